@@ -1,0 +1,237 @@
+"""Immutable, interned nodes."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import Location, user_location
+from . import sizes
+from .sizes import Expr, Shape, Symbol, next_serial
+
+BOOL, INT64, FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i8", "f2", "f4", "f8"))
+DTYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()))
+
+_KEY_ELEMENTS = 128  # of a constant, that go into its key
+_FOLDED_ELEMENTS = 1024  # that folding may produce from smaller constants
+
+
+class ArrayType(NamedTuple):
+    dtype: np.dtype
+    shape: Shape
+
+
+class Primitive(NamedTuple):
+    build: Callable[..., Node]
+    """Checks operands, simplifies and makes the node, as `build(*inputs, **params)`."""
+    evaluate: Callable[..., Any] | None
+    """The same on NumPy arrays, for folding constants."""
+
+
+PRIMITIVES: dict[str, Primitive] = {}
+
+
+def primitive(
+    evaluate: Callable[..., Any] | None = None,
+) -> Callable[[Callable[..., Node]], Callable[..., Node]]:
+    """Register the decorated builder as the primitive of the same name."""
+
+    def register(build: Callable[..., Node]) -> Callable[..., Node]:
+        PRIMITIVES[build.__name__.rstrip("_")] = Primitive(build, evaluate)
+        return build
+
+    return register
+
+
+def _operator(op: str, reflected: bool = False) -> Callable[..., Node]:
+    return lambda *operands: PRIMITIVES[op].build(*(operands[::-1] if reflected else operands))
+
+
+class Node:
+    """One application of a primitive.
+
+    The operators build strict primitives, where Python scalars take the other operand's dtype and nothing
+    is promoted. `==` is identity.
+    """
+
+    __slots__ = ("__weakref__", "dtype", "inputs", "op", "params", "serial", "shape", "source", "symbols")
+
+    def __init__(
+        self, op: str, inputs: tuple[Node, ...], dtype: np.dtype, shape: Shape, params: Mapping[str, Any]
+    ) -> None:
+        self.op, self.inputs, self.dtype, self.shape, self.params = op, inputs, dtype, shape, params
+        self.serial = next_serial()
+        self.source: Location | None = _inherited_source.get() or user_location()
+        self.symbols = frozenset(_symbols_in((shape, *params.values())))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> sizes.Size:
+        return sizes.product(self.shape)
+
+    @property
+    def type(self) -> ArrayType:
+        return ArrayType(self.dtype, self.shape)
+
+    @property
+    def value(self) -> np.ndarray | None:
+        """The array, if this is a constant."""
+        return self.params["value"] if self.op == "constant" else None
+
+    @property
+    def scalar(self) -> Any:
+        """The only element, if this is a constant that has exactly one."""
+        value = self.value
+        return value.flat[0] if value is not None and value.size == 1 else None
+
+    def rebuild(self, inputs: Iterable[Node], **changed: Any) -> Node:
+        inputs = tuple(inputs)
+        if inputs == self.inputs and not changed:
+            return self
+        return PRIMITIVES[self.op].build(*inputs, **{**self.params, **changed})
+
+    def __repr__(self) -> str:
+        return f"<{self.op} {self.dtype}{list(self.shape)}>"
+
+    def __bool__(self) -> bool:
+        raise TypeError("a node has no truth value")
+
+    __array_ufunc__ = None  # makes NumPy scalars defer to the reflected operators
+    __add__, __radd__ = _operator("add"), _operator("add", True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
+    __floordiv__, __mod__ = _operator("floor_divide"), _operator("remainder")
+    __and__, __or__, __xor__ = _operator("bitwise_and"), _operator("bitwise_or"), _operator("bitwise_xor")
+    __lshift__, __rshift__ = _operator("left_shift"), _operator("right_shift")
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("less", True), _operator("less_equal", True)
+    __neg__, __abs__, __invert__ = _operator("negative"), _operator("absolute"), _operator("invert")
+
+
+def _symbols_in(values: tuple[Any, ...]) -> Iterator[Symbol]:
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _symbols_in(value)
+        elif isinstance(value, Expr) or hasattr(value, "symbols"):
+            yield from value.symbols
+
+
+_inherited_source: ContextVar[Location | None] = ContextVar("onnx_array.source", default=None)
+
+
+@contextmanager
+def standing_for(node: Node) -> Iterator[None]:
+    """Give the nodes made in this block the source line of `node`."""
+    token = _inherited_source.set(node.source)
+    try:
+        yield
+    finally:
+        _inherited_source.reset(token)
+
+
+# Keys hold serial numbers instead of nodes, so that the table keeps nothing alive.
+_interned: weakref.WeakValueDictionary[tuple[Any, ...], Node] = weakref.WeakValueDictionary()
+
+
+def make(op: str, inputs: tuple[Node, ...], dtype: np.dtype, shape: Shape, /, **params: Any) -> Node:
+    """Return the one node with these parts, or the constant that it folds to."""
+    key = (op, *(node.serial for node in inputs), *params.values())
+    node = _interned.get(key)
+    if node is None:
+        evaluate = PRIMITIVES[op].evaluate
+        if evaluate is not None and 0 in shape and sizes.is_static(shape):
+            return constant(np.empty(shape, dtype))  # type: ignore[arg-type]
+        node = Node(op, inputs, dtype, shape, params)
+        if evaluate is not None and _is_worth_folding(node):
+            return constant(apply_with_numpy(node, [operand.params["value"] for operand in inputs]))
+        _interned[key] = node
+    return node
+
+
+def _is_worth_folding(node: Node) -> bool:
+    if node.symbols or any(operand.op != "constant" for operand in node.inputs):
+        return False
+    return sizes.estimate(node.size) <= max(
+        _FOLDED_ELEMENTS, sum(sizes.estimate(x.size) for x in node.inputs)
+    )
+
+
+def apply_with_numpy(node: Node, values: list[np.ndarray]) -> np.ndarray:
+    evaluate = PRIMITIVES[node.op].evaluate
+    assert evaluate is not None
+    with np.errstate(all="ignore"):
+        return np.asarray(evaluate(*values, **node.params)).astype(node.dtype, copy=False)
+
+
+def constant(value: Any, dtype: Any = None) -> Node:
+    """Return a node that holds a snapshot of `value`.
+
+    Constants are told apart by their bytes, as `0.0 == -0.0`. A large one is looked up by a sample of its
+    elements and then compared, which is much faster than hashing it.
+    """
+    with np.errstate(over="ignore"):
+        array = np.asarray(value, dtype, order="C")
+    if array.dtype == BOOL:
+        array = np.asarray(array.view(np.uint8) != 0)
+    sample = array.reshape(-1)[:: max(1, math.ceil(array.size / _KEY_ELEMENTS))]
+    key = ("constant", array.dtype, array.shape, sample.tobytes())
+    node = _interned.get(key)
+    if node is None or (sample.size < array.size and not _same_bytes(node.params["value"], array)):
+        snapshot = array.copy()
+        snapshot.flags.writeable = False
+        node = _interned[key] = Node("constant", (), array.dtype, array.shape, {"value": snapshot})
+    return node
+
+
+def _same_bytes(a: np.ndarray, b: np.ndarray) -> bool:
+    word = f"u{min(a.itemsize, 8)}"
+    return bool(np.array_equal(a.reshape(-1).view(word), b.reshape(-1).view(word)))
+
+
+def parameter(dtype: np.dtype, shape: Shape, name: str = "x") -> Node:
+    """Return a new input of a graph."""
+    return Node("parameter", (), dtype, shape, {"name": name})
+
+
+def walk(roots: Iterable[Node], needs: Callable[[Node], Iterable[Node]] = lambda n: n.inputs) -> list[Node]:
+    """Return the roots and all that they need, each node after its needs."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
+    while stack:
+        node, pending = stack[-1]
+        for operand in pending:
+            if operand not in seen:
+                seen.add(operand)
+                stack.append((operand, iter(needs(operand))))
+                break
+        else:
+            stack.pop()
+            if node is not None:
+                order.append(node)
+    return order
+
+
+def evaluate_constant(root: Node, given: Mapping[Node, np.ndarray] | None = None) -> np.ndarray | None:
+    """Fold `root` whatever its size; return None if it depends on an input that is not `given`."""
+    values = dict(given or {})
+    order = [node for node in walk([root]) if node not in values]
+    if any(
+        node.symbols or node.op == "parameter" or (node.inputs and PRIMITIVES[node.op].evaluate is None)
+        for node in order
+    ):
+        return None
+    for node in order:
+        known = node.value
+        values[node] = apply_with_numpy(node, [values[x] for x in node.inputs]) if known is None else known
+    return values[root]

@@ -1,0 +1,1 @@
+"""Transformations of whole graphs, a file each."""

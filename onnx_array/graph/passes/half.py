@@ -1,0 +1,45 @@
+"""Compute float16 as NumPy does: in float32, rounding after each operation."""
+
+from __future__ import annotations
+
+from .. import primitives as p
+from ..decompositions.arithmetic import round_to_float16
+from ..graph import Graph
+from ..node import FLOAT16, FLOAT32, FLOAT64, Node
+from .expand import expand
+
+_COMPUTING = {"reduce", "arg_reduce", "cumulative", "argsort", "matmul"}
+
+
+def widen_half(graph: Graph) -> Graph:
+    """Leave float16 only where it is moved, or cast from or to float32."""
+    return expand(graph, _widen) if any(node.dtype == FLOAT16 for node in graph.nested_nodes()) else graph
+
+
+def _widen(node: Node) -> Node | None:
+    if node.op == "cast":
+        (x,) = node.inputs
+        if FLOAT16 not in (x.dtype, node.dtype) or FLOAT32 in (x.dtype, node.dtype):
+            return None
+        return round_to_float16(x) if x.dtype == FLOAT64 else p.cast(p.cast(x, FLOAT32), node.dtype)
+    computes = (
+        node.op in _COMPUTING or node.op in p.ELEMENTWISE or (node.op == "scatter" and node.params["combine"])
+    )
+    if not computes or node.op == "check" or all(x.dtype != FLOAT16 for x in node.inputs):
+        return None
+    wide = [p.cast(x, FLOAT32) if x.dtype == FLOAT16 else x for x in node.inputs]
+    if node.op == "nextafter":
+        return p.cast(_next_half(*wide), FLOAT16)
+    if node.op == "cumulative":
+        return p.sequential_cumulative(*node.inputs, **node.params)
+    return p.cast(node.rebuild(wide), node.dtype)
+
+
+def _next_half(x: Node, towards: Node) -> Node:
+    """Return a float32 that rounds to the float16 after `x`."""
+    start = p.clamp(x, -65536.0, 65536.0)
+    # Between half and one and a half of the spacing on either side, even at a power of two.
+    step = p.maximum(abs(start) * (2.0**-11 * 1.0005), 2.0**-24)
+    moved = p.where(towards > x, start + step, start - step)
+    moved = p.where(p.equal(moved, 0), p.copysign(moved, x), moved)
+    return p.where(p.equal(x, towards), x, p.where(p.isnan(towards), towards, moved))

@@ -1,0 +1,109 @@
+"""`onnx_array.config`: settings for the whole process or for one `with` block."""
+
+from __future__ import annotations
+
+import dataclasses
+from contextvars import ContextVar
+from typing import Any
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Settings:
+    """One immutable choice of settings. Equal choices are one object, so they are cheap cache keys."""
+
+    threads: int = 0
+    fusion: bool = True
+    cache_size: int = 64
+    max_nodes: int = 200_000
+
+    def changed(self, **changes: Any) -> Settings:
+        for name, value in changes.items():
+            _validate(name, value)
+        settings = dataclasses.replace(self, **changes)
+        return _INTERNED.setdefault(dataclasses.astuple(settings), settings)
+
+
+_INTERNED: dict[tuple[Any, ...], Settings] = {}
+_NAMES = tuple(field.name for field in dataclasses.fields(Settings))
+_SMALLEST = {"threads": 0, "cache_size": 1, "max_nodes": 1}
+_MOST_THREADS = 1024
+
+
+def _validate(name: str, value: Any) -> None:
+    if name not in _NAMES:
+        raise TypeError(f"unknown setting {name!r}; the settings are {', '.join(_NAMES)}")
+    expected = type(getattr(Settings, name))
+    if type(value) is not expected:
+        raise TypeError(f"{name} must be of type {expected.__name__}, not {type(value).__name__}")
+    if value < _SMALLEST.get(name, 0):
+        raise ValueError(f"{name} must be at least {_SMALLEST[name]}, not {value}")
+    if name == "threads" and value > _MOST_THREADS:
+        raise ValueError(f"threads must be at most {_MOST_THREADS}, not {value}")
+
+
+_global = Settings().changed()
+_in_block: ContextVar[Settings | None] = ContextVar("onnx_array.config", default=None)
+
+
+def current() -> Settings:
+    return _in_block.get() or _global
+
+
+def _install(settings: Settings) -> None:
+    global _global
+    if _in_block.get() is None:
+        _global = settings
+    else:
+        _in_block.set(settings)
+
+
+class _Change:
+    """A change that is in force at once, and that a `with` statement confines to its block and thread."""
+
+    def __init__(self, changes: dict[str, Any]) -> None:
+        self._before = current()
+        self._after = self._before.changed(**changes)
+        _install(self._after)
+
+    def __enter__(self) -> None:
+        if current() is self._after:
+            _install(self._before)
+        self._token = _in_block.set(self._after)
+
+    def __exit__(self, *exception: object) -> None:
+        _in_block.reset(self._token)
+
+
+class Config:
+    """The library's settings.
+
+    `config(threads=1)` or `config.threads = 1` changes one for good; `with config(threads=1):` changes
+    it for the block.
+
+    threads
+        Threads that one call may use; 0 means one per physical core.
+    fusion
+        Whether to compile fused loops. Without them every operation is a standard ONNX node.
+    cache_size
+        Compiled signatures that each jitted function keeps.
+    max_nodes
+        Operations that one trace may record.
+    """
+
+    def __call__(self, **changes: Any) -> _Change:
+        return _Change(changes)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _NAMES:
+            raise AttributeError(f"unknown setting {name!r}; the settings are {', '.join(_NAMES)}")
+        return getattr(current(), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        getattr(self, name)
+        self(**{name: value})
+
+    def __repr__(self) -> str:
+        return f"config({', '.join(f'{name}={getattr(self, name)}' for name in _NAMES)})"
+
+
+config = Config()
