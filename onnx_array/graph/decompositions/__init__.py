@@ -1,6 +1,15 @@
 """Primitives written in terms of simpler ones, for the back ends that lack them."""
 
-from . import arithmetic
+from . import (
+    arithmetic,
+    exponentials,
+    hyperbolic,
+    inverse_trigonometric,
+    logarithms,
+    neighbours,
+    powers,
+    trigonometric,
+)
 from .registry import decompose
 
-__all__ = ["arithmetic", "decompose"]
+__all__ = ["decompose"]

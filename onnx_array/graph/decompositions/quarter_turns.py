@@ -1,0 +1,77 @@
+"""Write an angle that is not negative as `count * pi/2 + rest`, with the rest accurate however small."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+
+import numpy as np
+
+from .. import primitives as p
+from ..node import FLOAT64, INT64, Node
+from . import coefficients
+from .floats import nearest_integer, subtract_multiple, width
+
+_BASE = 2.0**24
+_ANGLE_DIGITS = 4  # hold 53 bits wherever the first one falls
+_PRODUCT_DIGITS = 7  # no float64 is nearer than 2**-62 to a multiple of pi/2
+_HALF_PI_LESS_ONE = math.fsum((*coefficients.HALF_PI[64], -1))
+
+
+def is_huge(angle: Node) -> Node:
+    """Whether `angle` is too large for subtracting pi/2 in pieces."""
+    return angle > coefficients.MOST_QUARTER_TURNS[width(angle)] * (math.pi / 2)
+
+
+def reduce_in_loops(angle: Node, extra_turns: int) -> tuple[Node, Node]:
+    """Return a word whose low bits hold `count + extra_turns`, and the rest, unless `is_huge(angle)`."""
+    count, word = nearest_integer(angle, 2 / math.pi, extra_turns)
+    return word, subtract_multiple(angle, count, coefficients.HALF_PI[width(angle)])
+
+
+def reduce_in_onnx(angle: Node) -> list[Node]:
+    """Return a float that equals the count modulo 4, and the rest, for any float64 angle."""
+    count = p.rint(angle * (2 / math.pi))
+    usual = [count, subtract_multiple(angle, count, coefficients.HALF_PI[64])]
+    huge = is_huge(angle) & (angle < math.inf)
+
+    def mended() -> list[Node]:
+        exact = _reduce_huge(p.where(huge, angle, _BASE))
+        return [p.where(huge, new, old) for new, old in zip(exact, usual)]
+
+    return p.cond(p.reduce_all(huge, "maximum"), mended, lambda: usual)
+
+
+def _reduce_huge(angle: Node) -> tuple[Node, Node]:
+    whole, first, second, *others = _product_with_two_over_pi(angle)
+    leading = (whole - 4 * p.rint(whole * 0.25)) + first
+    count = p.rint(leading + second)
+    high, errors = (leading - count) + second, []  # exact so far
+    for term in others:
+        total = high + term
+        errors.append((high - total) + term)
+        high = total
+    low = functools.reduce(operator.add, errors)
+    return count, high + (high * _HALF_PI_LESS_ONE + low * (math.pi / 2))
+
+
+def _product_with_two_over_pi(angle: Node) -> list[Node]:
+    """Return exact terms of `angle * 2/pi`, the n-th a multiple of 2**(-24 n), without the multiples of 4.
+
+    This is long multiplication in base 2**24 (Payne and Hanek's idea): the angle's exponent selects the few
+    digits of 2/pi that matter.
+    """
+    place = p.floor(p.log(angle) * (1 / math.log(_BASE)))
+    rest, digits = angle / p.power(_BASE, place), []
+    for _ in range(_ANGLE_DIGITS):
+        digits.append(p.rint(rest))
+        rest = (rest - digits[-1]) * _BASE
+    table = p.constant(np.pad(coefficients.TWO_OVER_PI_DIGITS, (_ANGLE_DIGITS, 0)), FLOAT64)
+    start = p.cast(place, INT64)
+
+    def column(n: int) -> Node:
+        products = (d * p.take(table, start + (_ANGLE_DIGITS - 1 + n - i), 0) for i, d in enumerate(digits))
+        return functools.reduce(operator.add, products)
+
+    return [column(n) * _BASE**-n for n in range(_PRODUCT_DIGITS)]
