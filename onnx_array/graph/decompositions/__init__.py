@@ -2,7 +2,9 @@
 
 from . import (
     arithmetic,
+    error_functions,
     exponentials,
+    gamma,
     hyperbolic,
     inverse_trigonometric,
     logarithms,

@@ -50,7 +50,7 @@ def _single_power(size: Node, y: Node) -> Node:
 
 
 def _double_power(size: Node, y: Node) -> Node:
-    """`exp(y * log(size))`. exp magnifies the product's error up to 745 times, so that is kept in two parts."""
+    """`exp(y * log(size))`. exp magnifies the product's error up to 745 times, so it has two parts."""
     log_high, log_low = _extended_log(size)
     rough = y * with_edges(log_high, size)
     is_moderate = abs(rough) < 750
