@@ -52,10 +52,15 @@ class Condition:
         is_zero = True if low == high == 0 else False if low > 0 or high < 0 else None
         return None if is_zero is None else is_zero == (self.relation == "==")
 
-    def __str__(self) -> str:
+    def sides(self) -> tuple[Size, Size]:
+        """Return two sizes without negative terms, between which the relation holds."""
         terms = sizes.terms_of(self.size).items()
         left = sum(factor * sizes.product(a.expr for a in m) for m, factor in terms if factor > 0)
-        return f"{left} {self.relation} {left - self.size}"
+        return left, left - self.size
+
+    def __str__(self) -> str:
+        left, right = self.sides()
+        return f"{left} {self.relation} {right}"
 
 
 Assumption = tuple[Condition, Failure]
@@ -177,6 +182,10 @@ def agree(a: Size, b: Size, message: Callable[[], str]) -> Size:
     return b if isinstance(b, int) else a
 
 
+def shown(size: Size) -> Size:
+    """Return a size for a message: that of the actual call where there is one."""
+    return size if (value := sizes.hint(size)) is None else value
+
+
 def describe(shape: sizes.Shape) -> str:
-    """Format a shape for a message, with the sizes of the actual call where there is one."""
-    return str(tuple(size if (value := sizes.hint(size)) is None else value for size in shape))
+    return str(tuple(map(shown, shape)))

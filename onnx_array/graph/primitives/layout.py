@@ -85,16 +85,19 @@ def full(shape: Iterable[Any], value: Any, dtype: Any) -> Node:
     return broadcast(constant(value, dtype), shape)
 
 
-def _numpy_slices(starts: Sequence[int], steps: Sequence[int], shape: Sequence[int]) -> tuple[Any, ...]:
+def numpy_slices(starts: Sequence[int], steps: Sequence[int], shape: Sequence[int]) -> tuple[Any, ...]:
     stops = [start + step * length for start, step, length in zip(starts, steps, shape)]
-    return (*(slice(a, b if b >= 0 else None, step) for a, b, step in zip(starts, stops, steps)), ...)
+    slices = (
+        slice(a, b if b >= 0 else None, k) if a != b else slice(0) for a, b, k in zip(starts, stops, steps)
+    )
+    return (*slices, ...)
 
 
 def _is_whole(x: Node, starts: Shape, steps: tuple[int, ...], shape: Shape) -> bool:
     return shape == x.shape and all(start == 0 for start in starts) and all(step == 1 for step in steps)
 
 
-@primitive(lambda x, starts, steps, shape: x[_numpy_slices(starts, steps, shape)])
+@primitive(lambda x, starts, steps, shape: x[numpy_slices(starts, steps, shape)])
 def slice_(x: Node, starts: Iterable[Any], steps: Iterable[int], shape: Iterable[Any]) -> Node:
     """Along each axis, the `shape[axis]` elements at `start`, `start + step`, ..., which all exist.
 
@@ -125,7 +128,7 @@ def slice_axis(x: Node, axis: int, start: Any, length: Any, step: int = 1) -> No
 def _update_with_numpy(x: np.ndarray, part: np.ndarray, starts: Any, steps: Any) -> np.ndarray:
     result = x.copy()
     if part.size:
-        result[_numpy_slices(starts, steps, part.shape)] = part
+        result[numpy_slices(starts, steps, part.shape)] = part
     return result
 
 

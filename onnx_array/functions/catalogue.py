@@ -1,0 +1,33 @@
+"""Finding our counterpart of a name in NumPy or SciPy."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+_NAMESPACES = {
+    "numpy.linalg": "onnx_array.linalg",
+    "numpy.fft": "onnx_array.fft",
+    "numpy.lib.stride_tricks": "onnx_array",
+    "numpy": "onnx_array",
+    "scipy.special": "onnx_array.special",
+}
+
+
+def public_functions(package: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what the `from .chapter import *` lines of a package brought in."""
+    chapters = [value for value in package.values() if isinstance(value, ModuleType)]
+    names = {name for chapter in chapters for name in getattr(chapter, "__all__", ()) if name in package}
+    return {name: package[name] for name in sorted(names)}
+
+
+@functools.cache
+def counterpart(module: str, name: str) -> Any:
+    """Return our version of `module.name`, or None."""
+    if module not in _NAMESPACES:
+        return None
+    ours = importlib.import_module(_NAMESPACES[module])
+    return getattr(ours, name) if name in ours.__all__ else None

@@ -1,0 +1,112 @@
+"""Eager calls: trace the function for the arguments' types, keep the session, and run it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import settings
+from ..graph import facts, sizes
+from ..graph.graph import Graph
+from ..graph.node import Node, parameter
+from ..runtime.cache import LruCache
+from ..tensors import EagerTensor, JitTensor, Tensor
+from ..tensors.eager import wrap
+from ..tensors.scope import Scope
+
+if TYPE_CHECKING:
+    from ..runtime.executable import Executable
+
+LARGE = 1 << 15
+"""From this many elements on, compiling a fused, threaded loop pays."""
+
+# A session for large arrays has threads of its own, so fewer of those are kept.
+_CAPACITY = {False: 1024, True: 32}
+_caches: dict[bool, LruCache[Any]] = {False: LruCache(), True: LruCache()}
+
+
+def map_tensors(convert: Callable[[Any], Any], value: Any, kinds: Any = (Tensor, Node)) -> Any:
+    """Apply `convert` to the tensors in nested tuples and lists."""
+    if isinstance(value, kinds):
+        return convert(value)
+    if not isinstance(value, tuple | list):
+        return value
+    items = [map_tensors(convert, item, kinds) for item in value]
+    return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+
+
+def cached(key: Hashable) -> Any:
+    return _caches[False].get(key) or _caches[True].get(key)
+
+
+def keep(key: Hashable, value: Any, large: bool) -> None:
+    _caches[large].put(key, value, _CAPACITY[large])
+
+
+def compile_eager(graph: Graph, large: bool, fuse: bool) -> Executable:
+    from ..runtime.executable import Executable  # onnx takes long to import
+
+    chosen = settings.current()
+    # No arena: each of the many sessions would hold on to the most memory that it ever needed.
+    return Executable(graph, fuse=fuse and chosen.fusion, threads=chosen.threads if large else 1, arena=False)
+
+
+@dataclasses.dataclass
+class _Program:
+    run: Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+    result: Any
+    """What the function returned, with a JitTensor for each output."""
+
+
+def _describe(value: Any, arrays: list[np.ndarray]) -> Hashable:
+    """Return a cache key for an argument, and collect its tensors' data."""
+    if type(value) is EagerTensor:
+        arrays.append(value._array)
+        return value.dtype, value.shape, value._is_scalar
+    if isinstance(value, tuple | list):
+        return type(value), *[_describe(item, arrays) for item in value]
+    if isinstance(value, slice):
+        return slice, *[
+            None if end is None else end.__index__() for end in (value.start, value.stop, value.step)
+        ]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype, value.shape, value.tobytes()
+    if isinstance(value, float | complex):
+        return repr(value), type(value)
+    return (value, type(value)) if isinstance(value, Hashable) else object()
+
+
+def run_eagerly(record: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    arrays: list[np.ndarray] = []
+    key = record, settings.current(), _describe([args, list(kwargs.items())], arrays)
+    program = cached(key)
+    if program is None:
+        program, large = _trace(record, args, kwargs)
+        keep(key, program, large)
+    results = iter(program.run(arrays))
+    return map_tensors(lambda traced: wrap(next(results), traced._is_scalar), program.result)
+
+
+def _trace(record: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> tuple[_Program, bool]:
+    parameters: list[Node] = []
+    outputs: list[Node] = []
+
+    def as_parameter(tensor: EagerTensor) -> JitTensor:
+        parameters.append(parameter(tensor.dtype, tensor.shape))
+        return JitTensor(parameters[-1], tensor._is_scalar)
+
+    known = facts.Facts()
+    with facts.recording(known), Scope():
+        traced_args, keywords = map_tensors(as_parameter, [args, list(kwargs.items())], EagerTensor)
+        result = record(*traced_args, **dict(keywords))
+        map_tensors(lambda tensor: outputs.append(tensor.node), result)
+    if all(node.op == "constant" for node in outputs):
+        return _Program(lambda _: [node.params["value"].copy() for node in outputs], result), False
+    graph = Graph.closing(parameters, outputs, known.assumptions.items())
+    large = any(
+        sizes.is_static(node.shape) and sizes.estimate(node.size) >= LARGE for node in graph.nested_nodes()
+    )
+    return _Program(compile_eager(graph, large, fuse=large), result), large

@@ -1,0 +1,165 @@
+"""The operators, methods and attributes of tensors, bound from tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..tensors import Tensor
+from ..tensors.promotion import WEAK_TYPES
+from . import elementwise as ew
+from . import indexing, manipulation, products
+from .creation import copy
+from .definition import Function
+from .sorting import sort
+
+_ARITHMETIC: dict[str, Function] = {
+    "add": ew.add,
+    "sub": ew.subtract,
+    "mul": ew.multiply,
+    "truediv": ew.divide,
+    "floordiv": ew.floor_divide,
+    "mod": ew.remainder,
+    "divmod": ew.divmod,
+    "pow": ew.power,
+    "matmul": products.matmul,
+    "and": ew.bitwise_and,
+    "or": ew.bitwise_or,
+    "xor": ew.bitwise_xor,
+    "lshift": ew.left_shift,
+    "rshift": ew.right_shift,
+}
+_COMPARISONS = {
+    "eq": ew.equal,
+    "ne": ew.not_equal,
+    "lt": ew.less,
+    "le": ew.less_equal,
+    "gt": ew.greater,
+    "ge": ew.greater_equal,
+}
+_UNARY = {"neg": ew.negative, "pos": ew.positive, "abs": ew.absolute, "invert": ew.invert}
+
+_METHODS = """
+    all any argmax argmin argpartition argsort astype choose clip conj conjugate cumprod cumsum diagonal dot max mean
+    min nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var
+""".split()  # noqa: SIM905
+"""Functions that are also methods, with the tensor as their first argument."""
+
+_OPERANDS = (Tensor, *WEAK_TYPES, np.ndarray, np.generic, list, tuple, range)
+
+
+def _binary(function: Function, reflected: bool = False) -> Function:
+    def operator(self: Tensor, other: Any, /) -> Any:
+        if not isinstance(other, _OPERANDS):
+            return NotImplemented
+        return function(other, self) if reflected else function(self, other)
+
+    return operator
+
+
+def _in_place(function: Function) -> Function:
+    def operator(self: Tensor, other: Any, /) -> Any:
+        if not isinstance(other, _OPERANDS):
+            return NotImplemented
+        return function(self, other) if self._is_scalar else function(self, other, out=self)
+
+    return operator
+
+
+def _equality(function: Function) -> Function:
+    def operator(self: Tensor, other: Any, /) -> Any:
+        if other is None or isinstance(other, str):  # NumPy compares each element, and finds no match
+            return manipulation.broadcast_to(function is ew.not_equal, self.shape).copy()[()]
+        return function(self, other) if isinstance(other, _OPERANDS) else NotImplemented
+
+    return operator
+
+
+def _power(self: Tensor, other: Any, /) -> Any:
+    if type(other) is int and other == 2 and not self._is_scalar:
+        return ew.square(self)  # as NumPy does; for bools that has another dtype than power
+    return ew.power(self, other) if isinstance(other, _OPERANDS) else NotImplemented
+
+
+def _method(function: Function) -> Function:
+    """Wrap `function`, which may be an object that does not bind to an instance by itself."""
+
+    def method(self: Tensor, /, *args: Any, **kwargs: Any) -> Any:
+        return function(self, *args, **kwargs)
+
+    method.__doc__ = function.__doc__
+    return method
+
+
+def _spread(function: Function) -> Function:
+    """`x.reshape(2, 3)` means `x.reshape((2, 3))`."""
+    return lambda self, *args, **kwargs: function(self, *([args] if len(args) > 1 else args), **kwargs)
+
+
+def _assignable(get: Function) -> property:
+    return property(get, lambda self, value: indexing.setitem(get(self), ..., value))
+
+
+def _in_place_method(function: Function) -> Function:
+    return lambda self, *args, **kwargs: indexing.setitem(self, ..., function(self, *args, **kwargs))
+
+
+class _FlatView:
+    """`x.flat`."""
+
+    def __init__(self, base: Tensor) -> None:
+        self.base = base
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return self.base.flatten()[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        flat = self.base.flatten()
+        flat[key] = value
+        self.base[...] = flat.reshape(self.base.shape)
+
+    def __iter__(self) -> Any:
+        return (self[index] for index in range(len(self)))
+
+    def __len__(self) -> int:
+        return int(self.base.size)
+
+
+def _round(self: Tensor, digits: int | None = None) -> Any:
+    return round(self.item()) if digits is None else ew.round(self, digits)
+
+
+def bind(functions: Mapping[str, Callable[..., Any]]) -> None:
+    members: dict[str, Any] = {name: _method(functions[name]) for name in _METHODS if name in functions}
+    for name, function in _ARITHMETIC.items():
+        members[f"__{name}__"], members[f"__r{name}__"] = _binary(function), _binary(function, reflected=True)
+        if name != "divmod":
+            members[f"__i{name}__"] = _in_place(function)
+    members |= {
+        f"__{name}__": (_equality if name in ("eq", "ne") else _binary)(f) for name, f in _COMPARISONS.items()
+    }
+    members |= {f"__{name}__": _method(function) for name, function in _UNARY.items()}
+    members |= {
+        "__pow__": _power,
+        "__getitem__": indexing.getitem,
+        "__setitem__": indexing.setitem,
+        "__contains__": lambda self, value: bool((self == value).any()),
+        "__round__": _round,
+        "__copy__": lambda self: copy(self),
+        "__deepcopy__": lambda self, memo: copy(self),
+        "T": property(manipulation.transpose),
+        "mT": property(manipulation.matrix_transpose),
+        "real": _assignable(ew.real),
+        "imag": _assignable(ew.imag),
+        "flat": property(_FlatView, lambda self, value: _FlatView(self).__setitem__(..., value)),
+        "reshape": _spread(manipulation.reshape),
+        "transpose": _spread(manipulation.transpose),
+        "copy": lambda self, order="C": copy(self, order),
+        "flatten": lambda self, order="C": manipulation.reshape(self, -1, order, copy=True),
+        "fill": lambda self, value: indexing.setitem(self, ..., value),
+        "sort": _in_place_method(sort),
+    }
+    for name, member in members.items():
+        setattr(Tensor, name, member)

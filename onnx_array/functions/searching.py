@@ -1,0 +1,124 @@
+"""Finding elements."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..graph import primitives as p
+from ..graph import sizes
+from ..graph.node import BOOL, INT64, Node
+from ..graph.numbers import require_at_least
+from ..tensors import Tensor
+from ..tensors.promotion import aligned, result_dtype, to_node
+from .axes import one_axis
+from .definition import Array, Axes, Operand, array_function
+from .indexing import take
+from .manipulation import ravel
+from .statistical import sum, without_axes
+
+__all__ = ["argmax", "argmin", "count_nonzero", "flatnonzero", "nonzero", "searchsorted", "where"]
+
+_LONGEST_UNROLLED_SEARCH = 2**24
+
+
+def _position_of(x: Tensor, combine: str, axis: int | None, keepdims: bool) -> Node:
+    if axis is None or not x.ndim:
+        return p.reshape(_position_of(ravel(x), combine, axis or 0, False), (1,) * x.ndim * keepdims)
+    axis = one_axis(axis, x.ndim)
+    require_at_least(x.shape[axis], 1, f"attempt to get arg{combine[:3]} of an empty sequence")
+    return without_axes(p.arg_reduce(x.node, combine, axis), (axis,), keepdims)
+
+
+@array_function
+def argmax(x: Array, /, axis: int | None = None, *, keepdims: bool = False) -> Node:
+    """The position of the first largest element, or of the first NaN."""
+    return _position_of(x, "maximum", axis, keepdims)
+
+
+@array_function
+def argmin(x: Array, /, axis: int | None = None, *, keepdims: bool = False) -> Node:
+    """The position of the first smallest element, or of the first NaN."""
+    return _position_of(x, "minimum", axis, keepdims)
+
+
+@array_function
+def count_nonzero(x: Array, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """The number of elements that are not zero."""
+    return sum(x.astype(BOOL), axis, keepdims=keepdims)
+
+
+@array_function
+def flatnonzero(x: Array, /) -> Node:
+    """The positions of the elements that are not zero, in the flattened array."""
+    return p.true_positions(to_node(x, BOOL))
+
+
+@array_function
+def nonzero(x: Array, /) -> tuple[Node, ...]:
+    """For each axis, the positions of the elements that are not zero."""
+    if not x.ndim:
+        raise ValueError(
+            "Calling nonzero on 0d arrays is not allowed. Use np.atleast_1d(scalar).nonzero() instead."
+        )
+    rest, coordinates = flatnonzero(x).node, []
+    for length in x.shape[:0:-1]:
+        coordinates.append(rest % p.size(length))
+        rest = rest // p.size(length)
+    return rest, *reversed(coordinates)
+
+
+@array_function(scalar=False)
+def where(condition: Array, x1: Operand | None = None, x2: Operand | None = None, /) -> Any:
+    """`x1` where the condition holds and `x2` elsewhere; given only a condition, its `nonzero`."""
+    if x1 is None and x2 is None:
+        return nonzero(condition)
+    if x1 is None or x2 is None:
+        raise ValueError("either both or neither of x and y should be given")
+    dtype = result_dtype(x1, x2)
+    # Unlike a ufunc, NumPy's where wraps a Python int that does not fit.
+    branches = (p.cast(to_node(x, None if dtype.kind in "iu" else dtype), dtype) for x in (x1, x2))
+    return p.where(*aligned(to_node(condition, BOOL), *branches))
+
+
+def sorts_before(a: Node, b: Node) -> Node:
+    """`a < b` in sort order, where NaN comes last."""
+    if a.dtype.kind == "c":
+        (ar, ai), (br, bi) = ((p.real(z), p.imag(z)) for z in (a, b))
+        rank_a, rank_b = (
+            p.cast(p.isnan(re), INT64) * 2 + p.cast(p.isnan(im), INT64) for re, im in ((ar, ai), (br, bi))
+        )
+        by_value = sorts_before(ar, br) | (~sorts_before(br, ar) & sorts_before(ai, bi))
+        return (rank_a < rank_b) | (p.equal(rank_a, rank_b) & by_value)
+    return (a < b) | (p.isnan(b) & ~p.isnan(a)) if a.dtype.kind == "f" else a < b
+
+
+@array_function
+def searchsorted(x1: Array, x2: Operand, /, side: str = "left", sorter: Array | None = None) -> Node:
+    """Where the values `x2` would go to keep `x1` sorted."""
+    if side not in ("left", "right"):
+        raise ValueError(f"search side must be 'left' or 'right' (got {side!r})")
+    if x1.ndim != 1:
+        raise ValueError(f"the sorted array must have 1 axis, not {x1.ndim}")
+    dtype = np.result_type(x1.dtype, to_node(x2).dtype)
+    values, length = to_node(x2, dtype), x1.node.shape[0]
+    table = to_node(x1 if sorter is None else take(x1, sorter), dtype)
+    table = p.concat(p.full((1,), 0, dtype), table, axis=0)  # counts from 1, and is never empty
+
+    # A binary search that adds one power of two after another to the count of elements that come first.
+    def step(stride: Node, count: Node) -> list[Node]:
+        trial = p.minimum(count + stride, p.size(length))
+        element = p.take(table, trial, 0)
+        comes_first = sorts_before(element, values) if side == "left" else ~sorts_before(values, element)
+        return [stride // 2, p.where(comes_first, trial, count)]
+
+    most = sizes.bounds(length)[1]
+    state = [p.constant(0, INT64), p.full(values.shape, 0, INT64)]
+    if most <= _LONGEST_UNROLLED_SEARCH:
+        for exponent in reversed(range(int(most).bit_length())):
+            state = step(p.constant(1 << exponent, INT64), state[1])
+        return state[1]
+    powers = p.constant([1 << exponent for exponent in range(63)], INT64)
+    state[0] = p.reduce_all(powers * p.cast(powers <= p.size(length), INT64), "maximum")
+    return p.while_loop(lambda stride, _: stride > 0, step, state)[1]

@@ -1,0 +1,147 @@
+"""Special functions, with the signatures, dtypes and edge values of `scipy.special`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..graph import primitives as p
+from ..graph.node import FLOAT32, FLOAT64, Node
+from ..graph.primitives import special as primitives
+from ..tensors import Tensor
+from ..tensors.promotion import WEAK_TYPES, aligned, result_dtype, to_node
+from . import elementwise as ew
+from . import statistical
+from .axes import some_axes
+from .definition import Array, Axes, Operand, array_function
+from .statistical import without_axes
+from .ufunc import Ufunc
+
+__all__ = [
+    "erf", "erfc", "erfinv", "expit", "gammaln", "log_softmax", "logit", "logsumexp", "ndtr", "ndtri",
+    "softmax", "xlogy",
+]  # fmt: skip
+
+
+class _SpecialUfunc(Ufunc):
+    """Computes in single precision if every operand has it, and else in double precision.
+
+    `prefers_single` extends that to the narrower dtypes, as some of SciPy's functions do.
+    """
+
+    def __init__(
+        self, name: str, build: Callable[..., Node], summary: str, nin: int = 1, prefers_single: bool = False
+    ) -> None:
+        super().__init__(np.cbrt if nin == 1 else np.power, build, inexact=True)  # lends its arity only
+        self.__name__, self.__doc__, self.prefers_single = name, summary, prefers_single
+
+    def __repr__(self) -> str:
+        return f"<onnx_array.special.{self.__name__}>"
+
+    def loop_dtypes(
+        self, operands: Sequence[Any], dtype: Any = None, casting: str = "same_kind"
+    ) -> list[np.dtype]:
+        given = [np.dtype(WEAK_TYPES.get(type(x)) or x.dtype) for x in operands]
+        common = np.result_type(*given)
+        if common.kind == "c" and self.nin == 1:
+            raise TypeError(f"{self.__name__} is supported for real numbers only, not for {common}")
+        if dtype is None:
+            is_single = given == [common] * self.nin and p.real_dtype(common) == FLOAT32
+            dtype = np.result_type(common, FLOAT32 if is_single or self.prefers_single else FLOAT64)
+        if dtype.char not in ("fd" if self.nin == 1 else "fdFD"):
+            raise TypeError(f"{self.__name__} cannot compute in {dtype}")
+        return super().loop_dtypes(operands, dtype, casting)
+
+
+def _expit(x: Node) -> Node:
+    return 1 / (1 + p.exp(-x))
+
+
+def _logit(x: Node) -> Node:
+    # Around 1/2 the odds are near 1, and their rounding would swamp the logarithm.
+    return p.where(x < 0.25, p.log(x / (1 - x)), p.log1p((x + x - 1) / (1 - x)))
+
+
+def _xlogy(x: Node, y: Node) -> Node:
+    return p.where(p.equal(x, 0) & p.equal(y, y), 0, x * p.log(y))
+
+
+erf = _SpecialUfunc("erf", primitives.erf, "The error function.")
+erfc = _SpecialUfunc("erfc", primitives.erfc, "`1 - erf(x)`, accurate where that is tiny.")
+erfinv = _SpecialUfunc("erfinv", primitives.erfinv, "The inverse of `erf`.", prefers_single=True)
+expit = _SpecialUfunc("expit", _expit, "The logistic sigmoid, `1 / (1 + exp(-x))`.")
+gammaln = _SpecialUfunc("gammaln", primitives.gammaln, "The logarithm of the gamma function's magnitude.")
+logit = _SpecialUfunc("logit", _logit, "The inverse of `expit`, `log(x / (1 - x))`.")
+ndtr = _SpecialUfunc("ndtr", primitives.ndtr, "The standard normal distribution function.")
+ndtri = _SpecialUfunc("ndtri", primitives.ndtri, "The inverse of `ndtr`.", prefers_single=True)
+xlogy = _SpecialUfunc("xlogy", _xlogy, "`x1 * log(x2)`, but 0 where `x1` is 0 and `x2` is not NaN.", nin=2)
+
+
+def _as_inexact(x: Tensor) -> Tensor:
+    """Convert integers first, so that their differences cannot wrap."""
+    return x.astype(np.result_type(x.dtype, np.float16))
+
+
+@array_function
+def softmax(x: Array, axis: Axes = None) -> Tensor:
+    """`exp(x)` divided by its sum along some axes, or over all elements."""
+    x = _as_inexact(x)
+    weights = ew.exp(x - statistical.max(x, axis, keepdims=True))
+    return weights / statistical.sum(weights, axis, keepdims=True)
+
+
+@array_function
+def log_softmax(x: Array, axis: Axes = None) -> Node:
+    """`log(softmax(x, axis))`, accurate where that underflows."""
+    x = _as_inexact(x)
+    peak = statistical.max(x, axis, keepdims=True)
+    shifted = x.node - p.where(ew.isfinite(peak).node, peak.node, 0)
+    return shifted - p.log(p.reduce(p.exp(shifted), "add", statistical.reduced_axes(axis, x.ndim)))
+
+
+@array_function
+def logsumexp(
+    a: Operand, axis: Axes = None, b: Operand | None = None, keepdims: bool = False, return_sign: bool = False
+) -> Node | tuple[Node, Node]:
+    """`log(sum(b * exp(a)))` along some axes, without overflow.
+
+    With `return_sign`, return the logarithm of the sum's magnitude, and the sum's sign.
+    """
+    operands = [a] if b is None else [a, b]
+    dtype = result_dtype(*operands, 0.0)
+    if dtype.kind == "c":
+        raise TypeError(f"logsumexp is supported for real numbers only, not for {dtype}")
+    nodes = aligned(*(to_node(operand, dtype) for operand in operands))
+    shape = p.common_shape([node.shape for node in nodes]) or (1,)
+    exponents, *weights = (p.broadcast(node, shape) for node in nodes)
+    axes = some_axes(axis, len(shape))
+    if weights:
+        magnitude, sign = _weighted_logsumexp(exponents, weights[0], axes)
+        magnitude = magnitude if return_sign else p.where(sign < 0, math.nan, magnitude)
+    else:
+        peak, count, rest = _split_at_peak(exponents, lambda term: term, axes)
+        magnitude = p.log1p(rest) + p.log(count) + peak
+        sign = p.where(p.isnan(magnitude), magnitude, p.cast(magnitude > -math.inf, dtype))
+    magnitude, sign = (without_axes(node, axes, keepdims) for node in (magnitude, sign))
+    return (magnitude, sign) if return_sign else magnitude
+
+
+def _split_at_peak(a: Node, weigh: Callable[[Node], Node], axes: tuple[int, ...]) -> tuple[Node, Node, Node]:
+    """Write the sum as `exp(peak) * weight * (1 + rest)`, so that log1p can keep a tiny rest."""
+    peak = p.reduce(a, "maximum", axes)
+    is_peak = p.equal(a, peak)
+    weight = p.reduce(weigh(p.cast(is_peak, a.dtype)), "add", axes)
+    others = p.reduce(weigh(p.where(is_peak, 0, p.exp(a - peak))), "add", axes)
+    return peak, weight, p.where(p.equal(others, 0), 0, others / weight)
+
+
+def _weighted_logsumexp(a: Node, b: Node, axes: tuple[int, ...]) -> tuple[Node, Node]:
+    peak, weight, rest = _split_at_peak(p.where(p.equal(b, 0), -math.inf, a), lambda term: b * term, axes)
+    magnitude = p.log1p(p.where(rest < -1, -2 - rest, rest)) + p.log(abs(weight)) + peak
+    # Where that fails, as when the peaks' weights cancel, the plain sum decides.
+    plain, is_usable = p.reduce(b * p.exp(a), "add", axes), p.isfinite(magnitude)
+    sign = p.where(is_usable, p.sign(rest + 1) * p.sign(weight), p.sign(plain))
+    return p.where(is_usable, magnitude, p.log(abs(plain))), sign

@@ -1,0 +1,2 @@
+def take_exception(message: str) -> None:
+    return None

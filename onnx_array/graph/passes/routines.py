@@ -1,0 +1,33 @@
+"""Replace routines by their portable algorithms."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from .. import facts
+from .. import primitives as p
+from ..graph import Graph, rebuild_with_bodies
+from ..node import Node
+
+
+def inline_routines(graph: Graph) -> Graph:
+    if not any(node.op == "routine" for node in graph.nested_nodes()):
+        return graph
+    results: dict[Node, list[Node]] = {}
+    assumed = facts.Facts()
+    assumed.assumptions.update(graph.assumptions)
+
+    def replace(node: Node, inputs: list[Node]) -> Node:
+        if node.op == "routine":
+            with facts.recording(assumed):
+                values = node.params["routine"].portable(*inputs, **dict(node.params["options"]))
+            results[node] = [p.reshape(y, t.shape) for y, t in zip(values, node.params["types"], strict=True)]
+            return node
+        if node.op == "pick" and node.inputs[0] in results:
+            return results[node.inputs[0]][node.params["index"]]
+        return rebuild_with_bodies(node, inputs, inline_routines)
+
+    inlined = graph.rewritten(replace)
+    # What an algorithm asked about sizes must hold too.
+    assumptions = (*assumed.assumptions.items(), *assumed.guards.items())
+    return inline_routines(dataclasses.replace(inlined, assumptions=assumptions))

@@ -1,0 +1,193 @@
+"""Element-wise primitives in ONNX."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..graph.node import BOOL, Node
+from ..graph.primitives import common_shape
+from .builder import Builder, emits
+from .kernels import NATIVE_FLOAT_OPERATORS, carrier, native_operator
+
+_PLAIN = {
+    "sqrt": "Sqrt",
+    "floor": "Floor",
+    "ceil": "Ceil",
+    "rint": "Round",
+    "isnan": "IsNaN",
+    "equal": "Equal",
+    "absolute": "Abs",
+}
+_ARITHMETIC = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div"}
+_LOGIC = {"bitwise_and": "And", "bitwise_or": "Or", "bitwise_xor": "Xor", "invert": "Not"}
+_UINT8 = np.dtype("u1")
+
+
+@emits(*_PLAIN)
+def _plain(b: Builder, node: Node, *operands: str) -> str:
+    return b.op(_PLAIN[node.op], *operands)
+
+
+@emits(*NATIVE_FLOAT_OPERATORS)
+def _native(b: Builder, node: Node, *operands: str) -> str:
+    operator = native_operator(node.op, node.dtype)
+    assert operator is not None
+    return b.op(operator, *operands)
+
+
+@emits("cast")
+def _cast(b: Builder, node: Node, x: str) -> str:
+    return b.cast(x, node.inputs[0].dtype, node.dtype)
+
+
+@emits(*_ARITHMETIC)
+def _arithmetic(b: Builder, node: Node, x: str, y: str) -> str:
+    left, right = node.inputs
+    if node.op in ("add", "multiply") and left.scalar is not None:
+        left, right, x, y = right, left, y, x
+    if node.dtype.kind != "f":
+        return b.op(_ARITHMETIC[node.op], x, y)
+    if node.op == "divide" and left.scalar == 1 and right.shape == node.shape:
+        return b.op("Reciprocal", y)  # DivMulFusion would turn (1 / y) * z into z / y
+    if right.scalar is None:
+        return b.op(_ARITHMETIC[node.op], x, y)
+    # NoopElimination drops a constant that is 0 or 1 once rounded to float32, and forgets -0.0 + 0.
+    value = right.params["value"]
+    with np.errstate(all="ignore"):
+        rounded = np.float32(right.scalar)
+    if node.op in ("add", "subtract"):
+        if rounded == 0:
+            return b.op("Sum", x, b.constant(value if node.op == "add" else -value, node.dtype))
+        return b.op(_ARITHMETIC[node.op], x, y)
+    if b.model.has_matmul and node.ndim >= 2 and value.ndim < 2:
+        value = value.reshape(1, 1)  # MatMulScaleFusion moves a scalar across the product, which can overflow
+    if rounded == 1 and right.scalar != 1:
+        return b.op("Neg", b.op(_ARITHMETIC[node.op], x, b.constant(-value, node.dtype)))
+    return b.op(_ARITHMETIC[node.op], x, b.constant(value, node.dtype))
+
+
+@emits("negative")
+def _negative(b: Builder, node: Node, x: str) -> str:
+    return b.op("Sub", b.constant(0, node.dtype), x) if node.dtype.kind == "u" else b.op("Neg", x)
+
+
+@emits("less", "less_equal")
+def _order(b: Builder, node: Node, *operands: str) -> str:
+    if node.inputs[0].dtype == BOOL:
+        operands = tuple(b.cast(x, BOOL, _UINT8) for x in operands)
+    return b.op("Less" if node.op == "less" else "LessOrEqual", *operands)
+
+
+@emits("maximum", "minimum")
+def _extreme(b: Builder, node: Node, x: str, y: str) -> str:
+    wide = carrier("Max", node.dtype)
+    # Of 0.0 and -0.0, NumPy returns the second and onnxruntime the first.
+    result = b.op(node.op[:3].title(), b.cast(y, node.dtype, wide), b.cast(x, node.dtype, wide))
+    return b.cast(result, wide, node.dtype)
+
+
+@emits(*_LOGIC)
+def _logic(b: Builder, node: Node, *operands: str) -> str:
+    if node.dtype == BOOL:
+        return b.op(_LOGIC[node.op], *operands)
+    b.need_opset(18, f"{node.op} on integers")
+    return b.op("Bitwise" + _LOGIC[node.op], *operands)
+
+
+@emits("left_shift", "right_shift")
+def _shift(b: Builder, node: Node, x: str, count: str) -> str:
+    dtype, unsigned = node.dtype, np.dtype(f"u{node.dtype.itemsize}")
+
+    def shift(value: str, direction: str) -> str:
+        operands = (b.cast(name, dtype, unsigned) for name in (value, count))
+        return b.cast(b.op("BitShift", *operands, direction=direction), unsigned, dtype)
+
+    if node.op == "left_shift":
+        return shift(x, "LEFT")
+    if dtype.kind == "u":
+        return shift(x, "RIGHT")
+    # BitShift is unsigned only, so a negative number is shifted as its complement, -1 - x.
+    minus_one, negative = b.constant(-1, dtype), b.op("Less", x, b.constant(0, dtype))
+    shifted = shift(select(b, negative, b.op("Sub", minus_one, x), x, dtype), "RIGHT")
+    return select(b, negative, b.op("Sub", minus_one, shifted), shifted, dtype)
+
+
+@emits("fmod")
+def _fmod(b: Builder, node: Node, x: str, y: str) -> str:
+    return b.op("Mod", x, y, fmod=1)
+
+
+@emits("floor_divide", "remainder")
+def _integer_division(b: Builder, node: Node, x: str, y: str) -> str:
+    dtype, signed = node.dtype, node.dtype.kind == "i"
+    zero, one = b.constant(0, dtype), b.constant(1, dtype)
+    known = node.inputs[1].value
+    # Dividing by 0 fails the run, and the least integer divided by -1 kills the process.
+    risky = known is None or bool(np.isin(known, (0, -1) if signed else 0).any())
+    special = b.op("Equal", y, zero)
+    if signed:
+        special = b.op("Or", special, b.op("Equal", y, b.constant(-1, dtype)))
+    divisor = select(b, special, one, y, dtype) if risky else y
+    rest = b.op("Mod", x, divisor)
+    if node.op == "remainder":
+        return rest
+    quotient = b.op("Div", x, divisor)
+    if signed:  # Div truncates
+        opposite = b.op("Xor", b.op("Less", x, zero), b.op("Less", divisor, zero))
+        inexact = b.op("Not", b.op("Equal", rest, zero))
+        quotient = b.op("Sub", quotient, b.cast(b.op("And", opposite, inexact), BOOL, dtype))
+    return select(b, special, b.op("Mul", x, y), quotient, dtype) if risky else quotient
+
+
+def select(b: Builder, condition: str, x: str, y: str, dtype: np.dtype) -> str:
+    """Where, for any dtype. It may turn -0.0 into 0.0."""
+    if dtype == BOOL:
+        return b.op("Or", b.op("And", condition, x), b.op("And", b.op("Not", condition), y))
+    wide = carrier("Where", dtype)
+    return b.cast(b.op("Where", condition, b.cast(x, dtype, wide), b.cast(y, dtype, wide)), wide, dtype)
+
+
+def _may_be_negative_zero(node: Node, depth: int = 4) -> bool:
+    if node.value is not None:
+        return bool((np.signbit(node.value) & (node.value == 0)).any())
+    if node.op in ("absolute", "exp", "log") or (node.op == "cast" and node.inputs[0].dtype.kind != "f"):
+        return False
+    if not depth:
+        return True
+    if node.op == "add":
+        return all(_may_be_negative_zero(x, depth - 1) for x in node.inputs)
+    if node.op in ("subtract", "sqrt", "reshape", "broadcast", "slice", "transpose"):
+        return _may_be_negative_zero(node.inputs[0], depth - 1)
+    if node.op == "where":
+        return any(_may_be_negative_zero(x, depth - 1) for x in node.inputs[1:])
+    return not (node.op == "multiply" and node.inputs[0] is node.inputs[1])
+
+
+@emits("where")
+def _where(b: Builder, node: Node, condition: str, x: str, y: str) -> str:
+    test, if_true, if_false = node.inputs
+    if node.dtype.kind != "f" or not any(map(_may_be_negative_zero, (if_true, if_false))):
+        return select(b, condition, x, y, node.dtype)
+
+    # Where keeps -0.0 only in its last operand, and only if that and the condition span the result.
+    def is_exact(first: Node, last: Node) -> bool:
+        return not _may_be_negative_zero(first) and common_shape([test.shape, last.shape]) == node.shape
+
+    opposite = b.op("Xor", condition, b.constant(True, BOOL))  # NotWhereFusion would undo a Not
+    if test.op == "invert":
+        opposite = b.names[test.inputs[0]]
+        condition = b.op("Xor", opposite, b.constant(True, BOOL))
+    if is_exact(if_true, if_false):
+        return b.op("Where", condition, x, y)
+    if is_exact(if_false, if_true):
+        return b.op("Where", opposite, y, x)
+    one = b.constant(1, node.dtype)
+    return b.op("Mul", b.op("Where", condition, one, y), b.op("Where", opposite, one, x))
+
+
+@emits("check")
+def _check(b: Builder, node: Node, x: str, ok: str) -> str:
+    failed = b.op("Not", ok)
+    if node.inputs[1].ndim:
+        failed = b.cast(b.op("ReduceMax", b.cast(failed, BOOL, _UINT8), keepdims=0), _UINT8, BOOL)
+    return b.checked(x, failed, node.params["failure"])

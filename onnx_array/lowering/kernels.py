@@ -1,0 +1,46 @@
+"""Which operators onnxruntime has, for which dtypes, with NumPy's answers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+NATIVE_FLOAT_OPERATORS: dict[str, tuple[str, str]] = {
+    "exp": ("Exp", "f4 f8"),
+    "log": ("Log", "f4 f8"),
+    "power": ("Pow", "f4 f8"),
+    "sin": ("Sin", "f4"),
+    "cos": ("Cos", "f4"),
+    "tan": ("Tan", "f4"),
+    "arcsin": ("Asin", "f4"),
+    "arccos": ("Acos", "f4"),
+    "arctan": ("Atan", "f4"),
+    "sinh": ("Sinh", "f4"),
+    "cosh": ("Cosh", "f4"),
+    "arcsinh": ("Asinh", "f4"),
+    "arccosh": ("Acosh", "f4"),
+    "arctanh": ("Atanh", "f4"),
+}
+"""Primitive to operator, and the dtypes in which that is within 4 ULP. The rest is decomposed."""
+
+_CARRIERS = {
+    "Where": {"i2": "i4", "u2": "i4", "u8": "i8"},
+    "Max": {"b1": "u1", "i2": "i4", "u2": "i4"},
+    "ReduceMax": {"b1": "u1", "i2": "i4", "u2": "i4", "u4": "i8", "u8": "i8"},
+    "TopK": {"b1": "i4", "i1": "i4", "u1": "i4", "i2": "i4", "u2": "i4", "u4": "i8", "u8": "i8"},
+    "MatMul": {"b1": "i8", "i1": "i4", "u1": "i4", "i2": "i4", "u2": "i4"},
+    "CumSum": {"i1": "i4", "u1": "i4", "i2": "i4", "u2": "i4", "u4": "i8", "u8": "i8"},
+}
+
+
+def code(dtype: np.dtype) -> str:
+    return f"{dtype.kind}{dtype.itemsize}"
+
+
+def carrier(operator: str, dtype: np.dtype) -> np.dtype:
+    """Return the dtype in which `operator` has a kernel that can stand in for the one of `dtype`."""
+    return np.dtype(_CARRIERS[operator].get(code(dtype), dtype))
+
+
+def native_operator(op: str, dtype: np.dtype) -> str | None:
+    operator, codes = NATIVE_FLOAT_OPERATORS.get(op, (None, ""))
+    return operator if code(dtype) in codes.split() else None

@@ -1,0 +1,134 @@
+"""Sizes, layout and indexing in ONNX."""
+
+from __future__ import annotations
+
+from ..graph import sizes
+from ..graph.facts import Failure
+from ..graph.node import Node
+from ..graph.sizes import Ramp, Shape, Size
+from .builder import Builder, emits
+from .reductions import emit_reduce
+
+_LAST, _FIRST = 2**63 - 1, -(2**63)
+_SCATTER_REDUCTIONS = {"add": "add", "multiply": "mul", "maximum": "max", "minimum": "min"}
+
+
+@emits("constant")
+def _constant(b: Builder, node: Node) -> str:
+    return b.initializer(node)
+
+
+@emits("size")
+def _size(b: Builder, node: Node) -> str:
+    return b.size(node.params["value"])
+
+
+@emits("iota")
+def _iota(b: Builder, node: Node) -> str:
+    return b.op("Range", b.constant(0), b.size(node.shape[0]), b.constant(1))
+
+
+def _dropped_ones(longer: Shape, shorter: Shape) -> list[int] | None:
+    """Return the axes of size 1 whose removal turns one shape into the other, if there are such."""
+    axes, rest = [], list(shorter)
+    for axis, size in enumerate(longer):
+        if rest and rest[0] == size:
+            del rest[0]
+        elif size == 1:
+            axes.append(axis)
+        else:
+            return None
+    return None if rest else axes
+
+
+def _sliced_axes(node: Node) -> list[int]:
+    whole = [(0, 1, size) for size in node.inputs[0].shape]
+    taken = zip(node.params["starts"], node.params["steps"], node.shape)
+    return [axis for axis, (a, b) in enumerate(zip(whole, taken)) if a != b]
+
+
+@emits("reshape")
+def _reshape(b: Builder, node: Node, x: str) -> str:
+    (source,) = node.inputs
+    if source.op == "reduce":
+        kept = tuple(size for axis, size in enumerate(source.shape) if axis not in source.params["axes"])
+        if kept == node.shape:
+            return emit_reduce(b, source, b.names[source.inputs[0]], keepdims=False)
+    if dropped := _dropped_ones(source.shape, node.shape):
+        if source.op == "slice" and len(dropped) == 1 and _sliced_axes(source) == dropped:
+            (axis,) = dropped
+            start = _from_end(source.params["starts"][axis], source.inputs[0].shape[axis])
+            return b.op("Gather", b.names[source.inputs[0]], b.size(start), axis=axis)
+        return b.op("Squeeze", x, b.constant(dropped))
+    if added := _dropped_ones(node.shape, source.shape):
+        return b.op("Unsqueeze", x, b.constant(added))
+    return b.reshape(x, node.shape)
+
+
+@emits("transpose")
+def _transpose(b: Builder, node: Node, x: str) -> str:
+    return b.op("Transpose", x, perm=node.params["axes"])
+
+
+@emits("broadcast")
+def _broadcast(b: Builder, node: Node, x: str) -> str:
+    have = (1,) * (node.ndim - node.inputs[0].ndim) + node.inputs[0].shape
+    return b.op("Expand", x, b.shape(tuple(want if size == 1 else 1 for size, want in zip(have, node.shape))))
+
+
+def _from_end(position: Size, length: Size) -> Size:
+    """Return a constant negative index in place of a symbolic one, if there is one."""
+    offset = position - length
+    return offset if isinstance(offset, int) and offset < 0 and not isinstance(position, int) else position
+
+
+def _slice_bounds(start: Size, step: int, count: Size, length: Size) -> tuple[Size, Size]:
+    """Return Slice's start and end, as constants where Slice's own clamping allows."""
+    if step < 0:
+        return -1, _FIRST  # only whole axes are reversed
+    atom = sizes.as_atom(count)
+    margin = length - start - (atom.operands[0] if isinstance(atom, Ramp) else count)
+    if step == 1 and isinstance(start, int) and isinstance(margin, int) and min(start, margin) >= 0:
+        return start, -margin or _LAST
+    return start, start + count * step
+
+
+@emits("slice")
+def _slice(b: Builder, node: Node, x: str) -> str:
+    axes, starts, steps = _sliced_axes(node), node.params["starts"], node.params["steps"]
+    spans = [_slice_bounds(starts[a], steps[a], node.shape[a], node.inputs[0].shape[a]) for a in axes]
+    first, last = zip(*spans)
+    strides = [b.constant([steps[a] for a in axes])] if any(step != 1 for step in steps) else []
+    return b.op("Slice", x, b.shape(first), b.shape(last), b.constant(axes), *strides)
+
+
+@emits("concat")
+def _concat(b: Builder, node: Node, *parts: str) -> str:
+    return b.op("Concat", *parts, axis=node.params["axis"])
+
+
+def _indexing(b: Builder, node: Node) -> str:
+    return b.failing(Failure(IndexError, "index out of bounds", node.source))
+
+
+@emits("take", "take_along")
+def _take(b: Builder, node: Node, x: str, indices: str) -> str:
+    if node.inputs[1].op == "iota":
+        indices = b.op("Abs", indices)  # GatherToSliceFusion would clamp a Range that is out of bounds
+    operator = "Gather" if node.op == "take" else "GatherElements"
+    return b.op(operator, x, indices, name=_indexing(b, node), axis=node.params["axis"])
+
+
+@emits("scatter")
+def _scatter(b: Builder, node: Node, *operands: str) -> str:
+    # Not ScatterND, whose threads race on repeated indices.
+    combine = node.params["combine"]
+    if combine in ("maximum", "minimum"):
+        b.need_opset(18, f"{combine}.at")
+    reduction = {"reduction": _SCATTER_REDUCTIONS[combine]} if combine else {}
+    return b.op("ScatterElements", *operands, name=_indexing(b, node), axis=node.params["axis"], **reduction)
+
+
+@emits("nonzero")
+def _nonzero(b: Builder, node: Node, mask: str) -> str:
+    return b.op("Squeeze", b.op("NonZero", mask), b.constant([0]))

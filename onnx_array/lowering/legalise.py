@@ -1,0 +1,141 @@
+"""Rewrite the nodes that have no faithful ONNX operator into ones that do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..graph import primitives as p
+from ..graph import sizes
+from ..graph.decompositions import decompose
+from ..graph.node import BOOL, INT64, Node
+from .builder import EMITTERS
+from .kernels import NATIVE_FLOAT_OPERATORS, native_operator
+
+_DECOMPOSED_FOR = {"floor_divide": "f", "remainder": "f", "fmod": "iu"}
+_SMALL_UPDATE = 0.25  # of the array; below that, writing single elements beats copying blocks
+
+
+def legalise(node: Node) -> Node | None:
+    """Return what stands for `node` in ONNX, or None if it can be emitted as it is."""
+    if 0 in node.shape and node.inputs and node.op != "pick":
+        # Several kernels and optimisers mistake empty operands, and there is nothing to compute.
+        return p.full(node.shape, 0, node.dtype)
+    if node.op in _REWRITES:
+        return _REWRITES[node.op](node, *node.inputs)
+    if node.op not in p.ELEMENTWISE:
+        return None
+    dtype = node.inputs[0].dtype
+    lacks_kernel = node.op in NATIVE_FLOAT_OPERATORS and not native_operator(node.op, dtype)
+    if node.op not in EMITTERS or lacks_kernel or dtype.kind in _DECOMPOSED_FOR.get(node.op, ""):
+        return decompose(node.op, node.inputs, "onnx", **node.params)
+    return None
+
+
+def _slice(node: Node, x: Node) -> Node | None:
+    """Slice clamps a backward slice's ends differently from NumPy, so take it forwards and then reverse."""
+    spans = list(zip(node.params["starts"], node.params["steps"], node.shape))
+    if all(step > 0 or (step, count) == (-1, size) for (_, step, count), size in zip(spans, x.shape)):
+        return None
+    lowest = [start if step > 0 else start + step * (count - 1) for start, step, count in spans]
+    forwards = p.slice_(x, lowest, [abs(step) for _, step, _ in spans], node.shape)
+    starts = tuple(0 if step > 0 else count - 1 for _, step, count in spans)
+    steps = tuple(1 if step > 0 else -1 for _, step, _ in spans)
+    # Made directly, as the builder would merge the two slices again.
+    return p.make("slice", (forwards,), x.dtype, node.shape, starts=starts, steps=steps, shape=node.shape)
+
+
+def _update(node: Node, x: Node, part: Node) -> Node:
+    starts, steps = node.params["starts"], node.params["steps"]
+    in_range = all(sizes.bounds(start)[0] >= 0 for start in starts)
+    if set(steps) == {1} and in_range and sizes.estimate(part.size) >= _SMALL_UPDATE * sizes.estimate(x.size):
+        return _splice(x, part, starts, 0)
+    offsets = p.constant(0, INT64)
+    for axis, stride in enumerate(p.strides_of(x.shape)):
+        positions = p.iota(part.shape[axis]) * steps[axis] + p.size(starts[axis])
+        offsets = offsets + p.along(positions * p.size(stride), axis, x.ndim)
+    flat = [p.reshape(array, (array.size,)) for array in (x, offsets, part)]
+    return p.reshape(p.scatter(*flat, 0), x.shape)
+
+
+def _splice(x: Node, part: Node, starts: sizes.Shape, axis: int) -> Node:
+    """Surround `part` with the rest of `x`, from `axis` on. Along earlier axes the two have equal sizes."""
+    if axis == x.ndim:
+        return part
+    start, count = starts[axis], part.shape[axis]
+    middle = _splice(p.slice_axis(x, axis, start, count), part, starts, axis + 1)
+    if count == x.shape[axis]:
+        return middle
+    start = sizes.minimum(start, x.shape[axis]) if sizes.bounds(count)[0] < 1 else start
+    before = p.slice_axis(x, axis, 0, start)
+    after = p.slice_axis(x, axis, start + count, x.shape[axis] - start - count)
+    return p.concat(before, middle, after, axis=axis)
+
+
+def _scatter(node: Node, x: Node, indices: Node, updates: Node) -> Node | None:
+    axis, combine = node.params["axis"], node.params["combine"]
+    if combine and x.dtype == BOOL:
+        combine = {"add": "maximum", "multiply": "minimum"}.get(combine, combine)
+        return p.cast(p.scatter(p.cast(x, "u1"), indices, p.cast(updates, "u1"), axis, combine), BOOL)
+    if combine in ("maximum", "minimum") and x.dtype.kind == "f" and not _is_without_nan(x):
+        # ScatterElements lets an update replace a NaN, so NaNs travel apart.
+        is_nan = p.scatter(p.isnan(x), indices, p.isnan(updates), axis, "maximum")
+        numbers = node.rebuild([p.where(p.isnan(x), 0, x), indices, updates])
+        return p.where(is_nan, np.nan, numbers)
+    return None
+
+
+def _is_without_nan(x: Node) -> bool:
+    if x.op == "where":
+        condition, if_nan, number = x.inputs
+        return condition is p.isnan(number) and if_nan.scalar == 0
+    return False
+
+
+def _reduce(node: Node, x: Node) -> Node | None:
+    """ReduceSum and ReduceProd round integers through float64 and saturate; MatMul and Mul are exact."""
+    combine, axes = node.params["combine"], node.params["axes"]
+    is_count = (
+        x.dtype == INT64
+        and x.op == "cast"
+        and x.inputs[0].dtype.kind in "biu"
+        and x.inputs[0].dtype.itemsize < 4
+    )
+    if x.dtype.kind not in "iu" or combine in ("maximum", "minimum") or (combine == "add" and is_count):
+        return None
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    length = sizes.product(x.shape[axis] for axis in axes)
+    rows = p.reshape(p.transpose(x, [*kept, *axes]), (node.size, length))
+    if combine == "add":
+        return p.reshape(p.matmul(rows, p.full((length, 1), 1, x.dtype)), node.shape)
+    padded = p.concat(p.full((node.size, 1), 1, x.dtype), rows, axis=1)
+    return p.reshape(p.slice_axis(p.cumulative(padded, combine, 1), 1, length, 1), node.shape)
+
+
+def _cumulative(node: Node, x: Node) -> Node | None:
+    combine, axis = node.params["combine"], node.params["axis"]
+    if combine == "add" and x.dtype != BOOL:
+        return None
+    if combine == "multiply" and x.dtype.kind == "f":
+        return p.sequential_cumulative(x, combine, axis)
+    if x.dtype == BOOL:
+        combine = {"add": "maximum", "multiply": "minimum"}.get(combine, combine)
+    positions = p.iota(x.shape[axis])
+
+    # These operations are exact, so the order is free: each step doubles the span that an element covers.
+    def step(span: Node, total: Node) -> list[Node]:
+        earlier = p.take(total, p.maximum(positions - span, 0), axis)
+        combined = p.PRIMITIVES[combine].build(earlier, total)
+        return [span * 2, p.where(p.along(positions >= span, axis, x.ndim), combined, total)]
+
+    return p.while_loop(lambda span, _: span < p.size(x.shape[axis]), step, [p.constant(1, INT64), x])[1]
+
+
+_REWRITES: dict[str, Callable[..., Node | None]] = {
+    "slice": _slice,
+    "update": _update,
+    "scatter": _scatter,
+    "reduce": _reduce,
+    "cumulative": _cumulative,
+}

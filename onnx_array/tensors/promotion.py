@@ -1,0 +1,144 @@
+"""From what users pass to nodes, by NumPy's rules for promotion and broadcasting."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import located
+from ..graph import facts, sizes
+from ..graph import primitives as p
+from ..graph.facts import Condition
+from ..graph.node import FLOAT64, INT64, Node
+from ..graph.numbers import Dim, TracedFloat, TracedNumber
+from ..graph.sizes import Shape, Size
+from .eager import native_array, supported
+from .tensor import Tensor
+
+WEAK_TYPES: dict[type, type] = {
+    bool: bool,
+    int: int,
+    float: float,
+    complex: complex,
+    Dim: int,
+    TracedFloat: float,
+}
+"""The types of Python scalars, which take the dtype of the arrays that they meet, and what each stands for."""
+
+
+def holds_tensor(value: Any, kinds: Any = (Tensor, TracedNumber)) -> bool:
+    if isinstance(value, list | tuple):
+        return any(holds_tensor(item, kinds) for item in value)
+    return isinstance(value, kinds)
+
+
+def dtype_of(value: Any) -> np.dtype:
+    if isinstance(value, Tensor | Node):
+        return value.dtype
+    if type(value) in (Dim, TracedFloat):
+        return np.dtype(WEAK_TYPES[type(value)])
+    return to_node(value).dtype if holds_tensor(value) else native_array(value).dtype
+
+
+def result_dtype(*operands: Any) -> np.dtype:
+    """Return NumPy's common dtype of arrays, dtypes and Python scalars."""
+
+    def stand_in(operand: Any) -> Any:
+        if type(operand) in WEAK_TYPES:
+            return WEAK_TYPES[type(operand)](0)
+        return operand if isinstance(operand, np.dtype | type | str) else dtype_of(operand)
+
+    return supported(np.result_type(*map(stand_in, operands)))
+
+
+def to_node(value: Any, dtype: np.dtype | None = None) -> Node:
+    """Return the node of an array-like, cast to `dtype`. A Python int that does not fit raises."""
+    if isinstance(value, Tensor):
+        node = value.node
+    elif isinstance(value, Node):
+        node = value
+    elif type(value) is Dim:
+        node = _int_node(value.expr, INT64 if dtype is None or dtype.kind not in "iu" else dtype)
+    elif type(value) is TracedFloat:
+        node = _float_node(value)
+    elif holds_tensor(value):
+        common = dtype if dtype is not None else np.result_type(*map(dtype_of, value))
+        rows = [to_node(item, common) for item in value]
+        if len({row.ndim for row in rows}) > 1:
+            raise located(ValueError("setting an array element with a sequence: the rows differ in shape"))
+        node = p.concat(*(p.reshape(row, (1, *row.shape)) for row in rows), axis=0)
+    elif dtype is not None and not isinstance(value, np.ndarray | np.generic):
+        if value is None or isinstance(value, str | bytes):
+            raise located(TypeError(f"expected a number or an array, not {type(value).__name__}"))
+        node = p.constant(value, dtype)
+    else:
+        node = p.constant(native_array(value))
+    return node if dtype is None else p.cast(node, dtype)
+
+
+def _int_node(size: Size, dtype: np.dtype) -> Node:
+    """Python ints never wrap, so one computed from arguments must fit wherever wrapping would show."""
+    unbounded = any(symbol.bounds[0] == -math.inf for symbol in sizes.symbols_of([size]))
+    if unbounded or dtype != INT64:
+        low, high = np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1)
+        for margin in (size - low, high - size):
+            facts.assume(Condition(margin, ">="), OverflowError, f"Python integer out of bounds for {dtype}")
+    if unbounded:
+        for operand in {x for monomial in sizes.terms_of(size) for atom in monomial for x in atom.operands}:
+            _int_node(operand, INT64)
+        if any(abs(factor) >= 2**63 for factor in sizes.terms_of(size).values()):
+            size = facts.specialise(size)
+    return p.size(size)
+
+
+def _float_node(value: TracedFloat) -> Node:
+    if value.op == "argument":
+        return value.operands[0]
+    return p.PRIMITIVES[value.op].build(*(to_node(operand, FLOAT64) for operand in value.operands))
+
+
+def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
+    """Return the shape that `shapes` broadcast to, asking about symbolic sizes where that is needed."""
+    return p.common_shape(with_known_ones(shapes))
+
+
+def aligned(*nodes: Node) -> list[Node]:
+    """Prepare nodes for a primitive, which broadcasts only along axes that are statically 1."""
+    return [p.reshape(x, shape) for x, shape in zip(nodes, with_known_ones([x.shape for x in nodes]))]
+
+
+def with_known_ones(shapes: Sequence[Shape]) -> Sequence[Shape]:
+    if all(map(sizes.is_static, shapes)):
+        return shapes
+    result = [list(shape) for shape in shapes]
+    for axis in range(-max(map(len, shapes)), 0):
+        column = [shape for shape in result if len(shape) >= -axis]
+        if len({sizes.hint(shape[axis]) for shape in column if shape[axis] != 1} - {None}) > 1:
+            for shape in column:
+                if _is_one(shape[axis]):
+                    shape[axis] = 1
+    return [tuple(shape) for shape in result]
+
+
+def _is_one(size: Size) -> bool:
+    return sizes.hint(size) == 1 and facts.decide(Condition(size - 1, "=="))
+
+
+def broadcast_node(x: Node, shape: Shape) -> Node:
+    """Broadcast `x` to `shape`, as `numpy.broadcast_to` does."""
+    wanted = (None,) * max(x.ndim - len(shape), 0) + shape[max(len(shape) - x.ndim, 0) :]
+    own = [
+        1 if want is not None and have != want and sizes.hint(want) != 1 and _is_one(have) else have
+        for have, want in zip(x.shape, wanted)
+    ]
+    return p.broadcast(p.reshape(x, own), shape)
+
+
+def fitted(x: Node, shape: Shape) -> Node:
+    """Broadcast `x` for assignment to an array of `shape`, which also lets leading axes of size 1 go."""
+    while x.ndim > len(shape) and (sizes.hint(x.shape[0]) is None or _is_one(x.shape[0])):
+        x = p.reshape(x, x.shape[1:])
+    return broadcast_node(x, shape)

@@ -1,0 +1,48 @@
+"""The function, branch or loop body that is being recorded."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+
+from .. import settings
+from ..errors import TracingError, located
+
+_current: ContextVar[Scope | None] = ContextVar("onnx_array.scope", default=None)
+current_scope = _current.get
+
+
+class Scope:
+    """While one is entered, array functions record instead of running.
+
+    Tensors made in it may be written only in it, and read only until it ends.
+    """
+
+    def __init__(self, *, nested: bool = False) -> None:
+        parent = current_scope() if nested else None
+        self.root: Scope = parent.root if parent else self
+        self.is_open = False
+        self.operations = 0
+        self.relies_on_c_order = False
+        """Whether a write through a reshaped view is right only for C-contiguous arguments."""
+
+    def __enter__(self) -> Scope:
+        self.is_open, self._token = True, _current.set(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.is_open = False
+        _current.reset(self._token)
+
+    def count_operation(self) -> None:
+        self.root.operations += 1
+        if self.root.operations > (limit := settings.current().max_nodes):
+            raise located(
+                TraceTooLong(
+                    f"tracing recorded more than {limit} operations. A Python loop is unrolled: write it "
+                    "with ox.fori_loop, ox.scan or ox.while_loop, or raise ox.config.max_nodes"
+                )
+            )
+
+
+class TraceTooLong(TracingError):
+    pass

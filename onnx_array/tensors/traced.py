@@ -1,0 +1,165 @@
+"""Tensors that record what is done to them.
+
+A tensor is a view of a mutable `Buffer` that holds a node. A write replaces that node, and other views of
+the buffer replay their steps when they are next read.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from ..errors import TracingError, located
+from ..graph import facts
+from ..graph.node import Node, evaluate_constant
+from ..graph.numbers import to_dim
+from . import aliasing
+from .scope import Scope, current_scope
+from .tensor import Tensor
+from .views import Reshape, Step
+
+_WAY_OUT = {
+    "bool(), `if` or `while`": "Choose with ox.where or ox.cond, and loop with ox.while_loop",
+    "use as a Python integer": "Loop with ox.fori_loop, and index tensors instead of lists or NumPy arrays",
+    "conversion to a NumPy array": "Use onnx_array's functions on it, and ox.asarray(table)[index] to look up",
+}
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class Buffer:
+    node: Node
+    scope: Scope | None
+    first: Node | None
+    """The node that decides the memory order NumPy would have chosen; None if that is C order."""
+
+
+@dataclasses.dataclass(frozen=True)
+class _Doubt:
+    """A reshape of `buffer` was taken for a view or a copy, as it would be if the buffer is in C order."""
+
+    buffer: Buffer
+    node_then: Node
+    is_settled_by_order: bool
+
+    def confirm(self) -> None:
+        aliasing.require_c_order(self.buffer.first, self.is_settled_by_order)
+
+
+class JitTensor(Tensor):
+    """A tensor without data, which records the operations on it while a function is traced."""
+
+    __slots__ = ("_buffer", "_doubts", "_node", "_read_from", "_steps")
+
+    def __init__(self, node: Node, is_scalar: bool = False, c_order: bool = False) -> None:
+        self._buffer = Buffer(node, current_scope(), None if c_order else node)
+        self._steps: tuple[Step, ...] = ()
+        self._doubts: tuple[_Doubt, ...] = ()
+        self._node = self._read_from = node
+        self._is_scalar = is_scalar
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self._node.dtype
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return tuple(map(to_dim, self._node.shape))
+
+    @property
+    def ndim(self) -> int:
+        return self._node.ndim
+
+    @property
+    def node(self) -> Node:
+        self._require_live()
+        return self._refresh()
+
+    def _refresh(self) -> Node:
+        for doubt in self._doubts:
+            if doubt.buffer.node is not doubt.node_then:
+                doubt.confirm()
+        if self._read_from is not self._buffer.node:
+            self._node = self._read_from = self._buffer.node
+            for step in self._steps:
+                self._node = step.on_node(self._node)
+        return self._node
+
+    def _require_live(self) -> None:
+        own, scope = self._buffer.scope, current_scope()
+        if own is not None and own.is_open and scope is not None and scope.root is own.root:
+            return
+        if evaluate_constant(self._buffer.node) is None:  # a cached table or the like stays usable
+            made = f" (it was made at {self._node.source})" if self._node.source else ""
+            raise located(
+                TracingError(
+                    f"a traced tensor was used after its trace ended{made}. Return it from the traced "
+                    "function, branch or loop body instead of keeping it in a global, a list or an attribute"
+                )
+            )
+
+    def known_value(self) -> np.ndarray | None:
+        """Return the data, if it depends on no input."""
+        return evaluate_constant(self.node)
+
+    def numpy(self) -> np.ndarray:
+        return self._concrete(".numpy()")
+
+    def _concrete(self, use: str) -> np.ndarray:
+        value = self.known_value()
+        if value is None:
+            way_out = _WAY_OUT.get(use, "Keep computing with tensors, or return the value")
+            raise located(
+                TracingError(
+                    f"{use} needs the value of a traced {self.dtype}{facts.describe(self._node.shape)} "
+                    f"tensor, which has none yet. {way_out}. If it comes from an argument that rarely "
+                    "changes, name that in static_argnames"
+                )
+            )
+        value = value.view()
+        value.flags.writeable = False  # a write would not reach the graph
+        return value
+
+    def _view(self, step: Step) -> JitTensor:
+        view = JitTensor(step.on_node(self.node), c_order=True)
+        if self._is_scalar:
+            return view
+        view._doubts, is_view = self._doubts, True
+        if isinstance(step, Reshape) and not aliasing.only_splits(self._node.shape, step.shape):
+            is_view, is_sure = aliasing.reshape_is_view(self._buffer.node, self._steps, step)
+            view._doubts += (_Doubt(self._buffer, self._buffer.node, is_sure),)
+        if is_view:
+            view._buffer, view._read_from, view._steps = self._buffer, self._read_from, (*self._steps, step)
+        return view
+
+    def _write(self, value: Tensor) -> None:
+        self._require_live()
+        if not all(step.writable for step in self._steps):
+            raise located(ValueError("assignment destination is read-only"))
+        if self._buffer.scope is not current_scope():
+            raise located(
+                TracingError(
+                    "a branch or loop body cannot write into a tensor from outside it; "
+                    "pass the tensor in as an operand or as state, and return it"
+                )
+            )
+        for doubt in self._doubts:
+            doubt.confirm()
+        new, chain = value.node, [self._buffer.node]
+        for step in self._steps:
+            chain.append(step.on_node(chain[-1]))
+        if new is not chain.pop():
+            for step, base in zip(reversed(self._steps), reversed(chain)):
+                new = step.back(base, new)
+            self._buffer.node = new
+
+    def __repr__(self) -> str:
+        return f"JitTensor(shape={self._node.shape}, dtype={self.dtype})"
+
+    def __str__(self) -> str:
+        return format(self)
+
+    def __format__(self, spec: str) -> str:
+        value = self._concrete("formatting") if spec else evaluate_constant(self._refresh())
+        return repr(self) if value is None else format(value, spec)

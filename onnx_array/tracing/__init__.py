@@ -1,0 +1,1 @@
+"""From Python functions to graphs: `jit`, `export` and control flow."""

@@ -1,0 +1,178 @@
+"""A call's arguments, sorted into arrays, numbers that may become symbolic, and static values."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import inspect
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ..errors import located
+from ..graph.node import DTYPES
+from ..tensors import Tensor
+from ..tensors.eager import native_array
+from . import trees
+
+_INT64_RANGE = range(-(2**63), 2**63)
+
+
+class Static:
+    """An argument that is part of the signature, whatever it holds."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class _Identity:
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is _Identity and other.value is self.value
+
+
+def static_key(value: Any) -> Hashable:
+    """Return a key that differs wherever a trace could: `1`, `1.0` and `True` do, and so do 0.0 and -0.0."""
+    leaves, structure = trees.flattened(value)
+    if structure is not None:
+        return structure, *map(static_key, leaves)
+    if isinstance(value, np.ndarray | np.generic | Tensor):
+        array = np.asarray(value)
+        return type(value), array.dtype, array.shape, array.tobytes()
+    if isinstance(value, float | complex):
+        return type(value), repr(value)
+    if isinstance(value, set | frozenset):
+        return type(value), frozenset(map(static_key, value))
+    if isinstance(value, slice):
+        return slice, static_key((value.start, value.stop, value.step))
+    if isinstance(value, dict | list):  # a subclass, whose items count as well as its attributes
+        return _Identity(value), static_key(dict(value) if isinstance(value, dict) else list(value))
+    if (
+        hasattr(value, "__array__")
+        and not hasattr(value, "__array_namespace__")
+        and not isinstance(value, type)
+    ):
+        raise located(
+            TypeError(f"cannot take a {type(value).__name__} as an argument; pass np.asarray(...) of it")
+        )
+    if hasattr(value, "__dict__") and not isinstance(value, enum.Enum | type) and not inspect.ismethod(value):
+        return _Identity(value)  # its attributes are watched
+    if not isinstance(value, Hashable):
+        raise located(
+            TypeError(f"cannot take a {type(value).__name__} as an argument: it is no array, and unhashable")
+        )
+    return type(value), value
+
+
+class Parameters:
+    """Names a function's arguments, so that passing one by position or by keyword is the same call."""
+
+    def __init__(self, function: Callable[..., Any], static_names: str | Iterable[str] = ()) -> None:
+        try:
+            self._signature = inspect.signature(function, follow_wrapped=False)
+            if all(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in self._signature.parameters.values()):
+                self._signature = inspect.signature(function)
+        except ValueError:
+            self._signature = inspect.signature(lambda *args, **kwargs: None)
+        parameters = self._signature.parameters.values()
+        self._positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        self._rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
+        self.static = frozenset([static_names] if isinstance(static_names, str) else static_names)
+        unknown = self.static.difference(self._signature.parameters)
+        if unknown and not any(p.kind is p.VAR_KEYWORD for p in parameters):
+            raise located(
+                ValueError(f"static_argnames names no parameter of the function: {sorted(unknown)}")
+            )
+
+    def name(self, position: int) -> str:
+        extra = position - len(self._positional)
+        return self._positional[position] if extra < 0 else f"{self._rest}_{extra}"
+
+    def arrange(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        if kwargs:
+            try:
+                bound = self._signature.bind(*args, **kwargs)
+                args, kwargs = bound.args, bound.kwargs
+            except TypeError:
+                pass  # the call itself will say what is wrong, unless a decorator makes it right
+        if self.static:
+            names = [*self._positional, *[self._rest] * len(args)]
+            args = tuple(Static(value) if name in self.static else value for name, value in zip(names, args))
+            kwargs = {name: Static(value) if name in self.static else value for name, value in kwargs.items()}
+        return args, kwargs
+
+
+@dataclasses.dataclass(slots=True)
+class Call:
+    structure: trees.Branch
+    """Of the pair `(args, kwargs)`."""
+    leaves: list[Any]
+    kinds: tuple[Hashable, ...]
+    """For each leaf: an ArrayKind, `int`, `float`, or a tuple that holds its static key."""
+    numbers: tuple[int | float, ...]
+    """Every array's sizes and every Python number, in order."""
+    arrays: list[np.ndarray]
+    gives_tensors: bool
+
+    def names(self, parameters: Parameters) -> list[str]:
+        positional, keywords = self.structure.children
+        assert positional is not None and keywords is not None
+        tops = [*map(parameters.name, range(len(positional.children))), *(keywords.keys or ())]
+        children = [*positional.children, *keywords.children]
+        return trees.unique_names(
+            path for top, child in zip(tops, children) for path in trees.paths(child, top)
+        )
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class ArrayKind:
+    dtype: np.dtype
+    ndim: int
+    is_scalar: bool
+
+
+def read_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+    leaves, structure = trees.flattened((args, kwargs))
+    kinds: list[Hashable] = []
+    numbers: list[int | float] = []
+    arrays, gives_tensors = [], False
+    for leaf in leaves:
+        kind = type(leaf)
+        if kind is float or (kind is int and leaf in _INT64_RANGE):
+            kinds.append(kind)
+            numbers.append(leaf)
+        elif (array := _data(leaf)) is not None:
+            is_tensor = isinstance(leaf, Tensor)
+            gives_tensors |= is_tensor
+            arrays.append(array)
+            kinds.append(
+                ArrayKind(
+                    array.dtype, array.ndim, leaf._is_scalar if is_tensor else isinstance(leaf, np.generic)
+                )
+            )
+            numbers += array.shape
+        else:
+            kinds.append((static_key(leaf.value if kind is Static else leaf),))
+    assert structure is not None
+    return Call(structure, leaves, tuple(kinds), tuple(numbers), arrays, gives_tensors)
+
+
+def _data(leaf: Any) -> np.ndarray | None:
+    if type(leaf) is np.ndarray and leaf.dtype in DTYPES:
+        return leaf
+    if isinstance(leaf, Tensor):
+        return leaf.numpy()
+    is_array = isinstance(leaf, np.ndarray | np.number | np.bool) or hasattr(type(leaf), "__dlpack__")
+    return native_array(leaf) if is_array else None

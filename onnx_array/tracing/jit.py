@@ -1,0 +1,233 @@
+"""`jit`: compile a function once for each signature, and keep the sessions."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import functools
+import itertools
+import os
+import sys
+import threading
+import types
+import weakref
+from collections.abc import Callable, Hashable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
+
+import numpy as np
+
+from .. import settings
+from ..errors import located
+from ..runtime.options import DEFAULT_TARGET, Target
+from ..tensors.scope import TraceTooLong, current_scope
+from .arguments import ArrayKind, Call, Parameters, read_call
+from .compiled import Compiled
+from .signatures import History, Signature, trace_call
+from .stand_ins import stand_in
+from .trace import Form
+
+if TYPE_CHECKING:
+    import onnx
+
+_SHORTCUTS = 4096
+_tick = itertools.count(1).__next__
+
+
+class CacheInfo(NamedTuple):
+    hits: int
+    misses: int
+    """The number of compilations."""
+    maxsize: int
+    currsize: int
+
+
+@dataclasses.dataclass
+class _Family:
+    """The signatures that differ only in sizes, in numbers, or in the outside values that they read."""
+
+    history: History
+    members: list[Compiled] = dataclasses.field(default_factory=list)
+
+
+class JitFunction:
+    """A function that is traced and compiled at its first call with each signature."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        static_argnames: str | Iterable[str] = (),
+        dynamic: bool | None = None,
+        target: Target = DEFAULT_TARGET,
+    ) -> None:
+        if not callable(function):
+            raise located(TypeError(f"jit needs a function, not {type(function).__name__}"))
+        if dynamic not in (None, True, False):
+            raise located(TypeError(f"dynamic must be True, False or None, not {dynamic!r}"))
+        functools.update_wrapper(self, function, updated=())
+        self.__wrapped__ = function
+        self._parameters = Parameters(function, static_argnames)
+        self._dynamic, self._target = dynamic, target
+        self._lock = threading.RLock()
+        self.cache_clear()
+        _all_functions.add(self)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if current_scope() is not None:
+            return stand_in(self.__wrapped__)(*args, **kwargs)
+        # The commonest call, plain arrays in and one out, costs a single look-up.
+        key: list[Any] = [settings.current()]
+        for argument in args:
+            if type(argument) is not np.ndarray:
+                return self._call(args, kwargs, None)
+            key += argument.dtype, argument.shape
+        if kwargs:
+            return self._call(args, kwargs, None)
+        compiled = self._shortcuts.get(tuple(key))
+        if compiled is None or not compiled.is_current():
+            return self._call(args, kwargs, tuple(key))
+        self._hits += 1
+        compiled.last_used = _tick()
+        result = compiled.executable(args)[0]
+        return result if compiled.lone_form is Form.ARRAY else result[()]
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], shortcut: Hashable) -> Any:
+        call = read_call(*self._parameters.arrange(args, kwargs))
+        compiled = self._compiled_for(call)
+        if shortcut and compiled.lone_form and len(args) == len(call.arrays):
+            if all(given is array for given, array in zip(args, call.arrays)):
+                with self._lock:
+                    if len(self._shortcuts) >= _SHORTCUTS:
+                        self._shortcuts.clear()
+                    self._shortcuts[shortcut] = compiled
+        return compiled.run(call)
+
+    def _compiled_for(self, call: Call) -> Compiled:
+        key = settings.current(), call.structure, call.kinds
+        if (compiled := self._find(key, call)) is None:
+            with self._lock:
+                compiled = self._find(key, call) or self._compile(key, call)
+        compiled.last_used = _tick()
+        return compiled
+
+    def _find(self, key: Hashable, call: Call) -> Compiled | None:
+        family = self._families.get(key)
+        for compiled in family.members if family else ():
+            if compiled.signature.bind(call.numbers) is not None and compiled.is_current():
+                self._hits += 1
+                return compiled
+        return None
+
+    def _compile(self, key: Hashable, call: Call) -> Compiled:
+        family = self._families.get(key) or _Family(History(call.numbers))
+        names = call.names(self._parameters)
+        history = copy.copy(family.history)  # a call that fails must leave no mark
+        history.add(call.numbers)
+        signature = self._trace(call, names, history)
+        array_names = [name for name, kind in zip(names, call.kinds) if isinstance(kind, ArrayKind)]
+        compiled = Compiled(signature, array_names, settings.current(), self._target)
+        compiled.last_used = _tick()
+        self._families[key] = _Family(history, [*family.members, compiled])
+        self._misses += 1
+        self._evict()
+        return compiled
+
+    def _trace(self, call: Call, names: list[str], history: History) -> Signature:
+        is_exact = (
+            self._dynamic is False or history.must_be_exact or not (self._dynamic or any(history.has_changed))
+        )
+        if not is_exact:
+            try:
+                return trace_call(self.__wrapped__, call, names, history, self._dynamic)
+            except TraceTooLong:
+                raise
+            except Exception:
+                # Some code accepts only real ints and floats. Any other error comes again, in plainer words.
+                history.must_be_exact = True
+        return trace_call(self.__wrapped__, call, names, history, False)
+
+    def _members(self) -> list[Compiled]:
+        return [compiled for family in list(self._families.values()) for compiled in family.members]
+
+    def _evict(self) -> None:
+        by_age = sorted(self._members(), key=lambda compiled: compiled.last_used)
+        if dropped := by_age[: -settings.current().cache_size]:
+            for key, family in list(self._families.items()):
+                family.members = [compiled for compiled in family.members if compiled not in dropped]
+                if not family.members:
+                    del self._families[key]
+            self._shortcuts.clear()
+
+    def cache_info(self) -> CacheInfo:
+        """Count the calls that found a compiled signature, those that did not, and the signatures kept."""
+        return CacheInfo(self._hits, self._misses, settings.current().cache_size, len(self._members()))
+
+    def cache_clear(self) -> None:
+        """Forget every compiled signature, and which sizes have changed."""
+        with self._lock:
+            self._families: dict[Hashable, _Family] = {}
+            self._shortcuts: dict[Hashable, Compiled] = {}
+            self._hits = self._misses = 0
+
+    def get_onnx(self) -> onnx.ModelProto:
+        """Return the standard ONNX model of the latest call.
+
+        Its inputs are that call's arrays, under their parameters' names; Python numbers are constants.
+        """
+        latest = max(self._members(), key=lambda compiled: compiled.last_used, default=None)
+        if latest is None:
+            raise located(RuntimeError("get_onnx() has no model yet: call the function first"))
+        return latest.model(getattr(self, "__name__", "function"), self._target)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> Any:
+        """Pickle by name where that finds this object, as for a decorated function, and else by parts."""
+        found: Any = sys.modules.get(getattr(self, "__module__", ""))
+        for name in getattr(self, "__qualname__", "").split("."):
+            found = getattr(found, name, None)
+        if found is self:
+            return self.__qualname__  # type: ignore[attr-defined]
+        return JitFunction, (self.__wrapped__, self._parameters.static, self._dynamic, self._target)
+
+    def __repr__(self) -> str:
+        return f"<jit of {getattr(self, '__qualname__', None) or self.__wrapped__}>"
+
+
+_all_functions: weakref.WeakSet[JitFunction] = weakref.WeakSet()
+
+
+def _release_locks() -> None:
+    """The thread that held a lock does not exist in a forked child."""
+    for function in _all_functions:
+        function._lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_release_locks)
+
+
+@overload
+def jit(
+    function: Callable[..., Any], /, *, static_argnames: str | Iterable[str] = (), dynamic: bool | None = None
+) -> JitFunction: ...
+@overload
+def jit(
+    *, static_argnames: str | Iterable[str] = (), dynamic: bool | None = None
+) -> Callable[[Callable[..., Any]], JitFunction]: ...
+
+
+def jit(
+    function: Any = None, /, *, static_argnames: str | Iterable[str] = (), dynamic: bool | None = None
+) -> Any:
+    """Compile `function` for onnxruntime, with its element-wise work and reductions fused into loops.
+
+    static_argnames
+        Parameters whose values are part of the signature, and reach the function as they are.
+    dynamic
+        None compiles for exact shapes first, and makes symbolic the sizes and Python numbers that then
+        change. True makes every size symbolic at once, and False none ever.
+    """
+    if function is None:
+        return functools.partial(jit, static_argnames=static_argnames, dynamic=dynamic)
+    return JitFunction(function, static_argnames, dynamic)

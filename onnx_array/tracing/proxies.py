@@ -1,0 +1,60 @@
+"""Stand-ins for the user's objects and modules, through which attributes and methods get stand-ins too."""
+
+from __future__ import annotations
+
+import inspect
+from types import FunctionType, MethodType
+from typing import Any, Protocol
+
+_KEPT = frozenset(
+    ["__new__", "__init__", "__del__", "__getattr__", "__getattribute__", "__setattr__", "__delattr__"]
+)
+
+
+class Converter(Protocol):
+    def of(self, value: Any) -> Any: ...
+    def original(self, value: Any) -> Any: ...
+    def storable(self, value: Any, place: str) -> Any: ...
+
+
+def proxy(target: Any, stand_ins: Converter) -> Any:
+    """Return an object that behaves as `target`, and passes for an instance of its class."""
+    kind = type(target)
+
+    def get(self: Any, name: str) -> Any:
+        if name in ("__class__", "__dict__"):
+            return getattr(target, name)
+        member = inspect.getattr_static(kind, name, None)
+        if isinstance(member, property) and member.fget is not None:
+            return stand_ins.of(member.fget)(self)
+        value = getattr(target, name)
+        if type(value) is MethodType and value.__self__ is target:
+            return MethodType(stand_ins.of(value.__func__), self)
+        return stand_ins.of(value)
+
+    def forward(name: str) -> Any:
+        if isinstance(inspect.getattr_static(kind, name), FunctionType) and name not in (
+            "__eq__",
+            "__hash__",
+        ):
+            return lambda self, *args, **kwargs: get(self, name)(*args, **kwargs)
+        return lambda self, *args: getattr(target, name)(*map(stand_ins.original, args))
+
+    special = {
+        name
+        for base in kind.__mro__[:-1]
+        for name, member in vars(base).items()
+        if name.startswith("__") and name not in _KEPT and isinstance(member, FunctionType)
+    }
+    members = {
+        name: forward(name) for name in special | {"__eq__", "__hash__", "__repr__"} if getattr(kind, name)
+    }
+    members |= {
+        "__slots__": (),
+        "__getattribute__": get,
+        "__setattr__": lambda _, name, value: setattr(
+            target, name, stand_ins.storable(value, f"the attribute {name}")
+        ),
+        "__delattr__": lambda _, name: delattr(target, name),
+    }
+    return type(kind.__name__, (), members)()

@@ -1,0 +1,108 @@
+"""Which of a call's sizes and numbers are symbolic, and which later calls a trace then serves."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any
+
+from ..graph.node import FLOAT64, INT64, Node, parameter
+from ..graph.numbers import Dim, TracedFloat
+from ..graph.sizes import Symbol
+from .arguments import ArrayKind, Call
+from .trace import Input, Trace, trace
+
+Number = int | float
+
+
+def _exact(number: Number) -> Hashable:
+    return number.hex() if isinstance(number, float) else number
+
+
+class History:
+    """The numbers of the calls that were compiled for one structure and set of dtypes."""
+
+    def __init__(self, numbers: Sequence[Number]) -> None:
+        self._first = list(map(_exact, numbers))
+        self.has_changed = [False] * len(numbers)
+        self.group = [0] * len(numbers)
+        """Numbers in one group have always been equal."""
+        self.must_be_exact = False
+
+    def add(self, numbers: Sequence[Number]) -> None:
+        exact, groups = list(map(_exact, numbers)), {}  # type: ignore[var-annotated]
+        self.has_changed = [
+            was or now != first for was, now, first in zip(self.has_changed, exact, self._first)
+        ]
+        self.group = [groups.setdefault(pair, len(groups)) for pair in zip(self.group, exact)]
+
+
+@dataclasses.dataclass
+class Signature:
+    trace: Trace
+    slots: list[Any]
+    """For each of a call's numbers: the Symbol or float input that takes it, or else its exact value."""
+    scalars: list[tuple[int, Any]]
+    """The position and dtype of each number that is an input of the graph."""
+
+    def bind(self, numbers: Sequence[Number]) -> dict[Any, Number] | None:
+        """Return the values of the symbols, or None if the trace does not hold for these numbers."""
+        values: dict[Any, Number] = {}
+        for slot, number in zip(self.slots, numbers):
+            if isinstance(slot, Node):
+                values[slot] = number
+            elif (
+                (values.setdefault(slot, number) != number)
+                if isinstance(slot, Symbol)
+                else slot != _exact(number)
+            ):
+                return None
+        known = self.trace.facts
+        try:
+            holds = all(c.substitute(values).verdict() for c in known.guards)  # type: ignore[arg-type]
+            return values if holds and all(guard(values) for guard in known.float_guards) else None
+        except (ArithmeticError, ValueError, TypeError):  # as Python's own arithmetic would have
+            return None
+
+
+def trace_call(
+    function: Callable[..., Any], call: Call, names: Sequence[str], history: History, dynamic: bool | None
+) -> Signature:
+    """Trace with a symbol for each number that has changed; with `dynamic`, for none or for every size."""
+    positions: Iterator[int] = iter(range(len(call.numbers)))
+    slots: list[Any] = list(map(_exact, call.numbers))
+    shared: dict[int, Symbol] = {}
+    scalars: dict[int, Node] = {}
+
+    def is_symbolic(position: int) -> bool:
+        return dynamic is not False and history.has_changed[position]
+
+    def size(name: str) -> Any:
+        position = next(positions)
+        if not dynamic and not is_symbolic(position):
+            return call.numbers[position]
+        symbol = Symbol(name, hint=int(call.numbers[position]))
+        slots[position] = symbol if dynamic else shared.setdefault(history.group[position], symbol)
+        return slots[position].expr
+
+    def number(name: str, value: Number) -> Any:
+        position = next(positions)
+        if not is_symbolic(position):
+            return value
+        scalars[position] = node = parameter(FLOAT64 if isinstance(value, float) else INT64, ())
+        if isinstance(value, float):
+            slots[position] = node
+            return TracedFloat("argument", (node,), value)
+        slots[position] = Symbol(name, -math.inf, hint=value, origin=node)
+        return Dim(slots[position].expr)
+
+    leaves = []
+    for name, leaf, kind in zip(names, call.leaves, call.kinds):
+        if isinstance(kind, ArrayKind):
+            shape = tuple(size(f"{name}_{axis}") for axis in range(kind.ndim))
+            leaves.append(Input(parameter(kind.dtype, shape, name), kind.is_scalar))
+        else:
+            leaves.append(number(name, leaf) if kind in (int, float) else leaf)
+    traced = trace(function, call.structure, leaves, list(scalars.values()))
+    return Signature(traced, slots, [(position, node.dtype) for position, node in scalars.items()])

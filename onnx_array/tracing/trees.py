@@ -1,0 +1,96 @@
+"""Nested tuples, lists, dicts, named tuples and dataclasses, as a structure and a flat list of leaves."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import OrderedDict, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ..errors import located
+
+MAX_DEPTH = 64
+
+
+class Branch(NamedTuple):
+    """A container. The structure of a leaf is None."""
+
+    kind: type
+    keys: tuple[Any, ...] | None
+    children: tuple[Branch | None, ...]
+    extra: Hashable = None
+
+
+Structure = Branch | None
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    names = (field.name for field in dataclasses.fields(value))
+    return {name: getattr(value, name) for name in names if hasattr(value, name)} | getattr(
+        value, "__dict__", {}
+    )
+
+
+def flatten(value: Any, leaves: list[Any], depth: int = 0) -> Structure:
+    """Append the leaves of `value` to `leaves`, and return its structure."""
+    kind, keys, extra = type(value), None, None
+    if kind is tuple or kind is list or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+        items = value
+    elif kind in (dict, OrderedDict, defaultdict):
+        keys, items = tuple(value), value.values()
+        extra = tuple(map(type, keys)), getattr(value, "default_factory", None)  # as 1 == 1.0 == True
+    elif hasattr(kind, "__dataclass_fields__"):
+        attributes = _attributes(value)
+        keys, items = tuple(attributes), attributes.values()
+    else:
+        leaves.append(value)
+        return None
+    if depth > MAX_DEPTH:
+        raise located(ValueError(f"a container is nested more than {MAX_DEPTH} deep, or contains itself"))
+    return Branch(kind, keys, tuple([flatten(item, leaves, depth + 1) for item in items]), extra)
+
+
+def flattened(value: Any) -> tuple[list[Any], Structure]:
+    leaves: list[Any] = []
+    return leaves, flatten(value, leaves)
+
+
+def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+    return _build(structure, iter(leaves))
+
+
+def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
+    if structure is None:
+        return next(leaves)
+    kind, keys, children, extra = structure
+    items = [_build(child, leaves) for child in children]
+    if keys is None:
+        return items if kind is list else tuple.__new__(kind, items)
+    if kind is defaultdict:
+        return defaultdict(extra[1], zip(keys, items))  # type: ignore[index]
+    if issubclass(kind, dict):
+        return kind(zip(keys, items))
+    instance: Any = object.__new__(kind)  # __init__ and __post_init__ have run on these values already
+    for name, item in zip(keys, items):
+        object.__setattr__(instance, name, item)
+    return instance
+
+
+def paths(structure: Structure, prefix: str = "") -> Iterator[str]:
+    """Yield a readable name for each leaf."""
+    if structure is None:
+        yield prefix
+        return
+    keys = structure.keys or getattr(structure.kind, "_fields", None) or range(len(structure.children))
+    for key, child in zip(keys, structure.children):
+        yield from paths(child, f"{prefix}_{key}" if prefix else str(key))
+
+
+def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    used, result = set(taken), []
+    for name in names:
+        while name in used:
+            name += "_"
+        used.add(name)
+        result.append(name)
+    return result
