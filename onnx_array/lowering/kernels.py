@@ -11,16 +11,19 @@ NATIVE_FLOAT_OPERATORS: dict[str, tuple[str, str]] = {
     "sin": ("Sin", "f4"),
     "cos": ("Cos", "f4"),
     "tan": ("Tan", "f4"),
-    "arcsin": ("Asin", "f4"),
-    "arccos": ("Acos", "f4"),
     "arctan": ("Atan", "f4"),
     "sinh": ("Sinh", "f4"),
     "cosh": ("Cosh", "f4"),
     "arcsinh": ("Asinh", "f4"),
     "arccosh": ("Acosh", "f4"),
     "arctanh": ("Atanh", "f4"),
+    "erf": ("Erf", "f4"),
+    "rough_tanh": ("Tanh", "f8"),  # serves float32 tanh
 }
-"""Primitive to operator, and the dtypes in which that is within 4 ULP. The rest is decomposed."""
+"""Primitive to operator, and the dtypes in which that is within 4 ULP. The rest is decomposed.
+
+Asin and Acos are missing because they reach 4.2 ULP in float32.
+"""
 
 _CARRIERS = {
     "Where": {"i2": "i4", "u2": "i4", "u8": "i8"},

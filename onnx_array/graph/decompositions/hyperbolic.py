@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from .. import primitives as p
-from ..node import Node
+from ..node import FLOAT32, FLOAT64, Node
 from . import coefficients
 from .exponentials import LN2, scaled_exp
 from .floats import (
@@ -14,7 +16,6 @@ from .floats import (
     exponent_bias,
     fitted,
     fraction_bits,
-    in_float64,
     nearest_integer,
     odd_series,
     power_of_two,
@@ -22,6 +23,9 @@ from .floats import (
 from .registry import decomposition
 
 _HUGE = 2.0**28  # from here on, 1 is nothing beside a square
+
+_rough_tanh = p.define("rough_tanh", np.tanh)
+"""onnxruntime's float64 Tanh, which is up to 8 ULP off."""
 
 
 def _half_exp_in_loops(size: Node) -> Node:
@@ -82,8 +86,9 @@ def tanh(x: Node) -> Node:
 
 
 @decomposition("tanh", only="onnx")
-@in_float64
-def tanh_by_exp(x: Node) -> Node:
+def tanh_in_onnx(x: Node) -> Node:
+    if x.dtype == FLOAT32:
+        return p.cast(_rough_tanh(p.cast(x, FLOAT64)), FLOAT32)
     # The quotient is -tanh of `log(grown) / 2`; one step along the tangent leads from there to `x`.
     x = p.clamp(x, -20, 20)
     grown = p.exp(x + x)

@@ -26,8 +26,6 @@ from .registry import decomposition
 
 @decomposition("power", only="loops")
 def power(x: Node, y: Node) -> Node:
-    if y.scalar in (3, 4) and y.ndim <= x.ndim:
-        return x * x * (x if y.scalar == 3 else x * x)
     size = abs(x)
     result = _single_power(size, y) if x.dtype == FLOAT32 else _double_power(size, y)
     is_whole = p.equal(p.rint(y), y)
