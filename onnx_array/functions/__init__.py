@@ -6,6 +6,7 @@ from . import dispatch, methods, ufunc_methods
 from .catalogue import public_functions
 from .creation import *
 from .data_types import *
+from .diagonals import *
 from .distances import *
 from .elementwise import *
 from .indexing import *

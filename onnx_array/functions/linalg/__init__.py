@@ -1,0 +1,1 @@
+"""Linear algebra. `onnx_array.linalg` is its public face."""
