@@ -1,12 +1,150 @@
-"""Split complex values into real pairs."""
+"""Split complex values into real pairs.
+
+Inside a graph the two parts are separate nodes, which fuse like any others. Where a value crosses into or
+out of a graph, a body or a routine, it is packed: one real array with a last axis of 2, as NumPy stores it.
+"""
 
 from __future__ import annotations
 
-from ..graph import Graph
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import primitives as p
+from ..decompositions.complex import RULES, Pair
+from ..graph import Graph, rebuild_with_bodies
+from ..node import ArrayType, Node, standing_for
+
+Value = Node | Pair
+
+_MOVING = {"reshape", "transpose", "broadcast", "slice", "update", "concat", "take", "take_along", "check"}
 
 
 def split_complex(graph: Graph) -> Graph:
     """Return the graph on real numbers. A complex parameter or output gains a last axis of 2."""
-    if any(node.dtype.kind == "c" for node in (*graph.parameters, *graph.nested_nodes())):
-        raise NotImplementedError("complex numbers are not supported")
-    return graph
+    if not any(map(_involves_complex, (*graph.parameters, *graph.nested_nodes()))):
+        return graph
+    return _Splitter().split(graph)
+
+
+def _is_complex(x: Node | ArrayType) -> bool:
+    return x.dtype.kind == "c"
+
+
+def _involves_complex(node: Node) -> bool:
+    return _is_complex(node) or (node.op == "routine" and any(map(_is_complex, node.params["types"])))
+
+
+def _packed_type(type_: ArrayType) -> ArrayType:
+    return ArrayType(p.real_dtype(type_.dtype), (*type_.shape, 2)) if _is_complex(type_) else type_
+
+
+def _pack(z: Pair) -> Node:
+    return p.concat(*z.map(p.reshape, (*z.real.shape, 1)), axis=z.real.ndim)
+
+
+def _unpack(packed: Node) -> Pair:
+    return Pair(*(p.reshape(p.slice_axis(packed, -1, index, 1), packed.shape[:-1]) for index in (0, 1)))
+
+
+class _Splitter:
+    def __init__(self) -> None:
+        self._packed: dict[Pair, Node] = {}
+        """Where each unpacked pair came from, so that handing it on costs nothing."""
+
+    def split(self, graph: Graph) -> Graph:
+        values: dict[Node, Value] = {}
+        for node in dict.fromkeys([*graph.parameters, *graph.nodes]):
+            with standing_for(node):
+                values[node] = self._convert(node, [values[operand] for operand in node.inputs])
+        return Graph(
+            tuple(self._pack(values[node]) for node in graph.parameters),
+            tuple(self._pack(values[node]) for node in graph.outputs),
+            {
+                symbol: self._pack(values[node])
+                for symbol, node in graph.definitions.items()
+                if node in values
+            },
+            graph.assumptions,
+        )
+
+    def _pack(self, value: Value) -> Node:
+        if isinstance(value, Node):
+            return value
+        return self._packed[value] if value in self._packed else _pack(value)
+
+    def _unpack(self, packed: Node) -> Pair:
+        pair = _unpack(packed)
+        self._packed[pair] = packed
+        return pair
+
+    def _convert(self, node: Node, inputs: list[Any]) -> Value:
+        if node.op == "routine":
+            return _packed_routine_node(node, [self._pack(x) for x in inputs])
+        if node.op in ("branch", "loop", "scan"):
+            return rebuild_with_bodies(node, [self._pack(x) for x in inputs], split_complex)
+        if not _is_complex(node) and not any(map(_is_complex, node.inputs)):
+            return node.rebuild(inputs)
+        if node.op == "parameter":
+            return self._unpack(p.parameter(*_packed_type(node.type), **node.params))
+        if node.op == "pick":
+            return self._unpack(node.rebuild(inputs))
+        if node.value is not None:
+            return Pair(p.constant(node.value.real), p.constant(node.value.imag))
+        if node.op in _MOVING:
+            reals, imags = zip(*(x if isinstance(x, Pair) else (x, x) for x in inputs))
+            return Pair(node.rebuild(reals), node.rebuild(imags))
+        if node.op not in RULES:
+            raise NotImplementedError(f"{node.op} is not supported for complex numbers")
+        return (
+            _apply_elementwise(node, inputs)
+            if node.op in p.ELEMENTWISE
+            else RULES[node.op](*inputs, **node.params)
+        )
+
+
+def _apply_elementwise(node: Node, inputs: Sequence[Value]) -> Value:
+    """Compute before broadcasting, since a part is often one number: the zero of a real operand."""
+
+    def compact(part: Node) -> Node:
+        return part.inputs[0] if part.op == "broadcast" else part
+
+    result = RULES[node.op](*(x.map(compact) if isinstance(x, Pair) else x for x in inputs), **node.params)
+    return (
+        result.map(p.broadcast, node.shape) if isinstance(result, Pair) else p.broadcast(result, node.shape)
+    )
+
+
+def _packed_routine_node(node: Node, inputs: list[Node]) -> Node:
+    types = node.params["types"]
+    operands, results = tuple(map(_is_complex, node.inputs)), tuple(map(_is_complex, types))
+    if not any(operands + results):
+        return node.rebuild(inputs)
+    routine = _packed_routine(node.params["routine"], operands, results)
+    return node.rebuild(inputs, routine=routine, types=tuple(map(_packed_type, types)))
+
+
+@functools.lru_cache(maxsize=256)
+def _packed_routine(
+    routine: p.Routine, complex_operands: tuple[bool, ...], complex_results: tuple[bool, ...]
+) -> p.Routine:
+    """Return a routine on packed arrays, inside which `routine` still sees complex ones."""
+
+    def portable(*inputs: Node, **options: Any) -> list[Node]:
+        operands = (p.complex_(*_unpack(x)) if packed else x for x, packed in zip(inputs, complex_operands))
+        results = routine.portable(*operands, **options)
+        return [_pack(Pair(p.real(y), p.imag(y))) if _is_complex(y) else y for y in results]
+
+    def native(inputs: Sequence[np.ndarray], results: Sequence[np.ndarray], **options: Any) -> None:
+        routine.native(_views(inputs, complex_operands), _views(results, complex_results), **options)
+
+    return p.Routine(routine.name, portable, native)
+
+
+def _views(arrays: Sequence[np.ndarray], are_complex: Sequence[bool]) -> list[np.ndarray]:
+    return [
+        array.view(p.complex_dtype(array.dtype))[..., 0] if is_complex else array
+        for array, is_complex in zip(arrays, are_complex, strict=True)
+    ]

@@ -1,0 +1,6 @@
+"""Primitives on complex numbers, written on pairs of real nodes."""
+
+from . import arithmetic, exponentials, inverses, logarithms, order, reductions
+from .pairs import RULES, Pair
+
+__all__ = ["RULES", "Pair"]
