@@ -1,0 +1,98 @@
+"""`onnx_array.special` against mpmath and SciPy."""
+
+import warnings
+
+import numpy as np
+import pytest
+import scipy.special
+from paths import PATHS, assert_same
+from ulps import SPECIAL, Reference, assert_accurate
+
+import onnx_array as ox
+from onnx_array import special
+
+THREE_PATHS = {name: PATHS[name] for name in ("eager", "jit", "onnx")}
+dtypes = pytest.mark.parametrize("dtype", [np.dtype("f4"), np.dtype("f8")], ids=str)
+functions = pytest.mark.parametrize("function", SPECIAL, ids=lambda function: function.name)
+inf, nan = np.inf, np.nan
+
+ROWS = np.array([
+    [0.5, -2, 3], [1000, 1001, 999], [-1000, -1001, -1000], [0, -40, -60], [-inf, 0, 1], [-inf, -inf, -inf],
+    [inf, 0, 1], [inf, inf, -inf], [1, nan, 2],
+])  # fmt: skip
+
+
+def check(call, *arrays, paths=THREE_PATHS, **tolerance):
+    """Hold `call(special, *arrays)` against `call(scipy.special, *arrays)`."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        expected = call(scipy.special, *arrays)
+    for name in paths:
+        assert_same(PATHS[name](lambda *xs: call(special, *xs), *arrays), expected, label=name, **tolerance)
+
+
+@dtypes
+@functions
+def test_accuracy_with_tails_and_edges(function, dtype):
+    assert_accurate(getattr(special, function.name), Reference(function, dtype, 40), THREE_PATHS, ulps=8)
+
+
+@functions
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "i8", "f2"])
+def test_other_dtypes(function, dtype):
+    operands = [np.array([0, 1, 3], dtype)] * function.model.nin
+    check(lambda module, *xs: getattr(module, function.name)(*xs), *operands, paths=["onnx"], ulps=8)
+
+
+@pytest.mark.parametrize("y", [2.0, np.float32(2), np.array([[2], [3]], "i1")], ids=repr)
+def test_xlogy_promotes_and_broadcasts(y):
+    check(lambda module, x: module.xlogy(x, y), np.array([0, 1.5, -2], "f4"))
+
+
+def test_constants_fold():
+    check(lambda module, x: x + module.ndtri(0.975) + module.gammaln(5), np.zeros(2))
+
+
+def test_out():
+    out = np.zeros(3)
+    assert special.expit(np.zeros(3), out=out) is out
+    assert_same(out, np.full(3, 0.5), ulps=0)
+
+
+@pytest.mark.parametrize("name", ["erf", "logsumexp"])
+def test_complex_is_refused(name):
+    with pytest.raises(TypeError, match="real numbers only"):
+        getattr(special, name)(ox.asarray([1j]))
+
+
+@dtypes
+@pytest.mark.parametrize("name", ["softmax", "log_softmax", "logsumexp"])
+def test_normalisers_at_the_edges(name, dtype):
+    check(lambda module, x: getattr(module, name)(x, axis=1), ROWS.astype(dtype), paths=PATHS)
+
+
+@pytest.mark.parametrize("axis", [None, 0, -1, (0, 2)])
+def test_axes(axis):
+    def call(module, x):
+        return module.softmax(x, axis), module.log_softmax(x, axis), module.logsumexp(x, axis, keepdims=True)
+
+    check(call, np.random.default_rng(0).normal(size=(3, 4, 5)), ulps=8, scaled=True)
+
+
+def test_softmax_of_unsigned_integers_does_not_wrap():
+    assert_same(special.softmax(np.array([1, 2, 3], "u4")), scipy.special.softmax([1.0, 2.0, 3.0]))
+
+
+@pytest.mark.parametrize("return_sign", [False, True])
+def test_logsumexp_with_weights(return_sign):
+    weights = np.array([[1, 2, 0.5], [1, -9, 1], [0, 1, 1], [0, 0, 0], [1, 0, -1]])[:, None]
+    check(lambda module, a, b: module.logsumexp(a, -1, b, return_sign=return_sign), ROWS, weights)
+
+
+def test_logsumexp_sign_without_weights():
+    check(lambda module, a: module.logsumexp(a, 1, return_sign=True), ROWS)
+
+
+@pytest.mark.parametrize("a", [np.array(2.0), np.zeros(0), np.arange(3), np.ones(3, "f2")], ids=repr)
+def test_logsumexp_shapes_and_dtypes(a):
+    check(lambda module, a: (module.logsumexp(a), module.logsumexp(a, keepdims=True)), a)
