@@ -27,10 +27,13 @@ from . import linalg
 from .errors import TracingError
 from .functions import *
 from .graph.numbers import Dim
+from .ort.ort_optimizers import ort_optimized_model
 from .settings import config
 from .tensors import EagerTensor, JitTensor, Tensor
 from .tracing.control_flow import cond, fori_loop, scan, while_loop
+from .tracing.export import export
 from .tracing.jit import jit
+from .tracing.specs import Spec
 
 __version__ = "0.1.0"
 __array_api_version__ = "2025.12"
@@ -38,6 +41,7 @@ __array_api_version__ = "2025.12"
 __all__ = [
     "Dim", "EagerTensor", "JitTensor", "Tensor", "TracingError",
     "cond", "config", "fori_loop", "jit", "scan", "while_loop",
+    "Spec", "export", "ort_optimized_model",
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
     "float16", "float32", "float64", "complex64", "complex128",
     "e", "inf", "nan", "newaxis", "pi",

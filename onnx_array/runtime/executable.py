@@ -1,4 +1,4 @@
-"""From a graph to something that runs on NumPy arrays, or to a portable model."""
+"""From a graph to something that runs on NumPy arrays."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import onnx
 
 from .. import fusion
 from ..graph import primitives as p
@@ -23,14 +22,6 @@ from .session import Session
 
 _UINT8 = np.dtype("u1")
 _WORK_WORTH_THREADS = 1 << 16
-
-
-def portable_model(
-    graph: Graph, input_names: Sequence[str], output_names: Sequence[str], target: Target, name: str
-) -> onnx.ModelProto:
-    """Return `graph` in standard ONNX."""
-    graph = widen_half(split_complex(inline_routines(graph)))
-    return lower(graph, input_names, output_names, dict(target.opsets), target.ir_version, name).model
 
 
 class Executable:

@@ -30,7 +30,7 @@ def model_of(
     output_names: Sequence[str] | None = None,
 ) -> onnx.ModelProto:
     """Return a model whose inputs are the trace's arrays. `numbers` fixes its symbolic Python scalars."""
-    from ..runtime.executable import portable_model  # onnx takes long to import
+    from ..runtime.portable import portable_model  # onnx takes long to import
 
     outputs = _named_outputs(trace, input_names)
     if not outputs:

@@ -1,0 +1,64 @@
+"""The graph that onnxruntime makes of a model."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ..errors import located
+
+if TYPE_CHECKING:
+    import onnx
+
+ModelOrPath: TypeAlias = "onnx.ModelProto | str | os.PathLike[str]"
+
+
+def ort_optimized_model(model_or_path: ModelOrPath, level: Any = "ORT_ENABLE_ALL") -> onnx.ModelProto:
+    """Return the model that onnxruntime runs in place of this one on this machine's CPU, with its weights.
+
+    `level` is a member of `onnxruntime.GraphOptimizationLevel`, or its name. Above ORT_ENABLE_BASIC the result
+    may hold operators that only onnxruntime has.
+    """
+    from ..runtime import files  # onnx takes long to import
+    from ..runtime.plain import quiet_options, start_session
+
+    options = quiet_options()
+    options.graph_optimization_level = optimization_level(level)
+    with tempfile.TemporaryDirectory(prefix="onnx_array.") as folder:
+        source, result = as_file(model_or_path, folder), os.path.join(folder, "optimized.onnx")
+        options.optimized_model_filepath = result
+        # Without a data file, saving fails from 2 GB on.
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+        start_session(source, options)
+        return files.read(result, with_data=True)
+
+
+def optimization_level(level: Any) -> Any:
+    from onnxruntime import GraphOptimizationLevel
+
+    levels = GraphOptimizationLevel.__members__
+    if isinstance(level, GraphOptimizationLevel):
+        return level
+    if not isinstance(level, str) or level not in levels:
+        raise located(ValueError(f"unknown optimisation level {level!r}; the levels are {', '.join(levels)}"))
+    return levels[level]
+
+
+def as_file(model_or_path: ModelOrPath, folder: str) -> Path:
+    """Return the path of the model, which is written into `folder` if it has none."""
+    import onnx
+
+    from ..runtime import files
+
+    if isinstance(model_or_path, str | os.PathLike):
+        files.read(model_or_path, with_data=False)
+        return Path(model_or_path).absolute()
+    if not isinstance(model_or_path, onnx.ModelProto):
+        raise located(TypeError(f"expected a ModelProto or a path, not {type(model_or_path).__name__}"))
+    if files.has_external_data(model_or_path):
+        raise located(ValueError("the model's weights are in a file beside it, so pass the model's path"))
+    path = Path(folder, "given.onnx")
+    files.write(model_or_path, path, external=files.weight_bytes(model_or_path) > files.LARGEST_INLINE_BYTES)
+    return path

@@ -1,0 +1,195 @@
+"""Reading and writing model files, of any size. A write replaces the earlier model whole, or not at all."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import external_data_helper
+
+LARGEST_INLINE_BYTES = 1_900_000_000  # protobuf stops at 2 GiB, and the graph needs room too
+SMALLEST_EXTERNAL_BYTES = 1024  # shape inference reads the smaller constants
+_ALIGNMENT = 4096  # lets a runtime map a weight instead of copying it
+
+Weights = Mapping[str, np.ndarray]
+"""The data of a model's initializers that it does not hold itself."""
+
+
+def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            for body in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+                yield from graphs_in(body)
+
+
+def tensors_in(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
+    for graph in graphs_in(model.graph):
+        yield from graph.initializer
+        yield from (a.t for node in graph.node for a in node.attribute if a.HasField("t"))
+
+
+def has_external_data(model: onnx.ModelProto) -> bool:
+    return any(map(external_data_helper.uses_external_data, tensors_in(model)))
+
+
+def weight_bytes(model: onnx.ModelProto) -> int:
+    """Return the size of the model's tensors, wherever their data is."""
+    return sum(map(_bytes_of, tensors_in(model)))
+
+
+def _bytes_of(tensor: onnx.TensorProto) -> int:
+    return int(np.prod(tensor.dims)) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+
+
+def read(path: Any, *, with_data: bool) -> onnx.ModelProto:
+    """Load a model, and say plainly what is wrong with a file that holds none."""
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError as error:
+        raise ValueError(f"{os.fspath(path)} is not an ONNX model, or is damaged: {error}") from None
+    if not model.HasField("graph"):
+        raise ValueError(f"{os.fspath(path)} is not an ONNX model: it has no graph")
+    if with_data:
+        try:
+            external_data_helper.load_external_data_for_model(model, os.path.dirname(os.path.abspath(path)))
+        except onnx.checker.ValidationError as error:
+            raise ValueError(f"the weights of {os.fspath(path)} cannot be read: {error}") from None
+    return model
+
+
+def embed(model: onnx.ModelProto, weights: Weights) -> onnx.ModelProto:
+    """Give the initializers their data."""
+    for tensor in model.graph.initializer:
+        if tensor.name in weights:
+            tensor.raw_data = _little_endian(weights[tensor.name]).tobytes()
+    return model
+
+
+def _little_endian(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+
+
+def write(model: onnx.ModelProto, path: Path, external: bool, weights: Weights | None = None) -> None:
+    """Write `model`, which stays as it is, into a folder that nobody else reads yet.
+
+    With `external`, large tensors go to a file beside it, and `weights` has those that the model lacks.
+    """
+    if external:
+        model = _with_data_file(model, path, weights or {})
+    _write_durably(path, [model.SerializeToString(deterministic=True)])
+
+
+def _with_data_file(model: onnx.ModelProto, path: Path, weights: Weights) -> onnx.ModelProto:
+    outline, digest, places = _without_weights(model), hashlib.sha256(), []
+
+    def chunks() -> Iterator[Any]:
+        end = 0
+        for tensor, reference in zip(tensors_in(model), tensors_in(outline)):
+            if tensor.name in weights:
+                data: Any = _little_endian(weights[tensor.name]).reshape(-1).view(np.uint8).data
+            elif _is_weight(tensor):
+                data = tensor.raw_data
+            else:
+                continue
+            padding = bytes(-end % _ALIGNMENT)
+            places.append((reference, end + len(padding), len(data)))
+            end += len(padding) + len(data)
+            digest.update(padding), digest.update(data)
+            yield from (padding, data)
+
+    draft = path.with_name(f"{path.name}.draft")
+    _write_durably(draft, chunks())
+    # Named by its content: two files cannot be replaced in one step, so the earlier data must stay put.
+    location = f"{path.name}.{digest.hexdigest()[:16]}.data"
+    draft.rename(path.with_name(location)) if places else draft.unlink()
+    for reference, offset, length in places:
+        reference.ClearField("raw_data")
+        reference.data_location = onnx.TensorProto.EXTERNAL
+        for key, value in (("location", location), ("offset", offset), ("length", length)):
+            reference.external_data.add(key=key, value=str(value))
+    return outline
+
+
+def _is_weight(tensor: onnx.TensorProto) -> bool:
+    return tensor.HasField("raw_data") and _bytes_of(tensor) >= SMALLEST_EXTERNAL_BYTES
+
+
+def _without_weights(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Copy a model but for the data of its large initializers, which may not fit in memory twice."""
+    graph = onnx.GraphProto(**_fields(model.graph, but="initializer"))
+    for tensor in model.graph.initializer:
+        if _is_weight(tensor):
+            graph.initializer.add(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
+        else:
+            graph.initializer.append(tensor)
+    return onnx.ModelProto(graph=graph, **_fields(model, but="graph"))
+
+
+def _fields(message: Any, but: str) -> dict[str, Any]:
+    return {field.name: value for field, value in message.ListFields() if field.name != but}
+
+
+def _write_durably(path: Path, chunks: Iterable[Any]) -> None:
+    with path.open("wb") as file:
+        file.writelines(chunks)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def destination(path: Any) -> Path:
+    """Return the file that `path` names, if a model can be put there."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be a str or a pathlib.Path, not {type(path).__name__}")
+    target = Path(os.path.realpath(path))
+    if target.is_dir():
+        raise IsADirectoryError(f"cannot write a model to {os.fspath(path)!r}: it is a folder")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write a model to {os.fspath(path)!r}: its folder does not exist")
+    if target.exists() and not target.is_file():
+        raise ValueError(f"cannot write a model to {os.fspath(path)!r}: it is not a regular file")
+    return target
+
+
+@contextlib.contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yield a path to `write` to. If the block ends well, that model and its data take the place of `target`."""
+    with tempfile.TemporaryDirectory(".tmp", ".onnx_array.", target.parent) as folder:
+        staged = Path(folder, target.name)
+        yield staged
+        data_files = [file for file in Path(folder).iterdir() if file != staged]
+        outdated = [file for file in _data_files_of(target) if file.name not in (f.name for f in data_files)]
+        for file in [*data_files, staged]:  # the model last, as that is the step that readers see
+            if target.exists():
+                shutil.copymode(target, file)
+            os.replace(file, target.with_name(file.name))
+            _sync_folder(target.parent)
+    for file in outdated:
+        file.unlink(missing_ok=True)
+
+
+def _data_files_of(path: Path) -> list[Path]:
+    """Return the data files that `write` made for the model now at `path`."""
+    ours = re.compile(re.escape(path.name) + r"\.[0-9a-f]{16}\.data")
+    found = [file for file in path.parent.iterdir() if ours.fullmatch(file.name)]
+    content = path.read_bytes() if found and path.exists() else b""
+    return [file for file in found if os.fsencode(file.name) in content]
+
+
+def _sync_folder(folder: Path) -> None:
+    with contextlib.suppress(OSError):  # not every system can open a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,49 @@
+"""Sessions like those that a user would start for a finished model."""
+
+from __future__ import annotations
+
+import functools
+import os
+from pathlib import Path
+
+import onnx
+import onnxruntime as ort
+from onnx import helper
+
+from ..errors import located
+from .options import OLDEST_OPSET
+
+_FATAL = 4  # errors reach the user as exceptions, so onnxruntime need not log them too
+
+
+def quiet_options() -> ort.SessionOptions:
+    options = ort.SessionOptions()
+    options.log_severity_level = _FATAL
+    options.add_session_config_entry("session.disable_prepacking", "1")  # it copies the weights, for one run
+    return options
+
+
+def start_session(
+    model: onnx.ModelProto | Path, options: ort.SessionOptions | None = None
+) -> ort.InferenceSession:
+    source = os.fspath(model) if isinstance(model, Path) else model.SerializeToString()
+    try:
+        return ort.InferenceSession(source, options or quiet_options(), providers=["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's exceptions share no other base
+        raise located(ValueError(f"onnxruntime cannot load the model: {error}")) from None
+
+
+@functools.cache
+def newest_opset() -> int:
+    """Return the newest opset that both onnx and onnxruntime, as installed, know."""
+    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, []) for name in "xy")
+    graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "probe", [x], [y])
+    for opset in range(onnx.defs.onnx_opset_version(), OLDEST_OPSET, -1):
+        try:
+            start_session(
+                helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", opset)])
+            )
+        except ValueError:
+            continue
+        return opset
+    return OLDEST_OPSET
