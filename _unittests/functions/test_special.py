@@ -83,10 +83,16 @@ def test_softmax_of_unsigned_integers_does_not_wrap():
     assert_same(special.softmax(np.array([1, 2, 3], "u4")), scipy.special.softmax([1.0, 2.0, 3.0]))
 
 
-@pytest.mark.parametrize("return_sign", [False, True])
-def test_logsumexp_with_weights(return_sign):
+@pytest.mark.parametrize("path", THREE_PATHS)
+def test_logsumexp_with_weights(path):
+    def with_and_without_sign(a, b):
+        return special.logsumexp(a, -1, b, return_sign=True), special.logsumexp(a, -1, b)
+
     weights = np.array([[1, 2, 0.5], [1, -9, 1], [0, 1, 1], [0, 0, 0], [1, 0, -1]])[:, None]
-    check(lambda module, a, b: module.logsumexp(a, -1, b, return_sign=return_sign), ROWS, weights)
+    magnitude, sign = scipy.special.logsumexp(ROWS, -1, weights, return_sign=True)
+    # Without the sign SciPy documents NaN for a negative sum, but returns -inf if that underflows.
+    expected = magnitude, sign, np.where(sign < 0, nan, magnitude)
+    assert_same(PATHS[path](with_and_without_sign, ROWS, weights), expected)
 
 
 def test_logsumexp_sign_without_weights():

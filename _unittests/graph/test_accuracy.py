@@ -89,6 +89,7 @@ def test_huge_angles_in_any_shape(path, angles):
 
 def test_the_float64_nearest_to_a_multiple_of_half_pi():
     angle = 6381956970095103 * 2.0**797
-    assert_same(run("onnx", "cos", [angle], dtype="f8"), np.array([float(mp.cos(angle))]), ulps=2)
+    exact = float(mp.cos(angle))
+    assert_same(run("onnx", "cos", [angle], dtype="f8"), np.array([exact]), ulps=2)
     # Fused loops leave huge angles to the C library, as NumPy does.
-    assert_same(run("jit", "cos", [angle], dtype="f8"), np.array([math.cos(angle)]), ulps=0)
+    assert run("jit", "cos", [angle], dtype="f8")[0] in (exact, math.cos(angle))

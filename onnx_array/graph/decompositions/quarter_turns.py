@@ -16,7 +16,6 @@ from .floats import nearest_integer, subtract_multiple, width
 _BASE = 2.0**24
 _ANGLE_DIGITS = 4  # hold 53 bits wherever the first one falls
 _PRODUCT_DIGITS = 7  # no float64 is nearer than 2**-62 to a multiple of pi/2
-_HALF_PI_LESS_ONE = math.fsum((*coefficients.HALF_PI[64], -1))
 
 
 def is_huge(angle: Node) -> Node:
@@ -52,8 +51,15 @@ def _reduce_huge(angle: Node) -> tuple[Node, Node]:
         total = high + term
         errors.append((high - total) + term)
         high = total
-    low = functools.reduce(operator.add, errors)
-    return count, high + (high * _HALF_PI_LESS_ONE + low * (math.pi / 2))
+    return count, _times_half_pi(high, functools.reduce(operator.add, errors))
+
+
+def _times_half_pi(high: Node, low: Node) -> Node:
+    """`(high + low) * pi/2`, in effect rounded once."""
+    first, *others = coefficients.HALF_PI[64]
+    spread = high * (2.0**33 + 1)
+    head = spread - (spread - high)  # 20 bits, so that its product with `first` is exact
+    return head * first + (head * math.fsum(others) + (high - head + low) * (math.pi / 2))
 
 
 def _product_with_two_over_pi(angle: Node) -> list[Node]:
