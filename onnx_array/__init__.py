@@ -23,7 +23,7 @@ from numpy import (
 )
 
 from . import functions as _functions
-from . import linalg
+from . import fft, linalg
 from .errors import TracingError
 from .functions import *
 from .graph.numbers import Dim
@@ -46,5 +46,5 @@ __all__ = [
     "float16", "float32", "float64", "complex64", "complex128",
     "e", "inf", "nan", "newaxis", "pi",
 ]  # fmt: skip
-__all__ += ["linalg"]
+__all__ += ["fft", "linalg"]
 __all__ += _functions.__all__

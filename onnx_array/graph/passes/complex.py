@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .. import primitives as p
-from ..decompositions.complex import RULES, Pair
+from ..decompositions.complex import RULES, Pair, pack, unpack
 from ..graph import Graph, rebuild_with_bodies
 from ..node import ArrayType, Node, standing_for
 
@@ -41,14 +41,6 @@ def _packed_type(type_: ArrayType) -> ArrayType:
     return ArrayType(p.real_dtype(type_.dtype), (*type_.shape, 2)) if _is_complex(type_) else type_
 
 
-def _pack(z: Pair) -> Node:
-    return p.concat(*z.map(p.reshape, (*z.real.shape, 1)), axis=z.real.ndim)
-
-
-def _unpack(packed: Node) -> Pair:
-    return Pair(*(p.reshape(p.slice_axis(packed, -1, index, 1), packed.shape[:-1]) for index in (0, 1)))
-
-
 class _Splitter:
     def __init__(self) -> None:
         self._packed: dict[Pair, Node] = {}
@@ -73,10 +65,10 @@ class _Splitter:
     def _pack(self, value: Value) -> Node:
         if isinstance(value, Node):
             return value
-        return self._packed[value] if value in self._packed else _pack(value)
+        return self._packed[value] if value in self._packed else pack(value)
 
     def _unpack(self, packed: Node) -> Pair:
-        pair = _unpack(packed)
+        pair = unpack(packed)
         self._packed[pair] = packed
         return pair
 
@@ -133,9 +125,9 @@ def _packed_routine(
     """Return a routine on packed arrays, inside which `routine` still sees complex ones."""
 
     def portable(*inputs: Node, **options: Any) -> list[Node]:
-        operands = (p.complex_(*_unpack(x)) if packed else x for x, packed in zip(inputs, complex_operands))
+        operands = (p.complex_(*unpack(x)) if packed else x for x, packed in zip(inputs, complex_operands))
         results = routine.portable(*operands, **options)
-        return [_pack(Pair(p.real(y), p.imag(y))) if _is_complex(y) else y for y in results]
+        return [pack(Pair(p.real(y), p.imag(y))) if _is_complex(y) else y for y in results]
 
     def native(inputs: Sequence[np.ndarray], results: Sequence[np.ndarray], **options: Any) -> None:
         routine.native(_views(inputs, complex_operands), _views(results, complex_results), **options)

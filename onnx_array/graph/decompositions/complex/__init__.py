@@ -1,6 +1,6 @@
 """Primitives on complex numbers, written on pairs of real nodes."""
 
 from . import arithmetic, exponentials, inverses, logarithms, order, reductions
-from .pairs import RULES, Pair
+from .pairs import RULES, Pair, pack, unpack
 
-__all__ = ["RULES", "Pair"]
+__all__ = ["RULES", "Pair", "pack", "unpack"]

@@ -65,6 +65,15 @@ class Pair:
         return Pair(p.constant(real, self.real.dtype), p.constant(imag, self.real.dtype))
 
 
+def pack(z: Pair) -> Node:
+    """Join the parts along a new last axis."""
+    return p.concat(*z.map(p.reshape, (*z.real.shape, 1)), axis=z.real.ndim)
+
+
+def unpack(packed: Node) -> Pair:
+    return Pair(*(p.reshape(p.slice_axis(packed, -1, index, 1), packed.shape[:-1]) for index in (0, 1)))
+
+
 @rule("where")
 def select(condition: Node, if_true: Pair, if_false: Pair) -> Pair:
     return Pair(*(p.where(condition, a, b) for a, b in zip(if_true, if_false)))
