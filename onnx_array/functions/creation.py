@@ -21,20 +21,22 @@ from .definition import Array, Operand, array_function, as_tensor, view_function
 from .manipulation import broadcast_arrays, moveaxis, reshape
 
 __all__ = [
-    "arange", "array", "asanyarray", "asarray", "ascontiguousarray", "copy", "empty", "empty_like", "eye",
-    "from_dlpack", "full", "full_like", "identity", "linspace", "meshgrid", "ones", "ones_like", "tri", "tril",
-    "triu", "zeros", "zeros_like",
+    "arange", "array", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray", "copy", "empty",
+    "empty_like", "eye", "from_dlpack", "full", "full_like", "identity", "linspace", "meshgrid", "ones",
+    "ones_like", "tri", "tril", "triu", "zeros", "zeros_like",
 ]  # fmt: skip
 
-_ANY_ORDER = ("C", "K", "A", None)
+_ANY_ORDER = ("C", "F", "K", "A", None)
 
 
 @view_function
-def copy(x: Array, /, order: str = "K") -> Tensor:
+def copy(x: Array, /, order: str = "K", subok: bool = False) -> Tensor:
     """A copy of `x`."""
     require_c_order(order, _ANY_ORDER)
     if isinstance(x, EagerTensor):
         return wrap(x._array.copy(order), x._is_scalar)  # type: ignore[arg-type]
+    if order == "F" and x.ndim > 1:
+        return JitTensor(x.T.node, c_order=True).T
     return JitTensor(x.node, x._is_scalar, c_order=order == "C")
 
 
@@ -68,23 +70,31 @@ def asarray(
     ):
         obj = as_tensor(obj)
     if not isinstance(obj, Tensor):
-        return _from_data(obj, dtype, copy)
+        obj, copy = _from_data(obj, dtype, copy), None
     x = as_tensor(obj)
     x = x[...] if x._is_scalar else x
     if dtype is not None and dtype != x.dtype:
         if copy is False:
             raise ValueError("Unable to avoid copy while creating an array as requested.")
-        return astype(x, dtype)
+        return astype(x, dtype, order or "K")
     if copy:
         return x.copy(order or "K")
-    return reshape(reshape(x, -1), x.shape) if order == "C" and x.ndim > 1 else x
+    if order in ("C", "F") and x.ndim > 1:
+        return reshape(reshape(x, x.size, order, copy=copy), x.shape, order)
+    return x
 
 
 asanyarray = asarray
 
 
 def array(
-    object: Any, dtype: Any = None, *, copy: bool | None = True, order: str = "K", ndmin: int = 0
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: str = "K",
+    subok: bool = False,
+    ndmin: int = 0,
 ) -> Tensor:
     """Like `asarray`, but a copy by default."""
     x = asarray(object, dtype, order, copy=copy)
@@ -96,6 +106,11 @@ def ascontiguousarray(a: Any, dtype: Any = None) -> Tensor:
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
+def asfortranarray(a: Any, dtype: Any = None) -> Tensor:
+    """`a` in Fortran order, with at least one axis."""
+    return array(a, dtype, copy=None, order="F", ndmin=1)
+
+
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Tensor:
     """Wrap the memory of another library's array."""
     check_device(device)
@@ -103,15 +118,24 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> T
 
 
 @array_function(scalar=False, c_order=True)
-def full(shape: Any, fill_value: Operand, dtype: Any = None, order: str = "C", *, device: Any = None) -> Node:
-    """An array filled with one value, or with an array that broadcasts to it."""
-    check_device(device)
-    require_c_order(order)
+def _filled(shape: Any, fill_value: Operand, dtype: Any) -> Node:
     if dtype is None:
         dtype = dtype_of(fill_value)
     dtype = supported(dtype)
     is_lossy = isinstance(fill_value, float) and dtype.kind in "iu"
     return fitted(p.cast(to_node(fill_value, None if is_lossy else dtype), dtype), to_shape(as_shape(shape)))
+
+
+def _in_order(x: Tensor, order: str | None) -> Tensor:
+    if order not in ("C", "F", None):
+        raise ValueError(f"order must be 'C' or 'F' (got {order!r})")
+    return x.copy("F") if order == "F" else x
+
+
+def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Tensor:
+    """An array filled with one value, or with an array that broadcasts to it."""
+    check_device(device)
+    return _in_order(_filled(shape, fill_value, dtype), order)
 
 
 def zeros(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Tensor:
@@ -130,32 +154,60 @@ def empty(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None
 
 
 def full_like(
-    x: Any, /, fill_value: Any, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Any = None
+    x: Any,
+    /,
+    fill_value: Any,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: Any = None,
 ) -> Tensor:
     """`full`, with the shape and dtype of `x`."""
     require_c_order(order, _ANY_ORDER)
     x = as_tensor(x)
-    return full(
-        x.shape if shape is None else shape, fill_value, x.dtype if dtype is None else dtype, device=device
-    )
+    shape, dtype = x.shape if shape is None else shape, x.dtype if dtype is None else dtype
+    return full(shape, fill_value, dtype, "F" if order == "F" else "C", device=device)
 
 
 def zeros_like(
-    x: Any, /, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Any = None
+    x: Any,
+    /,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: Any = None,
 ) -> Tensor:
     """`zeros`, with the shape and dtype of `x`."""
     return full_like(x, 0, dtype, order, shape=shape, device=device)
 
 
 def ones_like(
-    x: Any, /, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Any = None
+    x: Any,
+    /,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: Any = None,
 ) -> Tensor:
     """`ones`, with the shape and dtype of `x`."""
     return full_like(x, 1, dtype, order, shape=shape, device=device)
 
 
 def empty_like(
-    x: Any, /, dtype: Any = None, order: str = "K", *, shape: Any = None, device: Any = None
+    x: Any,
+    /,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: Any = None,
 ) -> Tensor:
     """`empty`, with the shape and dtype of `x`."""
     return zeros_like(x, dtype, order, shape=shape, device=device)
@@ -183,7 +235,7 @@ def _known(value: Any) -> Any:
 
 
 @array_function(c_order=True)
-def arange(start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: Any = None) -> Node:
+def arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: Any = None) -> Node:
     """Evenly spaced values in a half-open interval."""
     check_device(device)
     start, stop, step = (0, start, step) if stop is None else (start, stop, step)

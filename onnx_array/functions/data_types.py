@@ -49,24 +49,26 @@ def astype(
     /,
     order: str = "K",
     casting: Any = "unsafe",
-    *,
+    subok: bool = True,
     copy: bool = True,
+    *,
     device: Any = None,
 ) -> Tensor:
     """Convert to another dtype."""
     check_device(device)
-    require_c_order(order, ("K", "C", "A"))
+    require_c_order(order, ("K", "C", "F", "A"))
     dtype = supported(dtype)
     if not np.can_cast(x.dtype, dtype, casting):
         raise TypeError(
             f"Cannot cast array data from {x.dtype!r} to {dtype!r} according to the rule {casting!r}"
         )
     if x.dtype == dtype:
-        return x.copy(order) if copy else x
+        return x.copy(order) if copy or order in "CF" else x
     if x.dtype.kind == "c" and dtype.kind in "iuf":
         message = "Casting complex values to real discards the imaginary part"
         warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
-    return _cast(x, dtype)[()] if x._is_scalar else _cast(x, dtype)
+    result = _cast(x, dtype) if order == "K" else _cast(x, dtype).copy(order)
+    return result[()] if x._is_scalar else result
 
 
 def can_cast(from_: Any, to: Any, /, casting: Any = "safe") -> bool:

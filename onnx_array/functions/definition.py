@@ -12,6 +12,8 @@ The annotations of its parameters say what to convert:
     Tuples and lists of anything, in which tensors and NumPy arrays are converted.
 `Raw`
     Left as it is.
+`Out`
+    Only marks the position of `out`; the function always sees None.
 
 In other arguments, an eager tensor becomes a NumPy value. Sizes, there and in `x.shape`, may be `Dim`s.
 """
@@ -20,6 +22,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias, overload
 
@@ -36,6 +39,7 @@ Array: TypeAlias = Tensor
 Operand: TypeAlias = Any
 Nested: TypeAlias = Any
 Raw: TypeAlias = Any
+Out: TypeAlias = Any
 Axes: TypeAlias = "int | tuple[int, ...] | None"
 Function: TypeAlias = Callable[..., Any]
 
@@ -130,6 +134,8 @@ def array_function(function: Function | None = None, /, *, scalar: bool = True, 
     if function is None:
         return functools.partial(array_function, scalar=scalar, c_order=c_order)
     convert = _argument_converter(function, _private)
+    names = list(inspect.signature(function).parameters)
+    out_position = names.index("out") if "out" in names else sys.maxsize
 
     def fresh(result: Tensor | Node) -> JitTensor:
         node = to_node(result)
@@ -140,6 +146,8 @@ def array_function(function: Function | None = None, /, *, scalar: bool = True, 
 
     @functools.wraps(function)
     def call(*args: Any, out: Any = None, **kwargs: Any) -> Any:
+        if len(args) > out_position:
+            out, args = args[out_position], (*args[:out_position], None, *args[out_position + 1 :])
         try:
             values, keywords = convert(args, kwargs)
             if (scope := current_scope()) is None:

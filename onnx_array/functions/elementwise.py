@@ -14,7 +14,7 @@ from ..graph.node import BOOL, FLOAT16, FLOAT32, Node
 from ..tensors import Tensor
 from ..tensors.promotion import aligned, result_dtype, to_node
 from ..tensors.views import Part, ReadOnly
-from .definition import Array, Operand, array_function, view_function
+from .definition import Array, Operand, Out, array_function, view_function
 from .ufunc import Comparison, Ufunc
 
 Build = Callable[..., Node]
@@ -173,7 +173,7 @@ def _part(x: Tensor, name: str) -> Tensor:
 
 
 @array_function
-def round(x: Array, /, decimals: int = 0) -> Node:
+def round(x: Array, /, decimals: int = 0, out: Out = None) -> Node:
     """Round to the given number of decimals, ties to even."""
     if x.dtype.kind == "c":
         return p.complex_(round(real(x), decimals).node, round(imag(x), decimals).node)
@@ -195,6 +195,7 @@ def clip(
     /,
     min: Operand | None = None,
     max: Operand | None = None,
+    out: Out = None,
     *,
     a_min: Operand | None = None,
     a_max: Operand | None = None,

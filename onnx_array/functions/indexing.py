@@ -13,7 +13,7 @@ from ..tensors.scope import current_scope
 from ..tensors.selection import Selection
 from .axes import one_axis
 from .creation import asarray
-from .definition import Array, Nested, Raw, array_function, as_tensor, view_function
+from .definition import Array, Nested, Out, Raw, array_function, as_tensor, view_function
 from .manipulation import ravel
 
 __all__ = ["take", "take_along_axis"]
@@ -81,7 +81,9 @@ def _positions(indices: Tensor) -> Node:
 
 
 @array_function
-def take(x: Array, indices: Array, /, axis: int | None = None, *, mode: str = "raise") -> Tensor:
+def take(
+    x: Array, indices: Array, /, axis: int | None = None, out: Out = None, mode: str = "raise"
+) -> Tensor:
     """The elements at `indices` along an axis, or of the flattened array."""
     x, axis = (ravel(x), 0) if axis is None else (x, one_axis(axis, x.ndim))
     positions, length = _positions(indices), p.size(x.shape[axis])

@@ -17,7 +17,7 @@ from ..tensors.eager import supported
 from ..tensors.promotion import broadcast_node, broadcast_shape, result_dtype, to_node
 from ..tensors.views import ReadOnly, Reshape, Transpose
 from .axes import as_int, as_sequence, as_shape, one_axis, require_c_order, some_axes
-from .definition import Array, Axes, Nested, Operand, array_function, view_function
+from .definition import Array, Axes, Nested, Operand, Out, array_function, view_function
 
 __all__ = [
     "broadcast_arrays", "broadcast_shapes", "broadcast_to", "concat", "concatenate", "expand_dims", "flip",
@@ -156,7 +156,7 @@ def broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
 
 
 @view_function
-def broadcast_to(x: Array, /, shape: Any) -> Tensor:
+def broadcast_to(x: Array, /, shape: Any, subok: bool = False) -> Tensor:
     """A read-only view that repeats `x` to fill `shape`."""
     target = to_shape(as_shape(shape))
     return x._view(
@@ -168,7 +168,7 @@ def broadcast_to(x: Array, /, shape: Any) -> Tensor:
 
 
 @view_function
-def broadcast_arrays(*arrays: Array) -> tuple[Tensor, ...]:
+def broadcast_arrays(*arrays: Array, subok: bool = False) -> tuple[Tensor, ...]:
     """Views of the arrays with one common shape."""
     common = broadcast_shapes(*(x.shape for x in arrays))
     return tuple(x if to_shape(x.shape) == to_shape(common) else broadcast_to(x, common) for x in arrays)
@@ -176,7 +176,13 @@ def broadcast_arrays(*arrays: Array) -> tuple[Tensor, ...]:
 
 @array_function
 def concat(
-    arrays: Sequence[Array], /, axis: int | None = 0, *, dtype: Any = None, casting: Any = "same_kind"
+    arrays: Sequence[Array],
+    /,
+    axis: int | None = 0,
+    out: Out = None,
+    *,
+    dtype: Any = None,
+    casting: Any = "same_kind",
 ) -> Node:
     """Join arrays along an existing axis; with `axis=None`, flatten them first."""
     if not arrays:
@@ -195,7 +201,13 @@ concatenate = concat
 
 @array_function
 def stack(
-    arrays: Sequence[Array], /, axis: int = 0, *, dtype: Any = None, casting: Any = "same_kind"
+    arrays: Sequence[Array],
+    /,
+    axis: int = 0,
+    out: Out = None,
+    *,
+    dtype: Any = None,
+    casting: Any = "same_kind",
 ) -> Tensor:
     """Join arrays of one shape along a new axis."""
     if not arrays:

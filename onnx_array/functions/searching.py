@@ -13,7 +13,7 @@ from ..graph.numbers import require_at_least
 from ..tensors import Tensor
 from ..tensors.promotion import aligned, result_dtype, to_node
 from .axes import one_axis
-from .definition import Array, Axes, Operand, array_function
+from .definition import Array, Axes, Operand, Out, array_function
 from .indexing import take
 from .manipulation import ravel
 from .statistical import sum, without_axes
@@ -32,13 +32,13 @@ def _position_of(x: Tensor, combine: str, axis: int | None, keepdims: bool) -> N
 
 
 @array_function
-def argmax(x: Array, /, axis: int | None = None, *, keepdims: bool = False) -> Node:
+def argmax(x: Array, /, axis: int | None = None, out: Out = None, *, keepdims: bool = False) -> Node:
     """The position of the first largest element, or of the first NaN."""
     return _position_of(x, "maximum", axis, keepdims)
 
 
 @array_function
-def argmin(x: Array, /, axis: int | None = None, *, keepdims: bool = False) -> Node:
+def argmin(x: Array, /, axis: int | None = None, out: Out = None, *, keepdims: bool = False) -> Node:
     """The position of the first smallest element, or of the first NaN."""
     return _position_of(x, "minimum", axis, keepdims)
 

@@ -15,7 +15,7 @@ from ..tensors.eager import supported
 from ..tensors.promotion import broadcast_node, to_node
 from . import elementwise as ew
 from .axes import one_axis, some_axes
-from .definition import Array, Axes, Operand, array_function
+from .definition import Array, Axes, Operand, Out, array_function
 from .manipulation import ravel
 
 __all__ = [
@@ -64,7 +64,7 @@ def sum(
     /,
     axis: Axes = None,
     dtype: Any = None,
-    *,
+    out: Out = None,
     keepdims: bool = False,
     initial: Operand | None = None,
     where: Operand = True,
@@ -79,7 +79,7 @@ def prod(
     /,
     axis: Axes = None,
     dtype: Any = None,
-    *,
+    out: Out = None,
     keepdims: bool = False,
     initial: Operand | None = None,
     where: Operand = True,
@@ -106,7 +106,7 @@ def max(
     x: Array,
     /,
     axis: Axes = None,
-    *,
+    out: Out = None,
     keepdims: bool = False,
     initial: Operand | None = None,
     where: Operand = True,
@@ -120,7 +120,7 @@ def min(
     x: Array,
     /,
     axis: Axes = None,
-    *,
+    out: Out = None,
     keepdims: bool = False,
     initial: Operand | None = None,
     where: Operand = True,
@@ -133,13 +133,17 @@ amax, amin = max, min
 
 
 @array_function
-def all(x: Array, /, axis: Axes = None, *, keepdims: bool = False, where: Operand = True) -> Node:
+def all(
+    x: Array, /, axis: Axes = None, out: Out = None, keepdims: bool = False, *, where: Operand = True
+) -> Node:
     """Whether every element along some axes is true."""
     return _reduce(x, "minimum", axis, BOOL, keepdims, None, where)
 
 
 @array_function
-def any(x: Array, /, axis: Axes = None, *, keepdims: bool = False, where: Operand = True) -> Node:
+def any(
+    x: Array, /, axis: Axes = None, out: Out = None, keepdims: bool = False, *, where: Operand = True
+) -> Node:
     """Whether some element along some axes is true."""
     return _reduce(x, "maximum", axis, BOOL, keepdims, None, where)
 
@@ -158,7 +162,14 @@ def _divided(total: Tensor, count: Node) -> Node:
 
 @array_function
 def mean(
-    x: Array, /, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False, where: Operand = True
+    x: Array,
+    /,
+    axis: Axes = None,
+    dtype: Any = None,
+    out: Out = None,
+    keepdims: bool = False,
+    *,
+    where: Operand = True,
 ) -> Node:
     """The arithmetic mean along some axes, or of all elements."""
     result = supported(dtype) if dtype is not None else FLOAT64 if x.dtype.kind in "biu" else x.dtype
@@ -174,10 +185,11 @@ def var(
     /,
     axis: Axes = None,
     dtype: Any = None,
-    *,
+    out: Out = None,
     ddof: Operand = 0,
-    correction: Operand | None = None,
     keepdims: bool = False,
+    *,
+    correction: Operand | None = None,
     where: Operand = True,
     mean: Array | None = None,
 ) -> Node:
@@ -202,10 +214,11 @@ def std(
     /,
     axis: Axes = None,
     dtype: Any = None,
-    *,
+    out: Out = None,
     ddof: Operand = 0,
-    correction: Operand | None = None,
     keepdims: bool = False,
+    *,
+    correction: Operand | None = None,
     where: Operand = True,
     mean: Array | None = None,
 ) -> Node:
@@ -245,12 +258,12 @@ def cumulative_prod(
 
 
 @array_function
-def cumsum(x: Array, /, axis: int | None = None, dtype: Any = None) -> Node:
+def cumsum(x: Array, /, axis: int | None = None, dtype: Any = None, out: Out = None) -> Node:
     """Running sums along an axis, or of the flattened array."""
     return _accumulate(ravel(x) if axis is None else x, "add", axis, dtype, False)
 
 
 @array_function
-def cumprod(x: Array, /, axis: int | None = None, dtype: Any = None) -> Node:
+def cumprod(x: Array, /, axis: int | None = None, dtype: Any = None, out: Out = None) -> Node:
     """Running products along an axis, or of the flattened array."""
     return _accumulate(ravel(x) if axis is None else x, "multiply", axis, dtype, False)

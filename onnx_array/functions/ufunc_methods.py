@@ -16,7 +16,7 @@ from ..tensors.promotion import WEAK_TYPES, broadcast_node, result_dtype, to_nod
 from . import statistical
 from .axes import one_axis
 from .creation import arange, asarray
-from .definition import Array, Axes, Nested, Operand, array_function, destination
+from .definition import Array, Axes, Nested, Operand, Out, array_function, destination
 from .indexing import entries_of, scattered
 from .manipulation import moveaxis, ravel, reshape
 from .ufunc import Ufunc
@@ -52,7 +52,7 @@ def _reduce(
     array: Array,
     axis: Axes = 0,
     dtype: Any = None,
-    *,
+    out: Out = None,
     keepdims: bool = False,
     initial: Operand | None = None,
     where: Operand = True,
@@ -92,7 +92,7 @@ def _reduce(
 
 
 @array_function
-def _accumulate(ufunc: Ufunc, array: Array, axis: int = 0, dtype: Any = None) -> Node:
+def _accumulate(ufunc: Ufunc, array: Array, axis: int = 0, dtype: Any = None, out: Out = None) -> Node:
     _require_binary(ufunc, "accumulate")
     x, axis = to_node(array, _work_dtype(ufunc, array, dtype)), one_axis(axis, array.ndim)
     if (name := _LOGICAL.get(ufunc.__name__, ufunc.__name__)) in p.COMBINERS:
