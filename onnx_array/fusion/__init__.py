@@ -1,11 +1,7 @@
-"""Fused loops."""
+"""Compiles chains of primitives to vectorised, threaded loops that run as nodes of an onnxruntime session."""
 
-from typing import Any
+from .compiler import compile_graph
+from .routines import take_exception
+from .shim import is_available, library_path
 
-
-def is_available() -> bool:
-    return False
-
-
-def compile_graph(graph: Any, fuse: bool) -> Any:
-    raise NotImplementedError
+__all__ = ["compile_graph", "is_available", "library_path", "take_exception"]

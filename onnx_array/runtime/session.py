@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
+from .. import fusion
 from ..errors import located
-from ..fusion import shim
 from ..lowering import Lowered
 
 _FATAL = 4  # errors reach the user as exceptions, so onnxruntime need not log them too
@@ -47,7 +47,7 @@ class Session:
         options.enable_mem_pattern = False  # it keeps a plan for every shape ever seen
         options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to others
         if kernels:
-            options.register_custom_ops_library(shim.library_path())
+            options.register_custom_ops_library(fusion.library_path())
         self._kernels = kernels  # the session calls their machine code
         self._failures = lowered.failures
         self._outputs = [output.name for output in lowered.model.graph.output]
@@ -72,7 +72,7 @@ class Session:
     def _explain(self, message: str) -> BaseException | None:
         if _OUT_OF_MEMORY.search(message):
             return located(MemoryError("onnxruntime could not allocate an array of that size"))
-        if (raised := shim.take_exception(message)) is not None:
+        if (raised := fusion.take_exception(message)) is not None:
             return raised
         if match := _CHECK.search(message):
             failures = self._failures[int(match[1])]

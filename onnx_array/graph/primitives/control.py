@@ -32,7 +32,7 @@ class Routine:
 
 
 def result_types(node: Node) -> list[ArrayType]:
-    if node.op == "routine":
+    if "types" in node.params:
         return list(node.params["types"])
     outputs = node.params["body"].outputs
     carried = node.params.get("carried", len(outputs))

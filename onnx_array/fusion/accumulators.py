@@ -1,0 +1,75 @@
+"""The running results of reductions."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..graph.primitives import identity
+from .assembly import Function, Register, Variable, literal
+from .instructions import apply
+
+_RUN = 16  # terms added plainly in a row; NumPy's pairwise sum does as many
+
+
+class Accumulator:
+    def __init__(self, f: Function, combine: str, dtype: np.dtype, lanes: int) -> None:
+        self._f, self._combine = f, combine
+        self._identity = literal(identity(combine, dtype), dtype, lanes)
+        self._total = Variable(f, self._identity)
+
+    def add(self, term: Register, mask: Register | None) -> None:
+        term = term if mask is None else self._f.select(mask, term, self._identity)
+        self._total.set(apply(self._f, self._combine, [self._total.get(), term]))
+
+    def per_lane(self) -> Register:
+        return self._total.get()
+
+    def across_lanes(self) -> Register:
+        f, total = self._f, self.per_lane()
+        while total.lanes > 2:
+            half = total.lanes // 2
+            total = apply(
+                f, self._combine, [f.shuffle(total, None, range(at, at + half)) for at in (0, half)]
+            )
+        pair = [Register(f.name(f"extractelement {total}, i64 {lane}"), total.dtype) for lane in (0, 1)]
+        return apply(f, self._combine, pair)
+
+
+class LongSum(Accumulator):
+    """Adds short runs plainly, and the runs with their rounding errors kept, so error does not grow."""
+
+    def __init__(self, f: Function, dtype: np.dtype, lanes: int) -> None:
+        super().__init__(f, "add", dtype, lanes)
+        self._runs, self._error = Variable(f, self._identity), Variable(f, self._identity)
+        self._left = Variable(f, literal(_RUN))
+
+    def add(self, term: Register, mask: Register | None) -> None:
+        super().add(term, mask)
+        left = self._f.binary("sub", self._left.get(), 1)
+        self._left.set(left)
+        with self._f.when(self._f.binary("icmp eq", left, 0), is_rare=True):
+            self._end_run()
+            self._left.set(literal(_RUN))
+
+    def _end_run(self) -> None:
+        """Knuth's two-sum."""
+        f, a, b = self._f, self._runs.get(), self._total.get()
+        total = f.binary("fadd", a, b)
+        b_part = f.binary("fsub", total, a)
+        error = f.binary(
+            "fadd", f.binary("fsub", a, f.binary("fsub", total, b_part)), f.binary("fsub", b, b_part)
+        )
+        self._runs.set(total)
+        self._error.set(f.binary("fadd", self._error.get(), error))
+        self._total.set(self._identity)
+
+    def per_lane(self) -> Register:
+        self._end_run()
+        f, total, error = self._f, self._runs.get(), self._error.get()
+        return f.select(f.binary("fcmp uno", error, error), total, f.binary("fadd", total, error))
+
+
+def accumulator(f: Function, combine: str, dtype: np.dtype, lanes: int, most_terms: float) -> Accumulator:
+    if combine == "add" and dtype.kind == "f" and most_terms > _RUN:
+        return LongSum(f, dtype, lanes)
+    return Accumulator(f, combine, dtype, lanes)

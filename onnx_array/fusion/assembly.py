@@ -1,0 +1,195 @@
+"""Writes LLVM IR as text, which is several times faster than building it with llvmlite's objects."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import struct
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..graph.node import BOOL, INT64
+
+_FLOATS = {2: "i16", 4: "float", 8: "double"}  # float16 is only moved and converted
+
+
+def element_type(dtype: np.dtype) -> str:
+    return (
+        "i1" if dtype == BOOL else _FLOATS[dtype.itemsize] if dtype.kind == "f" else f"i{8 * dtype.itemsize}"
+    )
+
+
+def type_of(dtype: np.dtype, lanes: int) -> str:
+    return element_type(dtype) if lanes == 1 else f"<{lanes} x {element_type(dtype)}>"
+
+
+def suffix(dtype: np.dtype, lanes: int) -> str:
+    """How the name of an intrinsic spells a type."""
+    element = {"float": "f32", "double": "f64"}.get(element_type(dtype), element_type(dtype))
+    return element if lanes == 1 else f"v{lanes}{element}"
+
+
+class Register(NamedTuple):
+    name: str
+    dtype: np.dtype
+    lanes: int = 1
+    literal: Any = None
+    """The value of every lane, if it is a constant."""
+
+    @property
+    def type(self) -> str:
+        return type_of(self.dtype, self.lanes)
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+
+def _spell(value: Any, dtype: np.dtype) -> str:
+    if dtype.kind != "f":
+        return str(int(value)) if dtype != BOOL else "true" if value else "false"
+    if dtype.itemsize == 2:
+        return str(int(np.float16(value).view(np.int16)))
+    return "0x" + struct.pack(">d", float(dtype.type(value))).hex()
+
+
+def literal(value: Any, dtype: np.dtype = INT64, lanes: int = 1) -> Register:
+    text = _spell(value, dtype)
+    return Register(text if lanes == 1 else f"splat ({element_type(dtype)} {text})", dtype, lanes, value)
+
+
+def sequence(values: Sequence[Any], dtype: np.dtype = INT64) -> Register:
+    items = (f"{element_type(dtype)} {'poison' if v is None else _spell(v, dtype)}" for v in values)
+    return Register(f"<{', '.join(items)}>", dtype, len(values))
+
+
+class Function:
+    """One function of a module. `declarations` is shared by the module's functions."""
+
+    def __init__(self, header: str, declarations: dict[str, None]) -> None:
+        self._header, self.declarations = header, declarations
+        self._slots: list[str] = []
+        self._lines: list[str] = []
+        self._numbers = itertools.count()
+
+    def text(self) -> str:
+        return "\n".join([f"define {self._header} nounwind {{", *self._slots, *self._lines, "}"])
+
+    def do(self, instruction: str) -> None:
+        self._lines.append(instruction)
+
+    def name(self, instruction: str) -> str:
+        name = f"%v{next(self._numbers)}"
+        self._lines.append(f"{name} = {instruction}")
+        return name
+
+    def compute(self, instruction: str, like: Register, dtype: np.dtype | None = None) -> Register:
+        return Register(self.name(instruction), like.dtype if dtype is None else dtype, like.lanes)
+
+    def spread(self, x: Register, lanes: int) -> Register:
+        if x.lanes == lanes:
+            return x
+        if x.literal is not None:
+            return literal(x.literal, x.dtype, lanes)
+        vector = type_of(x.dtype, lanes)
+        first = self.name(f"insertelement {vector} poison, {x}, i64 0")
+        spread = self.name(
+            f"shufflevector {vector} {first}, {vector} poison, <{lanes} x i32> zeroinitializer"
+        )
+        return Register(spread, x.dtype, lanes)
+
+    def alike(self, *operands: Any) -> list[Register]:
+        """Give the operands one number of lanes. A Python number takes the dtype of the register before it."""
+        lanes = max(x.lanes for x in operands if isinstance(x, Register))
+        registers: list[Register] = []
+        for x in operands:
+            registers.append(
+                self.spread(x if isinstance(x, Register) else literal(x, registers[-1].dtype), lanes)
+            )
+        return registers
+
+    def binary(self, opcode: str, a: Register, b: Any) -> Register:
+        a, b = self.alike(a, b)
+        return self.compute(f"{opcode} {a}, {b.name}", a, BOOL if "cmp" in opcode else None)
+
+    def select(self, condition: Register, a: Register, b: Any) -> Register:
+        condition, a, b = self.alike(condition, a, b)
+        return self.compute(f"select {condition}, {a}, {b}", a)
+
+    def convert(self, opcode: str, x: Register, dtype: Any) -> Register:
+        dtype = np.dtype(dtype)
+        if element_type(dtype) == element_type(x.dtype):
+            return Register(x.name, dtype, x.lanes)
+        return self.compute(f"{opcode} {x} to {type_of(dtype, x.lanes)}", x, dtype)
+
+    def shuffle(self, a: Register, b: Register | None, picks: Sequence[int | None]) -> Register:
+        mask = sequence(picks, np.dtype(np.int32))
+        return Register(
+            self.name(f"shufflevector {a}, {b or a.type + ' poison'}, {mask}"), a.dtype, len(picks)
+        )
+
+    def call(self, name: str, result: str, *arguments: Any) -> str:
+        """Call an outside function. Each argument is a register, or text of the form `type value`."""
+        types = (x.type if isinstance(x, Register) else x.rpartition(" ")[0] for x in arguments)
+        self.declarations[f"declare {result} @{name}({', '.join(types)})"] = None
+        instruction = f"call {result} @{name}({', '.join(map(str, arguments))})"
+        if result == "void":
+            self.do(instruction)
+            return ""
+        return self.name(instruction)
+
+    def intrinsic(self, name: str, *operands: Register) -> Register:
+        first, *rest = self.alike(*operands)
+        result = self.call(f"llvm.{name}.{suffix(first.dtype, first.lanes)}", first.type, first, *rest)
+        return Register(result, first.dtype, first.lanes)
+
+    def any(self, flags: Register) -> Register:
+        if flags.lanes == 1:
+            return flags
+        return Register(self.call(f"llvm.vector.reduce.or.v{flags.lanes}i1", "i1", flags), BOOL)
+
+    def slot(self, type_: str) -> str:
+        """Reserve room on the stack, and return its address."""
+        name = f"%v{next(self._numbers)}"
+        self._slots.append(f"{name} = alloca {type_}, align 64")
+        return name
+
+    def offset(self, base: str, dtype: np.dtype, position: Register) -> str:
+        return self.name(f"getelementptr {element_type(dtype)}, ptr {base}, {position}")
+
+    @contextlib.contextmanager
+    def when(self, condition: Register, is_rare: bool = False) -> Iterator[None]:
+        body, end = f"b{next(self._numbers)}", f"b{next(self._numbers)}"
+        weights = ', !prof !{!"branch_weights", i32 1, i32 2000}' if is_rare else ""
+        self.do(f"br {condition}, label %{body}, label %{end}{weights}\n{body}:")
+        yield
+        self.do(f"br label %{end}\n{end}:")
+
+    def leave_if(self, condition: Register, result: int) -> None:
+        with self.when(self.any(condition), is_rare=True):
+            self.do(f"ret i64 {result}\nb{next(self._numbers)}:")
+
+    @contextlib.contextmanager
+    def counting(self, begin: Register, end: Register, step: int) -> Iterator[Register]:
+        counter, body, after = Variable(self, begin), f"b{next(self._numbers)}", f"b{next(self._numbers)}"
+        self.do(f"br {self.binary('icmp slt', begin, end)}, label %{body}, label %{after}\n{body}:")
+        now = counter.get()
+        yield now
+        following = self.binary("add nsw", now, step)
+        counter.set(following)
+        self.do(f"br {self.binary('icmp slt', following, end)}, label %{body}, label %{after}\n{after}:")
+
+
+class Variable:
+    """A mutable local. LLVM moves it to a register."""
+
+    def __init__(self, function: Function, initial: Register) -> None:
+        self._function, self._like, self.address = function, initial, function.slot(initial.type)
+        self.set(initial)
+
+    def get(self) -> Register:
+        return self._function.compute(f"load {self._like.type}, ptr {self.address}", self._like)
+
+    def set(self, value: Register) -> None:
+        self._function.do(f"store {self._function.spread(value, self._like.lanes)}, ptr {self.address}")

@@ -1,0 +1,87 @@
+"""This processor, and compiling LLVM IR for it."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import platform
+import threading
+from typing import Any
+
+_lock = threading.RLock()
+_library_numbers = itertools.count()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit
+    )  # type: ignore[attr-defined]
+
+
+@functools.cache
+def _llvm() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm
+
+
+@functools.cache
+def processor() -> tuple[str, str]:
+    """Return LLVM's name for the processor, and its features."""
+    llvm = _llvm()
+    try:
+        return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    except RuntimeError:
+        return llvm.get_host_cpu_name(), ""
+
+
+def _has(feature: str) -> bool:
+    return f"+{feature}" in _features()
+
+
+@functools.cache
+def _features() -> frozenset[str]:
+    return frozenset(processor()[1].split(","))
+
+
+def vector_bytes() -> int:
+    return 64 if _has("avx512bw") else 32 if _has("avx2") else 16
+
+
+def has_cheap_masks() -> bool:
+    return _has("avx512bw")
+
+
+def has_half() -> bool:
+    """Whether float16 converts without a helper library, which there may be none of."""
+    return _has("f16c") or platform.machine().lower() in ("aarch64", "arm64")
+
+
+@functools.cache
+def _compiler() -> tuple[Any, Any]:
+    llvm, (name, features) = _llvm(), processor()
+    machine = llvm.Target.from_default_triple().create_target_machine(
+        name, features, opt=2, reloc="pic", codemodel="small", jit=True
+    )
+    return machine, llvm.create_lljit_compiler()
+
+
+def compile_functions(source: str, names: tuple[str, ...]) -> tuple[Any, list[int]]:
+    """Return an object that owns the machine code for as long as it lives, and the functions' addresses."""
+    with _lock:
+        llvm, (machine, linker) = _llvm(), _compiler()
+        # A context never frees its constants, so each module has its own.
+        with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+            module.triple, module.data_layout = machine.triple, str(machine.target_data)
+            module.verify()
+            passes = llvm.create_new_module_pass_manager()
+            passes.add_sroa_pass()
+            passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+            code = machine.emit_object(module)
+        library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for name in names:
+            library.export_symbol(name)
+        owner = library.link(linker, f"loop{next(_library_numbers)}")
+        return owner, [owner[name] for name in names]

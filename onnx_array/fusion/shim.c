@@ -1,0 +1,241 @@
+/* The one custom operator, "Fused", through which onnxruntime calls compiled loops.
+ *
+ * A node names its kernel by a key into a table that Python fills. Before a kernel touches memory, its
+ * operands' dtypes and ranks are checked here, and their sizes by the kernel's own `plan`.
+ *
+ * onnxruntime's wheel ships no header. Its C API is an append-only table of function pointers, so the few
+ * entries that are needed are declared by position.
+ */
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#ifdef _WIN32
+#define EXPORT __declspec(dllexport)
+#else
+#define EXPORT __attribute__((visibility("default")))
+#endif
+
+/* onnxruntime's side */
+
+enum { API_VERSION = 17, FAIL = 1, VARIADIC = 2 };
+
+typedef void *Status; /* NULL means success */
+typedef void (*Entry)(void);
+
+typedef struct {
+    const Entry *(*get_api)(uint32_t version);
+} ApiBase;
+
+static const Entry *api;
+
+#define API(position, result, ...) ((result (*)(__VA_ARGS__))api[position])
+#define create_status API(0, Status, int, const char *)
+#define create_domain API(26, Status, const char *, void **)
+#define add_to_domain API(27, Status, void *, const void *)
+#define add_domain API(28, Status, void *, void *)
+#define tensor_data API(51, Status, const void *, void **)
+#define element_type API(60, Status, const void *, int *)
+#define rank_of API(61, Status, const void *, size_t *)
+#define sizes_of API(62, Status, const void *, int64_t *, size_t)
+#define describe_tensor API(65, Status, const void *, void **)
+#define int_attribute API(86, Status, const void *, const char *, int64_t *)
+#define input_count API(88, Status, const void *, size_t *)
+#define output_count API(89, Status, const void *, size_t *)
+#define get_input API(90, Status, const void *, size_t, const void **)
+#define make_output API(91, Status, void *, size_t, const int64_t *, size_t, void **)
+#define release_description API(99, void, void *)
+#define parallel_for API(274, Status, const void *, void (*)(void *, size_t), size_t, size_t, void *)
+
+#define TRY(call)                \
+    do {                         \
+        Status status_ = (call); \
+        if (status_)             \
+            return status_;      \
+    } while (0)
+
+/* Python's side; shim.py mirrors these */
+
+enum { TABLE_SIZE = 1 << 20, MAX_BUFFERS = 512, MAX_SIZES = 4096 };
+
+typedef struct {
+    int64_t extent; /* of the loop that tasks share out */
+    int64_t work;   /* roughly, in processor cycles */
+} Plan;
+
+/* `data` and `sizes` list the inputs and then the outputs. Both functions return 0, or a failure's number. */
+typedef struct {
+    int64_t key;
+    int64_t inputs, outputs;
+    int64_t grain; /* a task starts at a multiple of this */
+    const int32_t *types, *ranks;
+    int64_t (*plan)(void **data, int64_t *sizes, Plan *plan);
+    int64_t (*run)(void **data, const int64_t *sizes, int64_t begin, int64_t end);
+} Kernel;
+
+static const Kernel *volatile table[TABLE_SIZE];
+
+EXPORT void set_kernel(int64_t key, const Kernel *kernel) { table[key & (TABLE_SIZE - 1)] = kernel; }
+
+/* Running a node */
+
+/* Waking a thread takes about as long as the first; a task is long enough to hide its own cost. */
+static const int64_t WORK_WORTH_THREADS = 150000, WORK_PER_TASK = 60000, MOST_TASKS = 256;
+
+typedef struct {
+    const Kernel *kernel;
+    void **data;
+    const int64_t *sizes;
+    int64_t extent, share;
+    volatile int64_t failure;
+} Job;
+
+static void run_task(void *argument, size_t task) {
+    Job *job = argument;
+    int64_t begin = (int64_t)task * job->share;
+    int64_t end = job->extent - begin > job->share ? begin + job->share : job->extent;
+    int64_t failure = job->kernel->run(job->data, job->sizes, begin, end);
+    if (failure)
+        job->failure = failure;
+}
+
+static Status report(int64_t failure) {
+    char message[48];
+    snprintf(message, sizeof message, "failure %lld", (long long)(failure - 1));
+    return create_status(FAIL, message);
+}
+
+/* Check a tensor against what the kernel expects of buffer `index`, and find its data and its sizes. */
+static Status open_tensor(const Kernel *kernel, int64_t index, const void *tensor, void **data, int64_t *sizes) {
+    void *description;
+    int type = 0;
+    size_t rank = 0;
+    TRY(describe_tensor(tensor, &description));
+    Status status = element_type(description, &type);
+    if (!status)
+        status = rank_of(description, &rank);
+    if (!status && (type != kernel->types[index] || rank != (size_t)kernel->ranks[index]))
+        status = create_status(FAIL, "an operand has another dtype or rank than its loop was compiled for");
+    if (!status)
+        status = sizes_of(description, sizes, rank);
+    release_description(description);
+    return status ? status : tensor_data(tensor, data);
+}
+
+static int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+static Status compute(void *state, void *context) {
+    int64_t key = *(int64_t *)state;
+    const Kernel *kernel = table[key & (TABLE_SIZE - 1)];
+    void *data[MAX_BUFFERS];
+    int64_t sizes[MAX_SIZES], *next = sizes, index = 0;
+    size_t inputs, outputs;
+    Plan plan;
+
+    if (!kernel || kernel->key != key)
+        return create_status(FAIL, "this process has no such loop");
+    TRY(input_count(context, &inputs));
+    TRY(output_count(context, &outputs));
+    if (inputs != (size_t)kernel->inputs || outputs != (size_t)kernel->outputs)
+        return create_status(FAIL, "the node has other operands than its loop was compiled for");
+
+    for (; index < kernel->inputs; next += kernel->ranks[index++]) {
+        const void *tensor;
+        TRY(get_input(context, (size_t)index, &tensor));
+        TRY(open_tensor(kernel, index, tensor, &data[index], next));
+    }
+    int64_t failure = kernel->plan(data, sizes, &plan);
+    if (failure)
+        return report(failure);
+    for (size_t output = 0; output < outputs; output++, next += kernel->ranks[index++]) {
+        void *tensor;
+        TRY(make_output(context, output, next, (size_t)kernel->ranks[index], &tensor));
+        TRY(open_tensor(kernel, index, tensor, &data[index], next));
+    }
+
+    Job job = {kernel, data, sizes, plan.extent, plan.extent, 0};
+    if (plan.work >= WORK_WORTH_THREADS && plan.extent > kernel->grain) {
+        int64_t tasks = plan.work / WORK_PER_TASK < MOST_TASKS ? plan.work / WORK_PER_TASK : MOST_TASKS;
+        job.share = divide_up(divide_up(plan.extent, tasks), kernel->grain) * kernel->grain;
+        TRY(parallel_for(context, run_task, (size_t)divide_up(plan.extent, job.share), 0, &job));
+    } else if (plan.extent > 0) {
+        run_task(&job, 0);
+    }
+    return job.failure ? report(job.failure) : NULL;
+}
+
+/* The operator's description */
+
+static Status create(const void *op, const void *unused_api, const void *node, void **state) {
+    int64_t key;
+    TRY(int_attribute(node, "key", &key));
+    if (!(*state = malloc(sizeof key)))
+        return create_status(FAIL, "bad_alloc");
+    *(int64_t *)*state = key;
+    return NULL;
+}
+
+static const char *name(const void *op) { return "Fused"; }
+static const char *provider(const void *op) { return NULL; /* the CPU */ }
+static size_t one_formal(const void *op) { return 1; }
+static int variadic(const void *op, size_t index) { return VARIADIC; }
+static int unconstrained(const void *op, size_t index) { return 0; }
+static int at_least_one(const void *op) { return 1; }
+static int mixed_types(const void *op) { return 0; }
+
+static const struct {
+    uint32_t version;
+    void *create_without_status;
+    const char *(*name)(const void *);
+    const char *(*provider)(const void *);
+    int (*input_type)(const void *, size_t);
+    size_t (*input_formals)(const void *);
+    int (*output_type)(const void *, size_t);
+    size_t (*output_formals)(const void *);
+    void *compute_without_status;
+    void (*destroy)(void *);
+    int (*input_kind)(const void *, size_t);
+    int (*output_kind)(const void *, size_t);
+    int (*input_memory)(const void *, size_t);
+    int (*fewest_inputs)(const void *);
+    int (*inputs_share_type)(const void *);
+    int (*fewest_outputs)(const void *);
+    int (*outputs_share_type)(const void *);
+    Status (*create)(const void *, const void *, const void *, void **);
+    Status (*compute)(void *, void *);
+    void *later_versions[8];
+} fused = {
+    .version = API_VERSION,
+    .name = name,
+    .provider = provider,
+    .input_type = unconstrained,
+    .input_formals = one_formal,
+    .output_type = unconstrained,
+    .output_formals = one_formal,
+    .destroy = free,
+    .input_kind = variadic,
+    .output_kind = variadic,
+    .input_memory = unconstrained,
+    .fewest_inputs = at_least_one,
+    .inputs_share_type = mixed_types,
+    .fewest_outputs = at_least_one,
+    .outputs_share_type = mixed_types,
+    .create = create,
+    .compute = compute,
+};
+
+/* shim.py makes the first call under a lock, so that later ones only read. */
+EXPORT Status RegisterCustomOps(void *options, const ApiBase *base) {
+    static void *domain;
+    if (!domain) {
+        api = base->get_api(API_VERSION);
+        TRY(create_domain("onnx_array", &domain));
+        TRY(add_to_domain(domain, &fused));
+    }
+    return add_domain(options, domain);
+}
+
+/* The library is built as an extension module, which some linkers require to have this. Nothing imports it. */
+EXPORT void *PyInit__shim(void) { return NULL; }
