@@ -2,6 +2,17 @@
 
 from numpy.linalg import LinAlgError
 
+from .functions.linalg.factorisations import cholesky, eig, eigh, eigvals, eigvalsh, qr, svd, svdvals
+from .functions.linalg.norms import cond, matrix_norm, norm, vector_norm
+from .functions.linalg.products import cross, diagonal, multi_dot, outer, trace
+from .functions.linalg.rank import lstsq, matrix_rank, pinv
 from .functions.linalg.solving import det, inv, matrix_power, slogdet, solve, tensorinv, tensorsolve
+from .functions.manipulation import matrix_transpose
+from .functions.products import matmul, tensordot, vecdot
 
-__all__ = ["LinAlgError", "det", "inv", "matrix_power", "slogdet", "solve", "tensorinv", "tensorsolve"]
+__all__ = [
+    "LinAlgError", "cholesky", "cond", "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh",
+    "inv", "lstsq", "matmul", "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose", "multi_dot",
+    "norm", "outer", "pinv", "qr", "slogdet", "solve", "svd", "svdvals", "tensordot", "tensorinv",
+    "tensorsolve", "trace", "vecdot", "vector_norm",
+]  # fmt: skip

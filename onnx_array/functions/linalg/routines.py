@@ -12,7 +12,7 @@ from ...graph import primitives as p
 from ...graph.node import ArrayType, Node
 from ...graph.numbers import to_shape
 from ...tensors import JitTensor, Tensor
-from .portable import elimination
+from .portable import eigenproblem, elimination, householder, jacobi
 
 
 def _routine(portable: Callable[..., Sequence[Node]], lapack: Callable[..., Any]) -> p.Routine:
@@ -25,10 +25,33 @@ def _routine(portable: Callable[..., Sequence[Node]], lapack: Callable[..., Any]
     return p.Routine(portable.__name__, portable, native)
 
 
+def _lapack_eigh(a: np.ndarray, lower: bool, vectors: bool) -> Any:
+    triangle: Any = "L" if lower else "U"
+    return np.linalg.eigh(a, triangle) if vectors else np.linalg.eigvalsh(a, triangle)
+
+
+def _lapack_eig(a: np.ndarray, vectors: bool) -> Any:
+    return np.linalg.eig(a) if vectors else np.linalg.eigvals(a)
+
+
+def _lapack_svd(a: np.ndarray, full_matrices: bool, compute_uv: bool) -> Any:
+    """LAPACK answers an infinite element with NaN, if it returns at all; so it is not asked."""
+    is_infinite = np.isinf(a).any((1, 2)) & ~np.isnan(a).any((1, 2))
+    a = np.where(is_infinite[:, None, None], 0, a) if is_infinite.any() else a
+    results = np.linalg.svd(a, full_matrices) if compute_uv else (np.linalg.svdvals(a),)
+    for result in results:
+        result[is_infinite] = np.nan
+    return results
+
+
 SOLVE = _routine(elimination.solve, np.linalg.solve)
 DET = _routine(elimination.det, np.linalg.det)
 SLOGDET = _routine(elimination.slogdet, np.linalg.slogdet)
 CHOLESKY = _routine(elimination.cholesky, np.linalg.cholesky)
+QR = _routine(householder.qr, np.linalg.qr)
+EIGH = _routine(jacobi.eigh, _lapack_eigh)
+EIG = _routine(eigenproblem.eig, _lapack_eig)
+SVD = _routine(jacobi.svd, _lapack_svd)
 
 
 def run(

@@ -1,0 +1,107 @@
+"""What follows from dropping the negligible singular values: ranks, pseudo-inverses and least squares."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from ...graph import primitives as p
+from ...graph.node import FLOAT64, INT64
+from ...graph.numbers import larger, require_equal
+from ...tensors import JitTensor, Tensor
+from ...tensors.promotion import to_node
+from .. import elementwise as ew
+from ..creation import asarray
+from ..definition import Array, Operand, array_function
+from ..searching import count_nonzero, where
+from ..statistical import any, max, sum
+from .factorisations import adjoint, svd
+from .norms import squared_modulus
+from .operands import inexact_dtype, rounded, widened
+
+_NUMPY_PINV_RTOL = 1e-15
+
+
+class _Unset:
+    def __repr__(self) -> str:
+        return "<no value>"
+
+
+_UNSET: Any = _Unset()
+
+
+def _rounding_level(x: Tensor, dtype: np.dtype) -> Tensor:
+    """The relative size below which a singular value of `x` may be nothing but rounding error."""
+    return JitTensor(to_node(larger(*x.shape[-2:]), p.real_dtype(dtype))) * np.finfo(dtype).eps
+
+
+def _exceeds(values: Tensor, rtol: Any) -> Tensor:
+    return values > asarray(rtol)[..., None] * max(values, -1, keepdims=True, initial=0)
+
+
+@array_function
+def matrix_rank(
+    x: Array, /, tol: Array | None = None, hermitian: bool = False, *, rtol: Array | None = None
+) -> Tensor:
+    """The number of singular values above `tol`, or above `rtol` times the largest."""
+    if tol is not None and rtol is not None:
+        raise ValueError("`tol` and `rtol` can't be both set.")
+    if x.ndim < 2:
+        return any(x).astype(INT64)
+    values = svd(x, compute_uv=False, hermitian=hermitian)
+    if tol is not None:
+        return count_nonzero(values > tol[..., None], -1)
+    return count_nonzero(_exceeds(values, _rounding_level(x, values.dtype) if rtol is None else rtol), -1)
+
+
+@array_function(c_order=True)
+def _pseudo_inverse(x: Array, rtol: Array | None, hermitian: bool) -> Tensor:
+    u, values, vh = svd(x, full_matrices=False, hermitian=hermitian)
+    is_kept = _exceeds(values, _rounding_level(x, values.dtype) if rtol is None else rtol)
+    return adjoint(vh) @ (where(is_kept, 1 / values, 0)[..., None] * adjoint(u))
+
+
+def pinv(x: Any, /, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _UNSET) -> Tensor:
+    """The pseudo-inverses, without the singular values up to `rtol` (or `rcond`) times the largest.
+
+    The default is NumPy's 1e-15; `rtol=None` selects the standard's `max(M, N) * eps`.
+    """
+    if rcond is not None and rtol is not _UNSET:
+        raise ValueError("`rtol` and `rcond` can't be both set.")
+    if rtol is _UNSET:
+        rtol = _NUMPY_PINV_RTOL if rcond is None else rcond
+    return _pseudo_inverse(x, rtol, hermitian)
+
+
+def least_squares(a: Tensor, b: Tensor, rcond: Any) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """`lstsq`, but with the residuals whatever the rank."""
+    if a.ndim != 2 or b.ndim not in (1, 2):
+        given = b.ndim if a.ndim == 2 else a.ndim
+        raise LinAlgError(f"{given}-dimensional array given. Array must be two-dimensional")
+    require_equal(a.shape[0], b.shape[0], "Incompatible dimensions", LinAlgError)
+    dtype = inexact_dtype(a, b)
+    a, sides = widened(a), widened(b[:, None] if b.ndim == 1 else b)
+    rcond = _rounding_level(a, FLOAT64) if rcond is None else asarray(rcond, FLOAT64)
+    rcond = where((rcond > 0) & (rcond < 1), rcond, np.finfo(FLOAT64).epsneg)  # as LAPACK's gelsd has it
+    u, values, vh = svd(a, full_matrices=False)
+    is_kept = _exceeds(values, rcond) | ew.isnan(values)
+    coordinates = adjoint(u) @ sides
+    x = adjoint(vh) @ where(is_kept[:, None], coordinates / values[:, None], 0)
+    residuals = sum(squared_modulus(sides - u @ coordinates), 0)
+    x, residuals, values = (rounded(y, dtype) for y in (x[:, 0] if b.ndim == 1 else x, residuals, values))
+    return x, residuals, count_nonzero(is_kept).astype(np.int32), values
+
+
+@array_function
+def lstsq(a: Array, b: Array, rcond: Operand | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The shortest `x` that minimises `norm(a @ x - b)`, the residuals, the rank and the singular values.
+
+    As in NumPy, the residuals are empty unless `a` has full rank and more rows than columns.
+    """
+    x, residuals, rank, values = least_squares(a, b, rcond)
+    m, n = map(p.size, a.shape)
+    is_overdetermined = p.equal(to_node(rank, INT64), n) & (m > n)
+    count = p.size_from(p.where(is_overdetermined, p.size(residuals.shape[0]), 0))
+    return x, JitTensor(p.slice_axis(residuals.node, 0, 0, count)), rank, values
