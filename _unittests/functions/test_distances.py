@@ -5,7 +5,7 @@ import pytest
 from paths import PATHS, assert_same
 from scipy.spatial import distance
 
-from onnx_array.functions.distances import cdist
+from onnx_array import cdist
 
 metrics = pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine"])
 
