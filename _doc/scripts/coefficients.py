@@ -201,7 +201,7 @@ def two_over_pi_digits(count: int) -> list[int]:
 def table(name: str, comment: str, rows: dict[int, list[mpf]]) -> Iterator[str]:
     yield f"\n# {comment}\n{name} = {{"
     for width, row in rows.items():
-        yield from (f"    {width}: (", *(f"        {float(value)!r}," for value in row), "    ),")
+        yield from (f"    {width}: (", *(f"        {float(x)!r},".replace("e+", "e") for x in row), "    ),")
     yield "}"
 
 
