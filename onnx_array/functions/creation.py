@@ -292,6 +292,11 @@ def linspace(
     return (result, p.where(intervals > 0, step, np.nan)) if retstep else result
 
 
+def _diagonal(k: Any) -> Node:
+    """A Python int may be of any size; far outside the matrix, all diagonals are alike."""
+    return to_node(max(-(2**62), min(k, 2**62)) if type(k) is int else k, INT64)
+
+
 def _diagonal_numbers(rows: Any, columns: Any) -> Node:
     rows, columns = as_shape((rows, columns))
     return p.iota(columns) - p.along(p.iota(rows), 0, 2)
@@ -304,7 +309,7 @@ def eye(
     """A matrix with ones on diagonal `k` and zeros elsewhere."""
     check_device(device)
     require_c_order(order)
-    on_diagonal = p.equal(_diagonal_numbers(N, N if M is None else M), to_node(k, INT64))
+    on_diagonal = p.equal(_diagonal_numbers(N, N if M is None else M), _diagonal(k))
     return p.cast(on_diagonal, supported(FLOAT64 if dtype is None else dtype))
 
 
@@ -316,7 +321,7 @@ def identity(n: Any, dtype: Any = None) -> Tensor:
 @array_function(c_order=True)
 def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Node:
     """A matrix with ones on and below diagonal `k`, and zeros elsewhere."""
-    return p.cast(_diagonal_numbers(N, N if M is None else M) <= to_node(k, INT64), supported(dtype))
+    return p.cast(_diagonal_numbers(N, N if M is None else M) <= _diagonal(k), supported(dtype))
 
 
 def _lower_part(x: Tensor, k: Any) -> Node:

@@ -50,6 +50,8 @@ def compile_eager(graph: Graph, large: bool, fuse: bool) -> Executable:
     from ..runtime.executable import Executable  # onnx takes long to import
 
     chosen = settings.current()
+    # Only a fused loop can read the sign of a NaN.
+    fuse = fuse or any(node.op in ("signbit", "copysign") for node in graph.nodes)
     # No arena: each of the many sessions would hold on to the most memory that it ever needed.
     return Executable(graph, fuse=fuse and chosen.fusion, threads=chosen.threads if large else 1, arena=False)
 

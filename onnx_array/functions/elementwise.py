@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..graph import primitives as p
+from ..graph.decompositions import complex as pairs
 from ..graph.facts import Failure
 from ..graph.node import BOOL, FLOAT16, FLOAT32, Node
 from ..tensors import Tensor
@@ -44,6 +45,10 @@ def _scaled(factor: float) -> Build:
 
 def _ignoring_nan(extreme: Build) -> Build:
     return _by_kind(lambda a, b: p.where(p.isnan(b), a, p.where(p.isnan(a), b, extreme(a, b))), biu=extreme)
+
+
+def _complex_reciprocal(z: Node) -> Node:
+    return p.complex_(*pairs.reciprocal(pairs.Pair(p.real(z), p.imag(z))))
 
 
 def _integer_reciprocal(x: Node) -> Node:
@@ -102,7 +107,7 @@ fabs = Ufunc(np.fabs, p.absolute)
 sign = Ufunc(np.sign, p.sign)
 square = Ufunc(np.square, lambda x: x * x)
 sqrt = Ufunc(np.sqrt, p.sqrt)
-reciprocal = Ufunc(np.reciprocal, _by_kind(lambda x: 1 / x, iu=_integer_reciprocal))
+reciprocal = Ufunc(np.reciprocal, _by_kind(lambda x: 1 / x, iu=_integer_reciprocal, c=_complex_reciprocal))
 pow = power = _Power(np.power, _power, inexact=True)
 float_power = Ufunc(np.float_power, p.power, inexact=True)
 conj = conjugate = Ufunc(np.conjugate, _by_kind(_same, c=lambda z: p.complex_(p.real(z), -p.imag(z))))

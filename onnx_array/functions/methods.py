@@ -42,8 +42,8 @@ _COMPARISONS = {
 _UNARY = {"neg": ew.negative, "pos": ew.positive, "abs": ew.absolute, "invert": ew.invert}
 
 _METHODS = """
-    all any argmax argmin argpartition argsort astype choose clip conj conjugate cumprod cumsum diagonal dot max mean
-    min nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var
+    all any argmax argmin argpartition argsort astype choose clip conj conjugate cumprod cumsum diagonal dot
+    max mean min nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var
 """.split()  # noqa: SIM905
 """Functions that are also methods, with the tensor as their first argument."""
 
@@ -80,6 +80,11 @@ def _equality(function: Function) -> Function:
 def _power(self: Tensor, other: Any, /) -> Any:
     if type(other) is int and other == 2 and not self._is_scalar:
         return ew.square(self)  # as NumPy does; for bools that has another dtype than power
+    if self.dtype.kind == "c" and not self._is_scalar:  # NumPy's operator takes these shortcuts too
+        if isinstance(other, float) and not isinstance(other, np.generic) and other == 0.5:
+            return ew.sqrt(self)
+        if isinstance(other, int) and other == -1:
+            return ew.reciprocal(self)
     return ew.power(self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
 

@@ -65,6 +65,16 @@ def divide(z: Pair, w: Pair) -> Pair:
     return select(by_zero, z, numerator).map(p.divide, p.where(by_zero, 0, long + short * ratio))
 
 
+def reciprocal(z: Pair) -> Pair:
+    """Unlike `1 / z`, NumPy's reciprocal negates a zero imaginary part, and is NaN at 0."""
+    x, y = z
+    is_flat = abs(x) >= abs(y)
+    long, short = p.where(is_flat, x, y), p.where(is_flat, y, x)
+    ratio, halving = short / long, choose(abs(long) > 1, 0.5, 1, x)
+    numerator = Pair(p.where(is_flat, 1, ratio), -p.where(is_flat, ratio, 1)).scaled(halving)
+    return numerator.map(p.divide, long * halving + short * halving * ratio)
+
+
 @rule("sign")
 @in_double
 def sign(z: Pair) -> Pair:
@@ -85,5 +95,6 @@ def sqrt(z: Pair) -> Pair:
     root_of_scale = rescaling(z, 50)
     scaled = z.scaled(root_of_scale * root_of_scale)
     larger = p.sqrt((abs(scaled.real) + p.hypot(*scaled)) * 0.5) / root_of_scale
+    larger = p.where(p.isinf(y), math.inf, larger)
     smaller = p.where(is_zero(z), 0, p.where(p.isinf(y), math.inf, abs(y) / (larger + larger)))
     return Pair(p.where(x < 0, smaller, larger), p.copysign(p.where(x < 0, larger, smaller), y))

@@ -14,14 +14,14 @@ from .pairs import RULES, Pair, in_double, rule, select
 _ONE_SIDED = 22  # from here on, exp(-x) is nothing beside exp(x)
 
 
-def _shrink(x: Node, base: float = math.e) -> tuple[Node, Callable[[Node, Node], Node]]:
-    """`base**x` overflows long before its product with a small sine does, so take up to two steps off `x`.
+def _shrink(x: Node, power: Callable[[float], float] = math.exp) -> tuple[Node, Callable[[Node, Node], Node]]:
+    """`power(x)` overflows long before its product with a small sine does, so take up to two steps off `x`.
 
     Return the rest, and a function that multiplies a sine by a function of the rest and by what was taken.
     """
     step = 64 if x.dtype == FLOAT32 else 640
     once, twice = x > step + _ONE_SIDED, x > 2 * step + _ONE_SIDED
-    first, second = (choose(taken, base**step, 1, x) for taken in (once, twice))
+    first, second = (choose(taken, power(step), 1, x) for taken in (once, twice))
     rest = x - p.where(twice, 2 * step, choose(once, step, 0, x))
     return rest, lambda wave, growth: wave * first * growth * second
 
@@ -31,8 +31,8 @@ def _cosine(x: Node, y: Node) -> Node:
     return p.where(p.isinf(x) & ~p.isfinite(y), 1, p.cos(y))
 
 
-def _exponential(x: Node, y: Node, function: Callable[[Node], Node], base: float) -> Pair:
-    rest, grow = _shrink(x, base)
+def _exponential(x: Node, y: Node, function: Callable[[Node], Node], power: Callable[[float], float]) -> Pair:
+    rest, grow = _shrink(x, power)
     size = function(rest)
     sine = p.sin(p.where(p.equal(x, -math.inf) & ~p.isfinite(y), p.copysign(0, y), y))
     return Pair(grow(_cosine(x, y), size), p.where(p.equal(y, 0), y, grow(sine, size)))
@@ -40,13 +40,13 @@ def _exponential(x: Node, y: Node, function: Callable[[Node], Node], base: float
 
 @rule("exp")
 def exp(z: Pair) -> Pair:
-    return _exponential(z.real, z.imag, p.exp, math.e)
+    return _exponential(z.real, z.imag, p.exp, math.exp)
 
 
 @rule("exp2")
 @in_double
 def exp2(z: Pair) -> Pair:
-    return _exponential(z.real, z.imag * LN2, p.exp2, 2.0)
+    return _exponential(z.real, z.imag * LN2, p.exp2, math.exp2)
 
 
 @rule("expm1")

@@ -70,7 +70,7 @@ def arctanh(z: Pair) -> Pair:
     half_size = p.hypot(x * 0.5, y * 0.5)
     far = Pair(
         p.where(p.isinf(half_size), 0, x * 0.25 / half_size / half_size),
-        p.where(p.isnan(y), y, p.copysign(math.pi / 2, y)),
+        p.where(p.isnan(y) | p.isnan(half_size), math.nan, p.copysign(math.pi / 2, y)),
     )
     real, imag = select(_is_huge(z), far, near)
     return Pair(p.copysign(p.where(p.equal(x, 0), 0, real), z.real), imag)

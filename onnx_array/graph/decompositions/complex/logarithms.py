@@ -90,9 +90,24 @@ def _if(condition: Node, if_true: Pair, if_false: Pair) -> Pair:
     return if_true if condition.scalar else if_false
 
 
+def _product_of_c99(z: Pair, w: Pair) -> Pair:
+    """A product that stays infinite where an infinite factor would make both parts NaN."""
+
+    def is_infinite(factor: Pair) -> Node:
+        return p.isinf(factor.real) | p.isinf(factor.imag)
+
+    def direction(factor: Pair) -> Pair:
+        unit = factor.map(lambda part: p.copysign(p.cast(p.isinf(part), part.dtype), part))
+        return select(is_infinite(factor), unit, factor.map(lambda part: p.where(p.isnan(part), 0, part)))
+
+    plain = z * w
+    is_lost = p.isnan(plain.real) & p.isnan(plain.imag) & (is_infinite(z) | is_infinite(w))
+    return select(is_lost, (direction(z) * direction(w)).scaled(math.inf), plain)
+
+
 @in_double
 def _general_power(z: Pair, w: Pair) -> Pair:
-    return exp(w * log(z))
+    return exp(_product_of_c99(w, log(z)))
 
 
 @rule("power")
