@@ -59,12 +59,17 @@ class Selection:
 
     def _validated(self, index: Node, axes: list[int]) -> Node:
         if index.dtype == BOOL:
+            is_exempt = False
             for axis, have, want in zip(axes, index.shape, self._sizes(axes)):
                 message = (
                     f"boolean index did not match indexed array along axis {axis}; size of axis is "
                     f"{facts.shown(want)} but size of corresponding boolean axis is {facts.shown(have)}"
                 )
-                facts.assume(Condition(have - want, "=="), IndexError, message)
+                if have != want and sizes.hint(have) == 0 and facts.decide(Condition(have, "==")):
+                    is_exempt = True  # NumPy lets a mask's empty axis match any size
+                else:
+                    facts.assume(Condition(have - want, "=="), IndexError, message)
+            return p.full(self._sizes(axes), False, BOOL) if is_exempt else index
         return index
 
     @functools.cached_property

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import TracingError, located
-from ..graph import facts
+from ..graph import facts, sizes
 from ..graph.node import Node, evaluate_constant
 from ..graph.numbers import to_dim
 from . import aliasing
@@ -47,6 +47,18 @@ class _Doubt:
         aliasing.require_c_order(self.buffer.first, self.is_settled_by_order)
 
 
+class OpenShape(tuple[Any, ...]):
+    """A shape with a size that is known only when the graph runs.
+
+    The Array API standard writes such a size as None, so libraries ask `None in x.shape` before using it.
+    """
+
+    __slots__ = ()
+
+    def __contains__(self, item: object) -> bool:
+        return item is None or super().__contains__(item)
+
+
 class JitTensor(Tensor):
     """A tensor without data, which records the operations on it while a function is traced."""
 
@@ -65,7 +77,9 @@ class JitTensor(Tensor):
 
     @property
     def shape(self) -> tuple[Any, ...]:
-        return tuple(map(to_dim, self._node.shape))
+        shape = self._node.shape
+        is_open = any(sizes.hint(size) is None for size in shape)
+        return (OpenShape if is_open else tuple)(map(to_dim, shape))
 
     @property
     def ndim(self) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..errors import located
+from ..tensors.traced import OpenShape
 
 MAX_DEPTH = 64
 
@@ -33,7 +34,7 @@ def _attributes(value: Any) -> dict[str, Any]:
 
 def flatten(value: Any, leaves: list[Any], depth: int = 0) -> Structure:
     """Append the leaves of `value` to `leaves`, and return its structure."""
-    kind, keys, extra = type(value), None, None
+    kind, keys, extra = tuple if type(value) is OpenShape else type(value), None, None
     if kind is tuple or kind is list or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
         items = value
     elif kind in (dict, OrderedDict, defaultdict):
