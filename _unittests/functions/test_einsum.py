@@ -82,6 +82,10 @@ def test_sublists_and_keywords():
     check(f, *integers((2, 3), (3, 4), dtype="i1"), ulps=0)
 
 
+def test_a_product_with_zero_is_positive():
+    check(lambda xp, a, b: xp.einsum("i,j", a, b), np.array([-1.0, 2]), np.zeros(3), ulps=0)
+
+
 def test_views_write_through():
     def f(xp, a):
         a = a.copy()

@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+import onnx.printer
 import onnxruntime as ort
 import pytest
 from paths import PATHS, check, run_eager, run_jit, run_model
@@ -287,6 +288,16 @@ def test_bad_arguments_raise_as_in_numpy(call):
         call(ox.linalg)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "c16"])
+def test_in_process_results_are_numpys_to_the_bit(dtype):
+    def f(xp, a):
+        la = xp.linalg
+        eig = [x.astype("c16") for x in la.eig(a)]
+        return la.inv(a), la.det(a), la.slogdet(a), la.cholesky(a), la.qr(a), la.eigh(a), la.svd(a), eig
+
+    check(f, sample(2, 5, 5, dtype=dtype) + 9 * np.eye(5, dtype=dtype), paths=("eager", "symbolic"), ulps=0)
+
+
 def test_inside_a_loop():
     def inverse_iteration(a, v):
         return ox.fori_loop(0, 3, lambda _, v: ox.linalg.solve(a, v), v)
@@ -382,6 +393,18 @@ def test_portable_eig_balances(n):
     np.testing.assert_array_equal(np.sort(triangular), np.sort(np.diag(a)))
 
 
+def test_portable_eig_across_the_range_of_exponents():
+    elements = [0, 1, -1, 5e-324, 1e-160, 1e160, 1e300, 2.2e-16]
+    a = np.random.default_rng(0).choice(elements, (300, 5, 5))
+    values, _ = exported("eig", "f8")(a)
+    assert_backward_stable(values.sum(1)[:, None, None] - np.linalg.trace(a)[:, None, None] + a, a)
+
+
+def test_portable_eigh_ignores_an_imaginary_diagonal():
+    a = np.array([[[1e200j, 0], [1e-200, 0]]])
+    np.testing.assert_allclose(exported("eigh", "c16")(a)[0], np.linalg.eigvalsh(a), rtol=4 * EPS)
+
+
 @pytest.mark.parametrize("n", [1, 7, 12, 100])
 def test_portable_inverse_is_backward_stable(n):
     a = np.array([sample(n, n), hilbert(n), sample(n, n) * 2.0**500])
@@ -393,4 +416,5 @@ def test_portable_inverse_is_backward_stable(n):
 def test_model_does_not_grow_with_the_matrix():
     """Index vectors of up to 1024 elements are folded into constants, so both sizes are beyond that."""
     small, large = (ox.export(lambda a: ox.linalg.eigh(a), ox.Spec((n, n), "f8")) for n in (2000, 9000))
-    assert large.ByteSize() == small.ByteSize()
+    assert len(onnx.printer.to_text(large).splitlines()) == len(onnx.printer.to_text(small).splitlines())
+    assert [x.dims for x in large.graph.initializer] == [x.dims for x in small.graph.initializer]

@@ -135,7 +135,10 @@ def _contract(subscripts: str, operands: Sequence[Array], dtype: Any, casting: A
                 product, factor, set(equation.output).union(*(t.labels for t in terms + factors))
             )
         terms.append(product)
-    return p.cast(terms[0].summed_to(equation.output).spread(equation.output), dtype)
+    result = terms[0].summed_to(equation.output).spread(equation.output)
+    if len(operands) > 1 and len(lengths) == len(equation.output):
+        result = p.reduce(result, "add", ())  # NumPy adds even a lone product to 0, which clears a -0.0
+    return p.cast(result, dtype)
 
 
 @view_function

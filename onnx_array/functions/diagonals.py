@@ -11,7 +11,7 @@ from ..graph.numbers import larger, smaller, to_dim
 from ..tensors import Tensor
 from ..tensors.views import ReadOnly
 from .axes import as_int, one_axis
-from .definition import Array, array_function, view_function
+from .definition import Array, Out, array_function, view_function
 from .manipulation import moveaxis, ravel
 from .statistical import sum
 
@@ -42,7 +42,9 @@ def diagonal(x: Array, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Te
 
 
 @array_function
-def trace(x: Array, /, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Tensor:
+def trace(
+    x: Array, /, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: Out = None
+) -> Tensor:
     """The sum along a diagonal of two axes."""
     return sum(diagonal(x, offset, axis1, axis2), -1, dtype)
 

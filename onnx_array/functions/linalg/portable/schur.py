@@ -18,6 +18,7 @@ from .householder import annihilating
 
 # Counted in sweeps since the last eigenvalue split off; two or three are usual.
 _ODD_SHIFT_EVERY, _SETTLE_FOR_NORMWISE_AFTER, _GIVE_UP_AFTER = 10, 40, 300
+_MARGIN = 2  # of zeros, so that three rows from any of a matrix's own exist
 _ODD_SHIFT = 0.75 + 0.4375**0.5 * 1j  # LAPACK's, which breaks the cycles that permutation matrices fall into
 
 
@@ -44,8 +45,11 @@ def element(h: Node, i: Node, j: Node) -> Node:
 def block_at(h: Node, top: Node) -> Block:
     a, b, c, d = (element(h, i, j) for i in (top, top + 1) for j in (top, top + 1))
     half_gap = s.times(a - d, p.constant(0.5))
-    scale = s.or_one(p.maximum(s.magnitude(half_gap), p.sqrt(s.magnitude(b)) * p.sqrt(s.magnitude(c))))
-    gap, product = s.over(half_gap, scale), s.over(b, scale) * s.over(c, scale)
+    extent = p.maximum(s.magnitude(half_gap), p.sqrt(s.magnitude(b)) * p.sqrt(s.magnitude(c)))
+    scale = p.power(2.0, s.binary_exponent(extent))  # exact, so that a double eigenvalue stays one
+    b_is_less = s.magnitude(b) < s.magnitude(c)  # dividing the greater first could overflow
+    product = s.over(s.over(p.where(b_is_less, b, c), scale) * p.where(b_is_less, c, b), scale)
+    gap = s.over(half_gap, scale)
     discriminant = gap * gap + product
     # The root gets the sign that adds to the gap instead of cancelling it.
     root = p.sqrt(discriminant if s.is_complex(h) else abs(discriminant))
@@ -90,7 +94,7 @@ def is_coupled_to_previous(h: Node, i: Node) -> Node:
 
 def _window(h: Node) -> tuple[Node, Node]:
     """Return the first and last rows of the lowest unreduced block of three or more, or else zeros."""
-    i = s.column_numbers(h)
+    i = s.column_numbers(s.corner(h, 1, h.shape[2] - _MARGIN))
     coupled = is_coupled_to_previous(h, i)
     last = p.reduce(p.where(coupled & is_coupled_to_previous(h, i - 1), i, 0), "maximum", [2])
     return p.reduce(p.where(~coupled & (i <= last), i, 0), "maximum", [2]), last
@@ -141,12 +145,12 @@ def _chase_bulge(h: Node, basis: list[Node], first: Node, last: Node, start: Nod
 def quasi_triangular(a: Node, vectors: bool) -> list[Node]:
     """Return `h`, and with `vectors` the unitary `z`, such that `a == z @ h @ adjoint(z)`.
 
-    Both have two more rows and columns than `a`, so that three rows from any of its own exist.
+    Both have a margin of further rows and columns.
     """
     count, n, _ = a.shape
-    a = p.concat(a, p.full((count, n, 2), 0, a.dtype), axis=2)
-    a = p.concat(a, p.full((count, 2, n + 2), 0, a.dtype), axis=1)
-    h, *basis = _hessenberg(a, [s.identities(a, n + 2, n + 2)] * vectors)
+    a = p.concat(a, p.full((count, n, _MARGIN), 0, a.dtype), axis=2)
+    a = p.concat(a, p.full((count, _MARGIN, n + _MARGIN), 0, a.dtype), axis=1)
+    h, *basis = _hessenberg(a, [s.identities(a, *a.shape[1:])] * vectors)
 
     def proceed(sweeps: Node, first: Node, last: Node, *_: Node) -> Node:
         return s.anywhere(last > 0) & ~s.anywhere(sweeps > _GIVE_UP_AFTER)
@@ -160,4 +164,4 @@ def quasi_triangular(a: Node, vectors: bool) -> list[Node]:
     sweeps = s.per_matrix(h, 0, INT64)
     h = _deflated(h, sweeps)
     _, _, last, h, *basis = p.while_loop(proceed, sweep, [sweeps, *_window(h), h, *basis])
-    return [p.require(h, p.equal(last, 0), LinAlgError, "Eigenvalues did not converge"), *basis]
+    return [p.require(h, last <= 0, LinAlgError, "Eigenvalues did not converge"), *basis]
