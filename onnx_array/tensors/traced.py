@@ -23,7 +23,7 @@ from .views import Reshape, Step
 _WAY_OUT = {
     "bool(), `if` or `while`": "Choose with ox.where or ox.cond, and loop with ox.while_loop",
     "use as a Python integer": "Loop with ox.fori_loop, and index tensors instead of lists or NumPy arrays",
-    "conversion to a NumPy array": "Use onnx_array's functions on it, and ox.asarray(table)[index] to look up",
+    "conversion to a NumPy array": "Use onnx_array's functions, and ox.asarray(table)[index] to look up",
 }
 
 
@@ -50,7 +50,7 @@ class _Doubt:
 class OpenShape(tuple[Any, ...]):
     """A shape with a size that is known only when the graph runs.
 
-    The Array API standard writes such a size as None, so libraries ask `None in x.shape` before using it.
+    The Array API standard writes such a size as None, so libraries first ask `None in x.shape`.
     """
 
     __slots__ = ()
