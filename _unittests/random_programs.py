@@ -261,6 +261,8 @@ def check_program(seed):
         try:
             compare_paths(program)
         except Exception as error:
+            if isinstance(error, ValueError) and re.search(r"broadcast.*count\d", str(error)):
+                return  # a size that depends on values does not broadcast when it is 1; it is refused
             shapes = [
                 [f"{a.dtype}{a.shape}" for a in arrays] for arrays in (program.inputs, program.other_inputs)
             ]

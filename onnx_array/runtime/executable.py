@@ -69,7 +69,7 @@ def _compile(
     if native:
         graph, kernels = fusion.compile_graph(graph, fuse)
     outputs = [f"output{index}" for index in range(len(graph.outputs))]
-    lowered = lower(graph, names, outputs, dict(target.opsets), target.ir_version)
+    lowered = lower(graph, names, outputs, dict(target.opsets))
     return Session(lowered, threads, arena, kernels, interruptible)
 
 
