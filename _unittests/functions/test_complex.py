@@ -182,6 +182,10 @@ def test_a_routine_sees_complex_arrays():
     check(lambda xp, a, b: xp.linalg.solve(a, b), sample((3, 3)), sample((3,)), ulps=64, scaled=True)
 
 
+def test_empty_operands_and_results_stay_apart():
+    check(lambda xp, a, b: [*xp.linalg.qr(a), b], sample((0, 1, 1)), sample((0, 1, 1)), paths=BACK_ENDS)
+
+
 def test_a_model_takes_and_gives_real_pairs():
     model = ox.export(lambda z: z * 1j, ox.Spec(("n",), "c8"))
     for value in (*model.graph.input, *model.graph.output):

@@ -43,46 +43,41 @@ def _packed_type(type_: ArrayType) -> ArrayType:
 
 class _Splitter:
     def __init__(self) -> None:
-        self._packed: dict[Pair, Node] = {}
-        """Where each unpacked pair came from, so that handing it on costs nothing."""
+        self._values: dict[Node, Value] = {}
+        self._arrived_packed: dict[Node, Node] = {}
 
     def split(self, graph: Graph) -> Graph:
-        values: dict[Node, Value] = {}
         for node in dict.fromkeys([*graph.parameters, *graph.nodes]):
             with standing_for(node):
-                values[node] = self._convert(node, [values[operand] for operand in node.inputs])
+                self._values[node] = self._convert(node, [self._values[operand] for operand in node.inputs])
         return Graph(
-            tuple(self._pack(values[node]) for node in graph.parameters),
-            tuple(self._pack(values[node]) for node in graph.outputs),
-            {
-                symbol: self._pack(values[node])
-                for symbol, node in graph.definitions.items()
-                if node in values
-            },
+            tuple(map(self._packed, graph.parameters)),
+            tuple(map(self._packed, graph.outputs)),
+            {s: self._packed(node) for s, node in graph.definitions.items() if node in self._values},
             graph.assumptions,
         )
 
-    def _pack(self, value: Value) -> Node:
-        if isinstance(value, Node):
-            return value
-        return self._packed[value] if value in self._packed else pack(value)
+    def _packed(self, node: Node) -> Node:
+        if node in self._arrived_packed:
+            return self._arrived_packed[node]
+        value = self._values[node]
+        return pack(value) if isinstance(value, Pair) else value
 
-    def _unpack(self, packed: Node) -> Pair:
-        pair = unpack(packed)
-        self._packed[pair] = packed
-        return pair
+    def _arriving(self, node: Node, packed: Node) -> Pair:
+        self._arrived_packed[node] = packed
+        return unpack(packed)
 
     def _convert(self, node: Node, inputs: list[Any]) -> Value:
         if node.op == "routine":
-            return _packed_routine_node(node, [self._pack(x) for x in inputs])
+            return _packed_routine_node(node, [*map(self._packed, node.inputs)])
         if node.op in ("branch", "loop", "scan"):
-            return rebuild_with_bodies(node, [self._pack(x) for x in inputs], split_complex)
+            return rebuild_with_bodies(node, [*map(self._packed, node.inputs)], split_complex)
         if not _is_complex(node) and not any(map(_is_complex, node.inputs)):
             return node.rebuild(inputs)
         if node.op == "parameter":
-            return self._unpack(p.parameter(*_packed_type(node.type), **node.params))
+            return self._arriving(node, p.parameter(*_packed_type(node.type), **node.params))
         if node.op == "pick":
-            return self._unpack(node.rebuild(inputs))
+            return self._arriving(node, node.rebuild(inputs))
         if node.value is not None:
             return Pair(p.constant(node.value.real), p.constant(node.value.imag))
         if node.op in _MOVING:
