@@ -205,13 +205,14 @@ def test_multi_dot_takes_the_cheap_order():
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (0, 3, 3), (2, 0, 0)])
-def test_empty_square_matrices(shape):
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+def test_empty_square_matrices(shape, dtype):
     def f(xp, a):
         la = xp.linalg
         eig = [x.astype("c16") for x in la.eig(a)]
         return la.inv(a), la.det(a), la.slogdet(a), la.cholesky(a), la.eigh(a), eig, la.matrix_power(a, -2)
 
-    check(f, np.zeros(shape), paths=("eager", "onnx"))
+    check(f, np.zeros(shape, dtype), paths=("eager", "onnx"))
 
 
 @pytest.mark.parametrize("shape", [(0, 3), (3, 0)])
