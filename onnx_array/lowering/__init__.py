@@ -1,6 +1,7 @@
 """From graphs to standard ONNX. Every workaround for onnxruntime's kernels and optimisers lives here."""
 
-from . import control, elementwise, fourier, layout, reductions
+from . import control, elementwise, fourier, idioms, layout, reductions
+from .builder import Style
 from .model import Lowered, lower
 
-__all__ = ["Lowered", "lower"]
+__all__ = ["Lowered", "Style", "lower"]

@@ -6,8 +6,8 @@ import dataclasses
 import functools
 import itertools
 import os
-from collections import ChainMap
-from collections.abc import Callable, Iterable, Sequence
+from collections import ChainMap, Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +19,8 @@ from ..graph.facts import Failure
 from ..graph.graph import Graph
 from ..graph.node import INT64, ArrayType, Node, constant
 from ..graph.sizes import Atom, Ramp, Shape, Size, Symbol
+from .checks import Assumptions
+from .operations import Operation, Subgraph
 
 Emitter = TypeVar("Emitter", bound=Callable[..., Any])
 EMITTERS: dict[str, Callable[..., Any]] = {}
@@ -34,22 +36,33 @@ def emits(*ops: str) -> Callable[[Emitter], Emitter]:
     return register
 
 
-@dataclasses.dataclass
-class Operation:
-    op_type: str
-    inputs: tuple[str, ...]
-    outputs: tuple[str, ...]
-    attributes: dict[str, Any]
-    name: str
-    domain: str
-    source: Location | None
+Idiom = Callable[["Builder", Node], str | None]
+IDIOMS: dict[str, list[Idiom]] = {}
 
 
-@dataclasses.dataclass
-class Subgraph:
-    operations: list[Operation]
-    inputs: list[tuple[str, ArrayType]]
-    outputs: list[tuple[str, ArrayType]]
+def idiom(*ops: str) -> Callable[[Idiom], Idiom]:
+    """Register a shorter way to write a node and some that lead to it. It returns None if it does not apply."""
+
+    def register(attempt: Idiom) -> Idiom:
+        for op in ops:
+            IDIOMS.setdefault(op, []).append(attempt)
+        return attempt
+
+    return register
+
+
+@dataclasses.dataclass(frozen=True)
+class Style:
+    """Whom a model is for."""
+
+    portable: bool = False
+    """For people and any runtime: it checks its inputs, and has idioms, readable names and every type."""
+    strict: bool = True
+    """Whether to keep the guards that give NumPy's answer for edge values."""
+    arrays: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    """The user's names for arrays that may have become constants."""
+    call_site: Location | None = None
+    """The line that asked for the model. It is no part of the function, so the model never mentions it."""
 
 
 @dataclasses.dataclass
@@ -59,6 +72,7 @@ class ModelParts:
     opset: int
     has_matmul: bool
     reserved: frozenset[str]
+    style: Style
     initializers: dict[Node, str] = dataclasses.field(default_factory=dict)
     types: dict[str, ArrayType] = dataclasses.field(default_factory=dict)
     failures: list[tuple[Failure, ...]] = dataclasses.field(default_factory=list)
@@ -70,11 +84,17 @@ class Builder:
         self.model = model
         self.operations: list[Operation] = []
         self.names: dict[Node, str] = {}
+        self.uses: Counter[Node] = Counter()
         self.current: Node | None = None
+        self._is_outermost = parent is None
         self._shared: ChainMap[Any, str] = parent._shared.new_child() if parent else ChainMap()
         self._symbols: ChainMap[Symbol, tuple[str, int | None]] = (
             parent._symbols.new_child() if parent else ChainMap()
         )
+
+    @property
+    def strict(self) -> bool:
+        return self.model.style.strict
 
     def fresh(self, stem: str) -> str:
         names = (f"{stem}_{number}" for number in self.model.counter)
@@ -91,7 +111,7 @@ class Builder:
     ) -> tuple[str, ...]:
         outputs = tuple(self.fresh(op_type.lower()) for _ in range(count))
         source = self.current.source if self.current is not None else None
-        operation = Operation(op_type, tuple(inputs), outputs, attributes, name or outputs[0], domain, source)
+        operation = Operation(op_type, tuple(inputs), outputs, attributes, name, domain, source)
         self.operations.append(operation)
         return outputs
 
@@ -109,6 +129,10 @@ class Builder:
             self.model.initializers[node] = self.fresh("const")
         return self.model.initializers[node]
 
+    def typed(self, name: str, type_: ArrayType) -> str:
+        self.model.types.setdefault(name, type_)
+        return name
+
     def cast(self, name: str, source: np.dtype, target: np.dtype) -> str:
         return name if source == target else self.op("Cast", name, to=helper.np_dtype_to_tensor_dtype(target))
 
@@ -123,18 +147,10 @@ class Builder:
         text = "Fused"
         if len(failures) == 1:
             kind, message, location = dataclasses.astuple(failures[0])
-            where = f" ({os.path.basename(location[0])}:{location[1]})" if location else ""
+            is_shown = location not in (None, self.model.style.call_site)
+            where = f" ({os.path.basename(location[0])}:{location[1]})" if is_shown else ""
             text = f"{kind.__name__}: {message}{where}"
         return f"{text} [check {len(self.model.failures) - 1}]"
-
-    def checked(self, name: str, failed: str, failure: Failure) -> str:
-        """Return `name`, by way of a node that fails if the bool scalar `failed` is true."""
-        shapes = self.op("Unsqueeze", self.op("Shape", name), self.constant([0]))
-        # ONNX has no assertion, but there is no row 1 to gather.
-        row = self.cast(failed, np.dtype(bool), INT64)
-        return self.op(
-            "Reshape", name, self.op("Gather", shapes, row, name=self.failing(failure)), allowzero=1
-        )
 
     def bind(self, node: Node, name: str) -> None:
         """Record the value of `node`, whose axes then tell the sizes that they carry."""
@@ -145,6 +161,17 @@ class Builder:
                 if symbol is not None and (symbol not in self._symbols or node.op == "nonzero"):
                     self._symbols[symbol] = name, axis
 
+    def replace(self, node: Node, name: str) -> None:
+        """From now on take the value of `node`, and the sizes that it tells, from `name`."""
+        for symbol in sizes.symbols_of(node.shape):
+            carrier, axis = self._symbols.get(symbol, ("", None))
+            if carrier == self.names[node]:
+                self._symbols[symbol] = name, axis
+        self.names[node] = name
+
+    def knows(self, symbol: Symbol) -> bool:
+        return symbol in self._symbols
+
     def emit(self, graph: Graph, inputs: Sequence[str]) -> list[str]:
         """Emit the nodes of `graph` and return the names of its outputs."""
         defined: dict[Node, list[Symbol]] = {}
@@ -152,39 +179,36 @@ class Builder:
             defined.setdefault(node, []).append(symbol)
         for parameter, name in zip(graph.parameters, inputs, strict=True):
             self.bind(parameter, name)
-        pending = self._check_on_entry(graph)
+        if self.model.style.portable:
+            self.uses.update([*graph.outputs, *(operand for node in graph.nodes for operand in node.inputs)])
+        assumptions = Assumptions(self, graph)
+        assumptions.check_inputs(and_their_names=self.model.style.portable and self._is_outermost)
         for node in graph.nodes:
             if node.op != "parameter":
                 self.current = node
-                result = EMITTERS[node.op](self, node, *(self.names[operand] for operand in node.inputs))
-                self.bind(node, result)
-                if isinstance(result, str):
-                    self.model.types.setdefault(result, node.type)
+                self.bind(node, self._emit_node(node))
+                assumptions.check_result(node)
             self._symbols.update((symbol, (self.names[node], None)) for symbol in defined.get(node, ()))
+        self.current = None
         outputs = [self.names[node] for node in graph.outputs]
-        if outputs:
-            outputs[0] = self._assuming(outputs[0], pending)
+        assumptions.check_the_rest(outputs)
         return outputs
 
-    def _check_on_entry(self, graph: Graph) -> list[Any]:
-        """Check the assumptions about inputs before anything trips on them, and return the others."""
-        first = next((node for node in graph.nodes if node.op == "parameter"), None)
-        if first is None:
-            return list(graph.assumptions)
-        early = [
-            a for a in graph.assumptions if all(s in self._symbols for s in sizes.symbols_of([a[0].size]))
-        ]
-        self.names[first] = self._assuming(self.names[first], early)
-        return [assumption for assumption in graph.assumptions if assumption not in early]
+    def _emit_node(self, node: Node) -> Any:
+        for attempt in IDIOMS.get(node.op, ()) if self.model.style.portable else ():
+            if name := attempt(self, node):
+                return self.typed(name, node.type)
+        result = EMITTERS[node.op](self, node, *(self.names[operand] for operand in node.inputs))
+        return self.typed(result, node.type) if isinstance(result, str) else result
 
-    def _assuming(self, name: str, assumptions: Iterable[Any]) -> str:
-        for condition, failure in assumptions:
-            left, right = map(self.size, condition.sides())
-            failed = self.op("Less" if condition.relation == ">=" else "Equal", left, right)
-            name = self.checked(
-                name, self.op("Not", failed) if condition.relation == "==" else failed, failure
-            )
-        return name
+    def close(self, inputs: list[tuple[str, ArrayType]], outputs: list[tuple[str, ArrayType]]) -> Subgraph:
+        """End the scope. Each of a graph's outputs must be made in it, and be distinct."""
+        unclaimed = {name for operation in self.operations for name in operation.outputs}
+        claimed = []
+        for name, type_ in outputs:
+            claimed.append((name if name in unclaimed else self.several("Identity", [name], 1)[0], type_))
+            unclaimed.discard(name)
+        return Subgraph(self.operations, inputs, claimed)
 
     def size(self, size: Size) -> str:
         """Return an int64 scalar that holds `size`."""

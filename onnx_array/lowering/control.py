@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 from ..graph import sizes
 from ..graph.graph import Graph
-from ..graph.node import BOOL, INT64, ArrayType, Node
+from ..graph.node import BOOL, INT64, ArrayType, Node, parameter
 from ..graph.primitives import result_types
-from .builder import Builder, Subgraph, emits
+from .builder import Builder, emits
 
 _FLAG, _COUNTER = ArrayType(BOOL, ()), ArrayType(INT64, ())
 
@@ -22,16 +24,9 @@ def _emit_body(b: Builder, body: Graph, names: Sequence[str]) -> tuple[Builder, 
     return inner, [(name, node.type) for name, node in zip(inner.emit(body, names), body.outputs)]
 
 
-def _subgraph(
-    b: Builder, inputs: list[tuple[str, ArrayType]], outputs: list[tuple[str, ArrayType]]
-) -> Subgraph:
-    """Close the scope of `b`. Each of a subgraph's outputs must be made in it, and be distinct."""
-    unclaimed = {name for operation in b.operations for name in operation.outputs}
-    claimed = []
-    for name, type_ in outputs:
-        claimed.append((name if name in unclaimed else b.several("Identity", [name], 1)[0], type_))
-        unclaimed.discard(name)
-    return Subgraph(b.operations, inputs, claimed)
+def _results(b: Builder, node: Node, op_type: str, inputs: Sequence[str], **attributes: Any) -> list[str]:
+    types = result_types(node)
+    return list(map(b.typed, b.several(op_type, inputs, len(types), **attributes), types))
 
 
 @emits("pick")
@@ -44,8 +39,8 @@ def _branch(b: Builder, node: Node, predicate: str, *captured: str) -> Sequence[
     arms = {}
     for attribute, param in (("then_branch", "body"), ("else_branch", "otherwise")):
         inner, outputs = _emit_body(b, node.params[param], captured)
-        arms[attribute] = _subgraph(inner, [], outputs)
-    return b.several("If", [predicate], len(result_types(node)), **arms)
+        arms[attribute] = inner.close([], outputs)
+    return _results(b, node, "If", [predicate], **arms)
 
 
 @emits("loop")
@@ -54,19 +49,62 @@ def _loop(b: Builder, node: Node, first: str, *operands: str) -> Sequence[str]:
     state = _fresh_inputs(b, "state", result_types(node))
     inner, outputs = _emit_body(b, node.params["body"], [*(name for name, _ in state), *operands[carried:]])
     inputs = [*_fresh_inputs(b, "step", [_COUNTER, _FLAG]), *state]
-    body = _subgraph(inner, inputs, [outputs[-1], *outputs[:-1]])
-    return b.several("Loop", ["", first, *operands[:carried]], carried, body=body)
+    body = inner.close(inputs, [outputs[-1], *outputs[:-1]])
+    return _results(b, node, "Loop", ["", first, *operands[:carried]], body=body)
 
 
 @emits("scan")
 def _scan(b: Builder, node: Node, *operands: str) -> Sequence[str]:
     carried, length, types = node.params["carried"], node.params["length"], result_types(node)
+    if b.model.style.portable and (rows := _rows_scanned(node)):
+        return _scan_rows(b, node, operands, rows)
     step, flag = _fresh_inputs(b, "step", [_COUNTER, _FLAG])
     state = _fresh_inputs(b, "state", types[:carried])
     names = [step[0], *(name for name, _ in state), *operands[carried:]]
     inner, outputs = _emit_body(b, node.params["body"], names)
-    body = _subgraph(inner, [step, flag, *state], [flag, *outputs])
-    results = list(b.several("Loop", [b.size(length), "", *operands[:carried]], len(types), body=body))
-    if sizes.bounds(length)[0] < 1:  # with no step taken, Loop has to guess the shape of what it stacks
-        results[carried:] = (b.reshape(y, t.shape) for y, t in zip(results[carried:], types[carried:]))
-    return results
+    body = inner.close([step, flag, *state], [flag, *outputs])
+    inputs = [b.size(length), "", *operands[:carried]]
+    if sizes.bounds(length)[0] >= 1:
+        return _results(b, node, "Loop", inputs, body=body)
+    # With no step taken, Loop has to guess the shape of what it stacks.
+    results = b.several("Loop", inputs, len(types), body=body)
+    shaped = [
+        *results[:carried],
+        *(b.reshape(y, t.shape) for y, t in zip(results[carried:], types[carried:])),
+    ]
+    return list(map(b.typed, shaped, types))
+
+
+def _rows_scanned(node: Node) -> list[Node]:
+    """Return the body's nodes that take this step's row of an operand, if Scan can hand it those instead.
+
+    Scan has no step counter, and onnxruntime's fails when there is no row.
+    """
+    body, length = node.params["body"], node.params["length"]
+    step, captured = body.parameters[0], body.parameters[1 + node.params["carried"] :]
+    readers = [reader for reader in body.nodes if step in reader.inputs]
+    takes_rows = all(
+        x.op == "take"
+        and x.params["axis"] == 0
+        and x.inputs[0] in captured
+        and x.inputs[0].shape[0] == length
+        for x in readers
+    )
+    is_step_a_value = step in (*body.outputs, *body.definitions.values())
+    return readers if takes_rows and not is_step_a_value and sizes.bounds(length)[0] >= 1 else []
+
+
+def _scan_rows(b: Builder, node: Node, operands: Sequence[str], rows: Sequence[Node]) -> Sequence[str]:
+    body, carried = node.params["body"], node.params["carried"]
+    given = {row: parameter(*row.type) for row in rows}
+    rewritten = body.rewritten(lambda x, inputs: given[x] if x in given else x.rebuild(inputs))
+    rewritten = dataclasses.replace(rewritten, parameters=(*body.parameters[1:], *given.values()))
+    state = _fresh_inputs(b, "state", result_types(node)[:carried])
+    items = _fresh_inputs(b, "row", [row.type for row in rows])
+    names = [*(name for name, _ in state), *operands[carried:], *(name for name, _ in items)]
+    inner, outputs = _emit_body(b, rewritten, names)
+    sequences = [operands[body.parameters.index(row.inputs[0]) - 1] for row in rows]
+    closed = inner.close([*state, *items], outputs)
+    return _results(
+        b, node, "Scan", [*operands[:carried], *sequences], body=closed, num_scan_inputs=len(rows)
+    )

@@ -7,7 +7,9 @@ import numpy as np
 from ..graph.node import BOOL, Node
 from ..graph.primitives import common_shape
 from .builder import Builder, emits
-from .kernels import NATIVE_FLOAT_OPERATORS, carrier, native_operator
+from .checks import Check, checked
+from .edge_values import may_be_negative_zero
+from .kernels import NATIVE_FLOAT_OPERATORS, ROUGH_FLOAT_OPERATORS, carrier, native_operator
 
 _PLAIN = {
     "sqrt": "Sqrt",
@@ -28,9 +30,9 @@ def _plain(b: Builder, node: Node, *operands: str) -> str:
     return b.op(_PLAIN[node.op], *operands)
 
 
-@emits(*NATIVE_FLOAT_OPERATORS)
+@emits(*NATIVE_FLOAT_OPERATORS, *ROUGH_FLOAT_OPERATORS)
 def _native(b: Builder, node: Node, *operands: str) -> str:
-    operator = native_operator(node.op, node.dtype)
+    operator = native_operator(node.op, node.dtype, b.strict)
     assert operator is not None
     return b.op(operator, *operands)
 
@@ -147,31 +149,15 @@ def select(b: Builder, condition: str, x: str, y: str, dtype: np.dtype) -> str:
     return b.cast(b.op("Where", condition, b.cast(x, dtype, wide), b.cast(y, dtype, wide)), wide, dtype)
 
 
-def _may_be_negative_zero(node: Node, depth: int = 4) -> bool:
-    if node.value is not None:
-        return bool((np.signbit(node.value) & (node.value == 0)).any())
-    if node.op in ("absolute", "exp", "log") or (node.op == "cast" and node.inputs[0].dtype.kind != "f"):
-        return False
-    if not depth:
-        return True
-    if node.op == "add":
-        return all(_may_be_negative_zero(x, depth - 1) for x in node.inputs)
-    if node.op in ("subtract", "sqrt", "reshape", "broadcast", "slice", "transpose"):
-        return _may_be_negative_zero(node.inputs[0], depth - 1)
-    if node.op == "where":
-        return any(_may_be_negative_zero(x, depth - 1) for x in node.inputs[1:])
-    return not (node.op == "multiply" and node.inputs[0] is node.inputs[1])
-
-
 @emits("where")
 def _where(b: Builder, node: Node, condition: str, x: str, y: str) -> str:
     test, if_true, if_false = node.inputs
-    if node.dtype.kind != "f" or not any(map(_may_be_negative_zero, (if_true, if_false))):
+    if not b.strict or node.dtype.kind != "f" or not any(map(may_be_negative_zero, (if_true, if_false))):
         return select(b, condition, x, y, node.dtype)
 
     # Where keeps -0.0 only in its last operand, and only if that and the condition span the result.
     def is_exact(first: Node, last: Node) -> bool:
-        return not _may_be_negative_zero(first) and common_shape([test.shape, last.shape]) == node.shape
+        return not may_be_negative_zero(first) and common_shape([test.shape, last.shape]) == node.shape
 
     opposite = b.op("Xor", condition, b.constant(True, BOOL))  # NotWhereFusion would undo a Not
     if test.op == "invert":
@@ -187,7 +173,6 @@ def _where(b: Builder, node: Node, condition: str, x: str, y: str) -> str:
 
 @emits("check")
 def _check(b: Builder, node: Node, x: str, ok: str) -> str:
-    failed = b.op("Not", ok)
     if node.inputs[1].ndim:
-        failed = b.cast(b.op("ReduceMax", b.cast(failed, BOOL, _UINT8), keepdims=0), _UINT8, BOOL)
-    return b.checked(x, failed, node.params["failure"])
+        ok = b.cast(b.op("ReduceMin", b.cast(ok, BOOL, _UINT8), keepdims=0), _UINT8, BOOL)
+    return checked(b, x, node.type, [Check(ok, node.params["failure"])])

@@ -25,12 +25,21 @@ NATIVE_FLOAT_OPERATORS: dict[str, tuple[str, str]] = {
 Asin and Acos are missing because they reach 4.2 ULP in float32.
 """
 
+ROUGH_FLOAT_OPERATORS: dict[str, tuple[str, str]] = {
+    "tanh": ("Tanh", "f4 f8"),
+    "sin": ("Sin", "f4 f8"),
+    "cos": ("Cos", "f4 f8"),
+    "arcsin": ("Asin", "f4"),
+    "arccos": ("Acos", "f4"),
+}
+"""Those that serve too when the model need not be strict."""
+
 _CARRIERS = {
     "Where": {"i2": "i4", "u2": "i4", "u8": "i8"},
     "Max": {"b1": "u1", "i2": "i4", "u2": "i4"},
     "ReduceMax": {"b1": "u1", "i2": "i4", "u2": "i4", "u4": "i8", "u8": "i8"},
     "TopK": {"b1": "i4", "i1": "i4", "u1": "i4", "i2": "i4", "u2": "i4", "u4": "i8", "u8": "i8"},
-    "MatMul": {"b1": "i8", "i1": "i4", "u1": "i4", "i2": "i4", "u2": "i4"},
+    "MatMul": {"b1": "i8", "i1": "i4", "u1": "i4", "i2": "i4", "u2": "i4", "u4": "i4", "u8": "i8"},
     "CumSum": {"i1": "i4", "u1": "i4", "i2": "i4", "u2": "i4", "u4": "i8", "u8": "i8"},
 }
 
@@ -44,6 +53,7 @@ def carrier(operator: str, dtype: np.dtype) -> np.dtype:
     return np.dtype(_CARRIERS[operator].get(code(dtype), dtype))
 
 
-def native_operator(op: str, dtype: np.dtype) -> str | None:
-    operator, codes = NATIVE_FLOAT_OPERATORS.get(op, (None, ""))
+def native_operator(op: str, dtype: np.dtype, strict: bool = True) -> str | None:
+    table = NATIVE_FLOAT_OPERATORS if strict or op not in ROUGH_FLOAT_OPERATORS else ROUGH_FLOAT_OPERATORS
+    operator, codes = table.get(op, (None, ""))
     return operator if code(dtype) in codes.split() else None

@@ -7,9 +7,10 @@ from ..graph.facts import Failure
 from ..graph.node import Node
 from ..graph.sizes import Ramp, Shape, Size
 from .builder import Builder, emits
+from .checks import END_OF_AXIS
 from .reductions import emit_reduce
 
-_LAST, _FIRST = 2**63 - 1, -(2**63)
+_BEFORE_AXIS = -(2**63)
 _SCATTER_REDUCTIONS = {"add": "add", "multiply": "mul", "maximum": "max", "minimum": "min"}
 
 
@@ -85,11 +86,11 @@ def _from_end(position: Size, length: Size) -> Size:
 def _slice_bounds(start: Size, step: int, count: Size, length: Size) -> tuple[Size, Size]:
     """Return Slice's start and end, as constants where Slice's own clamping allows."""
     if step < 0:
-        return -1, _FIRST  # only whole axes are reversed
+        return -1, _BEFORE_AXIS  # only whole axes are reversed
     atom = sizes.as_atom(count)
     margin = length - start - (atom.operands[0] if isinstance(atom, Ramp) else count)
     if step == 1 and isinstance(start, int) and isinstance(margin, int) and min(start, margin) >= 0:
-        return start, -margin or _LAST
+        return start, -margin or END_OF_AXIS
     return start, start + count * step
 
 

@@ -11,26 +11,37 @@ from ..graph import sizes
 from ..graph.decompositions import decompose
 from ..graph.node import BOOL, INT64, Node
 from .builder import EMITTERS
-from .kernels import NATIVE_FLOAT_OPERATORS, native_operator
+from .edge_values import may_be_nan
+from .kernels import NATIVE_FLOAT_OPERATORS, ROUGH_FLOAT_OPERATORS, native_operator
 
 _DECOMPOSED_FOR = {"floor_divide": "f", "remainder": "f", "fmod": "iu"}
 _SMALL_UPDATE = 0.25  # of the array; below that, writing single elements beats copying blocks
 
 
-def legalise(node: Node) -> Node | None:
+def legalise(node: Node, strict: bool) -> Node | None:
     """Return what stands for `node` in ONNX, or None if it can be emitted as it is."""
     if 0 in node.shape and node.inputs and node.op != "pick":
         # Several kernels and optimisers mistake empty operands, and there is nothing to compute.
         return p.full(node.shape, 0, node.dtype)
+    if not strict and _needs_only_guards(node):
+        return None
     if node.op in _REWRITES:
         return _REWRITES[node.op](node, *node.inputs)
     if node.op not in p.ELEMENTWISE:
         return None
     dtype = node.inputs[0].dtype
-    lacks_kernel = node.op in NATIVE_FLOAT_OPERATORS and not native_operator(node.op, dtype)
+    is_tabled = node.op in NATIVE_FLOAT_OPERATORS or node.op in ROUGH_FLOAT_OPERATORS
+    lacks_kernel = is_tabled and not native_operator(node.op, dtype, strict)
     if node.op not in EMITTERS or lacks_kernel or dtype.kind in _DECOMPOSED_FOR.get(node.op, ""):
         return decompose(node.op, node.inputs, "onnx", **node.params)
     return None
+
+
+def _needs_only_guards(node: Node) -> bool:
+    """Whether the plain operator is right but for NaN, or for integers beyond 2**53."""
+    if node.op == "reduce":
+        return node.dtype == INT64
+    return node.op == "scatter" and node.dtype.kind == "f"
 
 
 def _slice(node: Node, x: Node) -> Node | None:
@@ -78,19 +89,12 @@ def _scatter(node: Node, x: Node, indices: Node, updates: Node) -> Node | None:
     if combine and x.dtype == BOOL:
         combine = {"add": "maximum", "multiply": "minimum"}.get(combine, combine)
         return p.cast(p.scatter(p.cast(x, "u1"), indices, p.cast(updates, "u1"), axis, combine), BOOL)
-    if combine in ("maximum", "minimum") and x.dtype.kind == "f" and not _is_without_nan(x):
+    if combine in ("maximum", "minimum") and may_be_nan(x):
         # ScatterElements lets an update replace a NaN, so NaNs travel apart.
         is_nan = p.scatter(p.isnan(x), indices, p.isnan(updates), axis, "maximum")
         numbers = node.rebuild([p.where(p.isnan(x), 0, x), indices, updates])
         return p.where(is_nan, np.nan, numbers)
     return None
-
-
-def _is_without_nan(x: Node) -> bool:
-    if x.op == "where":
-        condition, if_nan, number = x.inputs
-        return condition is p.isnan(number) and if_nan.scalar == 0
-    return False
 
 
 def _reduce(node: Node, x: Node) -> Node | None:

@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import os
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from ..graph import sizes
 from ..graph.facts import Failure
 from ..graph.graph import Graph
 from ..graph.node import ArrayType
 from ..graph.passes.expand import expand
-from .builder import Builder, ModelParts, Operation, Subgraph
+from . import naming
+from .builder import Builder, ModelParts, Style
 from .legalise import legalise
+from .operations import Operation, Subgraph, keep_only, needed_names, nested
+
+SMALLEST_WEIGHT_BYTES = 1024  # shape inference reads the values of smaller constants
+_FOR_THIS_PROCESS = Style()
 
 
 @dataclasses.dataclass
@@ -21,6 +30,8 @@ class Lowered:
     model: onnx.ModelProto
     failures: list[tuple[Failure, ...]]
     """What it means when the node whose name ends in `[check <index>]` fails."""
+    weights: dict[str, np.ndarray]
+    """The data of a portable model's large initializers, which may be too much for a ModelProto to hold."""
 
 
 def lower(
@@ -30,74 +41,103 @@ def lower(
     opsets: Mapping[str, int],
     ir_version: int | None = None,
     name: str = "graph",
+    style: Style = _FOR_THIS_PROCESS,
 ) -> Lowered:
     """Turn a graph without complex values, float16 arithmetic or routines into a model."""
-    graph = expand(graph, legalise)
+    graph = expand(graph, functools.partial(legalise, strict=style.strict))
     has_matmul = any(node.op == "matmul" for node in graph.nested_nodes())
-    parts = ModelParts(opsets[""], has_matmul, frozenset([*input_names, *output_names]))
-    builder = Builder(parts)
-    results = builder.emit(graph, input_names)
+    parts = ModelParts(opsets[""], has_matmul, frozenset([*input_names, *output_names]), style)
+    scope = _emit(Builder(parts), graph, input_names)
+    results = [result for result, _ in scope.outputs]
+    needed = needed_names(scope.operations, results)
+    keep_only(needed, scope)
+    constants = {label: node for node, label in parts.initializers.items() if label in needed}
 
-    unclaimed = {output for operation in builder.operations for output in operation.outputs}
-    renamed: dict[str, str] = {}
-    for result, output_name in zip(results, output_names, strict=True):
-        renamed[result if result in unclaimed else builder.several("Identity", [result], 1)[0]] = output_name
-        unclaimed.discard(result)
+    renamed = {}
+    if style.portable:
+        namer = naming.Namer(parts.reserved)
+        naming.forget_chance_sources(scope, constants, style.call_site)
+        renamed = {
+            label: namer(naming.constant_name(node, style.arrays)) for label, node in constants.items()
+        }
+        renamed |= naming.value_names(scope, namer)
+    renamed |= zip(results, output_names, strict=True)
 
-    writer = _Writer(parts, renamed)
-    inputs = [(input_name, node.type) for input_name, node in zip(input_names, graph.parameters)]
-    outputs = [(result, node.type) for result, node in zip(renamed, graph.outputs)]
-    proto = writer.graph(Subgraph(builder.operations, inputs, outputs), name)
-    for node, constant_name in parts.initializers.items():
-        if constant_name in writer.live:
-            proto.initializer.append(numpy_helper.from_array(node.params["value"], constant_name))
-
-    imports = [helper.make_opsetid(domain, opsets.get(domain, 1)) for domain in sorted(writer.domains)]
+    domains = sorted({"", *(operation.domain for operation in nested(scope))})
+    imports = [helper.make_opsetid(domain, opsets.get(domain, 1)) for domain in domains]
     ir_version = ir_version or helper.find_min_ir_version_for(imports, ignore_unknown=True)
+    proto = _Writer(parts, renamed).graph(scope, name)
     model = helper.make_model(proto, opset_imports=imports, ir_version=ir_version, producer_name="onnx_array")
-    return Lowered(model, parts.failures)
+    values = {renamed.get(label, label): node.params["value"] for label, node in constants.items()}
+    weights = {k: v for k, v in values.items() if style.portable and v.nbytes >= SMALLEST_WEIGHT_BYTES}
+    model.graph.initializer.extend(
+        numpy_helper.from_array(v, k) for k, v in values.items() if k not in weights
+    )
+    return Lowered(_with_every_type(model, weights) if style.portable else model, parts.failures, weights)
+
+
+def _emit(builder: Builder, graph: Graph, input_names: Sequence[str]) -> Subgraph:
+    results = builder.emit(graph, input_names)
+    inputs = [(name, node.type) for name, node in zip(input_names, graph.parameters)]
+    return builder.close(inputs, [(name, node.type) for name, node in zip(results, graph.outputs)])
+
+
+def _with_every_type(model: onnx.ModelProto, weights: Mapping[str, np.ndarray]) -> onnx.ModelProto:
+    """Infer the types of the values that stand for no node of our graph, and declare the weights."""
+    elements = {name: helper.np_dtype_to_tensor_dtype(array.dtype) for name, array in weights.items()}
+    count = len(model.graph.input)
+    model.graph.input.extend(
+        helper.make_tensor_value_info(k, elements[k], v.shape) for k, v in weights.items()
+    )
+    model = onnx.shape_inference.infer_shapes(model)
+    del model.graph.input[count:]
+    for name, array in weights.items():
+        model.graph.initializer.add(name=name, data_type=elements[name], dims=array.shape)
+    return model
 
 
 class _Writer:
-    """Writes the operations that outputs depend on. Emitters are free to leave others behind."""
-
     def __init__(self, parts: ModelParts, renamed: Mapping[str, str]) -> None:
-        self.parts, self.renamed = parts, renamed
-        self.live: set[str] = set()
-        self.domains = {""}
+        self._parts, self._renamed = parts, renamed
+        self._size_namer = naming.Namer(())
+        self._size_names: dict[sizes.Size, str] = {}
 
     def graph(self, scope: Subgraph, name: str) -> onnx.GraphProto:
-        outputs = {output for output, _ in scope.outputs}
-        self.live |= outputs
-        nodes, typed = [], []
-        for operation in reversed(scope.operations):
-            if not self.live.isdisjoint(operation.outputs):
-                nodes.append(self._node(operation))
-                typed += [y for y in operation.outputs[::-1] if y in self.parts.types and y not in outputs]
+        inputs, outputs = ([self._value(*value) for value in side] for side in (scope.inputs, scope.outputs))
+        types, declared = self._parts.types, dict(scope.outputs)
+        inner = (y for operation in scope.operations for y in operation.outputs if y not in declared)
+        value_info = [self._value(y, types[y]) for y in inner if y in types]
         return helper.make_graph(
-            nodes[::-1],
-            name,
-            [self._value(*value) for value in scope.inputs],
-            [self._value(*value) for value in scope.outputs],
-            value_info=[self._value(value, self.parts.types[value]) for value in reversed(typed)],
+            list(map(self._node, scope.operations)), name, inputs, outputs, value_info=value_info
         )
 
     def _node(self, operation: Operation) -> onnx.NodeProto:
-        self.live.update(operation.inputs)
-        self.domains.add(operation.domain)
+        inputs, outputs = (
+            [self._renamed.get(x, x) for x in side] for side in (operation.inputs, operation.outputs)
+        )
         attributes = {
-            key: self.graph(value, f"{operation.name}_{key}") if isinstance(value, Subgraph) else value
+            key: self.graph(value, f"{outputs[0]}_{key}") if isinstance(value, Subgraph) else value
             for key, value in operation.attributes.items()
         }
-        inputs, outputs = (
-            [self.renamed.get(x, x) for x in names] for names in (operation.inputs, operation.outputs)
-        )
-        domain = operation.domain or None
+        source = operation.source if self._parts.style.portable else None
         return helper.make_node(
-            operation.op_type, inputs, outputs, operation.name, domain=domain, **attributes
+            operation.op_type,
+            inputs,
+            outputs,
+            operation.name or outputs[0],
+            source and f"{os.path.basename(source.file)}:{source.line}",
+            operation.domain or None,
+            **attributes,
         )
 
     def _value(self, name: str, type_: ArrayType) -> onnx.ValueInfoProto:
-        shape = [size if isinstance(size, int) else str(size) for size in type_.shape]
         element = helper.np_dtype_to_tensor_dtype(type_.dtype)
-        return helper.make_tensor_value_info(self.renamed.get(name, name), element, shape)
+        return helper.make_tensor_value_info(
+            self._renamed.get(name, name), element, list(map(self._size, type_.shape))
+        )
+
+    def _size(self, size: sizes.Size) -> int | str:
+        """Different sizes may print alike, but onnxruntime shares buffers between those with one name."""
+        if not isinstance(size, int) and size not in self._size_names:
+            self._size_names[size] = self._size_namer(str(size))
+        return size if isinstance(size, int) else self._size_names[size]

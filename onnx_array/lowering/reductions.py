@@ -10,6 +10,7 @@ from ..graph import sizes
 from ..graph.node import BOOL, FLOAT32, FLOAT64, INT64, Node
 from ..graph.primitives import identity
 from .builder import Builder, emits
+from .edge_values import may_be_nan, may_be_negative_zero
 from .elementwise import select
 from .kernels import carrier
 
@@ -36,22 +37,40 @@ def _has_nan(b: Builder, x: str, axes: Sequence[int], keepdims: bool) -> str:
     return b.cast(_reduce(b, "ReduceMax", _nan_flags(b, x), axes, keepdims), _UINT8, BOOL)
 
 
+def _term_counts(node: Node) -> sizes.Interval:
+    return sizes.bounds(sizes.product(node.inputs[0].shape[axis] for axis in node.params["axes"]))
+
+
+def _sum(b: Builder, node: Node, x: str, keepdims: bool) -> str:
+    (terms,), dtype, operator = node.inputs, node.dtype, "ReduceSum"
+    if b.model.style.portable and dtype.kind == "f" and b.uses[terms] == 1:
+        if terms.op == "absolute":
+            operator, x = "ReduceL1", b.names[terms.inputs[0]]
+        elif terms.op == "multiply" and terms.inputs[0] is terms.inputs[1]:
+            operator, x = "ReduceSumSquare", b.names[terms.inputs[0]]
+    # ReduceSum adds in sequence, and in float32 stalls altogether at 2**24 terms.
+    is_long = dtype == FLOAT32 and _term_counts(node)[1] > _LONGEST_FLOAT32_SUM
+    wide = FLOAT64 if b.strict and is_long else dtype
+    total = b.cast(_reduce(b, operator, b.cast(x, dtype, wide), node.params["axes"], keepdims), wide, dtype)
+    if b.strict and may_be_negative_zero(terms):
+        return b.op("Sum", total, b.constant(0, dtype))  # NumPy's sum of -0.0 is 0.0
+    return total
+
+
 @emits("reduce")
 def emit_reduce(b: Builder, node: Node, x: str, keepdims: bool = True) -> str:
     combine, axes, dtype = node.params["combine"], node.params["axes"], node.dtype
-    fewest, most = sizes.bounds(sizes.product(node.inputs[0].shape[axis] for axis in axes))
     if combine == "multiply":
         return _reduce(b, "ReduceProd", x, axes, keepdims)
     if combine == "add":
-        # ReduceSum adds in sequence, and in float32 stalls altogether at 2**24 terms.
-        wide = FLOAT64 if dtype == FLOAT32 and most > _LONGEST_FLOAT32_SUM else dtype
-        total = b.cast(_reduce(b, "ReduceSum", b.cast(x, dtype, wide), axes, keepdims), wide, dtype)
-        return b.op("Sum", total, b.constant(0, dtype)) if dtype.kind == "f" else total  # -0.0 becomes 0.0
+        return _sum(b, node, x, keepdims)
     wide = carrier("ReduceMax", dtype)
     result = _reduce(b, "Reduce" + combine[:3].title(), _ordered(b, x, dtype, wide), axes, keepdims)
-    if dtype.kind == "f":  # ReduceMax skips NaN
+    if b.strict and may_be_nan(node.inputs[0]):  # ReduceMax skips NaN
         return b.op("Where", _has_nan(b, x, axes, keepdims), b.constant(np.nan, dtype), result)
-    if not fewest and wide.itemsize > dtype.itemsize:  # an empty axis gave the carrier's identity
+    if (
+        not _term_counts(node)[0] and wide.itemsize > dtype.itemsize
+    ):  # an empty axis gave the carrier's identity
         result = b.op(combine[:3].title(), result, b.constant(identity(combine, dtype), wide))
     result = b.cast(result, wide, dtype)
     return b.op("Add", result, b.constant(2**63, dtype)) if dtype == _UINT64 else result
@@ -62,7 +81,7 @@ def _arg_reduce(b: Builder, node: Node, x: str) -> str:
     axis, dtype = node.params["axis"], node.inputs[0].dtype
     operator = "Arg" + node.params["combine"][:3].title()
     best = b.op(operator, _ordered(b, x, dtype, carrier("ReduceMax", dtype)), axis=axis)
-    if dtype.kind != "f":
+    if not b.strict or not may_be_nan(node.inputs[0]):
         return best
     first_nan = b.op("ArgMax", _nan_flags(b, x), axis=axis)  # ArgMax skips NaN
     return select(b, _has_nan(b, x, [axis], True), first_nan, best, INT64)
@@ -82,12 +101,17 @@ def _argsort(b: Builder, node: Node, x: str) -> str:
     return b.several("TopK", operands, 2, axis=axis, largest=0)[1]
 
 
+def gemm(b: Builder, product: Node, *addend: str) -> str:
+    """Multiply two float matrices, leaving it to the operator to transpose them."""
+    flipped = {name: x.op == "transpose" for name, x in zip(("transA", "transB"), product.inputs)}
+    bases = (b.names[x.inputs[0] if x.op == "transpose" else x] for x in product.inputs)
+    return b.op("Gemm", *bases, *addend, **{name: 1 for name, flip in flipped.items() if flip})
+
+
 @emits("matmul")
 def _matmul(b: Builder, node: Node, *operands: str) -> str:
-    flipped = [x.op == "transpose" for x in node.inputs]
-    if node.ndim == 2 and node.dtype.kind == "f" and any(flipped):
-        bases = (b.names[x.inputs[0] if flip else x] for x, flip in zip(node.inputs, flipped))
-        return b.op("Gemm", *bases, transA=int(flipped[0]), transB=int(flipped[1]))
+    if node.ndim == 2 and node.dtype.kind == "f" and any(x.op == "transpose" for x in node.inputs):
+        return gemm(b, node)
     # Both operands are matrices: MatmulTransposeFusion miscompiles a product with a vector.
     wide = carrier("MatMul", node.dtype)
     return b.cast(b.op("MatMul", *(b.cast(x, node.dtype, wide) for x in operands)), wide, node.dtype)

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import onnx
-
 from ..graph.graph import Graph
 from ..graph.passes.complex import split_complex
 from ..graph.passes.half import widen_half
 from ..graph.passes.routines import inline_routines
-from ..lowering import lower
+from ..lowering import Lowered, Style, lower
 from .options import Target
 
 
 def portable_model(
-    graph: Graph, input_names: Sequence[str], output_names: Sequence[str], target: Target, name: str
-) -> onnx.ModelProto:
+    graph: Graph, input_names: Sequence[str], output_names: Sequence[str], target: Target, name: str, style: Style
+) -> Lowered:
     """Return `graph` in standard ONNX."""
     graph = widen_half(split_complex(inline_routines(graph)))
-    return lower(graph, input_names, output_names, dict(target.opsets), target.ir_version, name).model
+    return lower(graph, input_names, output_names, dict(target.opsets), target.ir_version, name, style)

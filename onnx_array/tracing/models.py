@@ -30,6 +30,8 @@ def model_of(
     output_names: Sequence[str] | None = None,
 ) -> onnx.ModelProto:
     """Return a model whose inputs are the trace's arrays. `numbers` fixes its symbolic Python scalars."""
+    from ..lowering import Style
+    from ..runtime import files
     from ..runtime.portable import portable_model  # onnx takes long to import
 
     outputs = _named_outputs(trace, input_names)
@@ -47,7 +49,8 @@ def model_of(
     needed = [assumption for assumption in graph.assumptions if assumption[0].verdict() is not True]
     graph = dataclasses.replace(graph, assumptions=tuple(dict(needed).items()))
     names = output_names or trees.unique_names((label for label, _ in outputs), taken=input_names)
-    return portable_model(graph, input_names, names, target, name)
+    lowered = portable_model(graph, input_names, names, target, name, Style(True))
+    return files.embed(lowered.model, lowered.weights)
 
 
 def _named_outputs(trace: Trace, input_names: Sequence[str]) -> list[tuple[str, Node]]:
