@@ -65,7 +65,8 @@ def _compiler() -> tuple[Any, Any]:
     machine = llvm.Target.from_default_triple().create_target_machine(
         name, features, opt=2, reloc="pic", codemodel="small", jit=True
     )
-    return machine, llvm.create_lljit_compiler()
+    # JITLink keeps code and constants together. The default linker aborts if they land 2 GB apart.
+    return machine, llvm.create_lljit_compiler(use_jit_link=True)
 
 
 def compile_functions(source: str, names: tuple[str, ...]) -> tuple[Any, list[int]]:
