@@ -11,8 +11,12 @@ from ..tensors import Tensor
 from ..tensors.promotion import WEAK_TYPES
 from . import elementwise as ew
 from . import indexing, manipulation, products
-from .creation import copy
+from .choosing import compress
+from .creation import asarray, copy
 from .definition import Function
+from .editing import resize
+from .ordering import partition
+from .reinterpreting import view
 from .sorting import sort
 
 _ARITHMETIC: dict[str, Function] = {
@@ -122,8 +126,13 @@ class _FlatView:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         flat = self.base.flatten()
+        if isinstance(value, (Tensor, np.ndarray, list, tuple, range)):  # repeated as needed, not broadcast
+            value = resize(asarray(value, flat.dtype), flat[key].shape)
         flat[key] = value
         self.base[...] = flat.reshape(self.base.shape)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return self.base.flatten().__array__(dtype)
 
     def __iter__(self) -> Any:
         return (self[index] for index in range(len(self)))
@@ -165,6 +174,11 @@ def bind(functions: Mapping[str, Callable[..., Any]]) -> None:
         "flatten": lambda self, order="C": manipulation.reshape(self, -1, order, copy=True),
         "fill": lambda self, value: indexing.setitem(self, ..., value),
         "sort": _in_place_method(sort),
+        "partition": _in_place_method(partition),
+        "compress": lambda self, condition, *args, **kwargs: compress(condition, self, *args, **kwargs),
+        "view": view,
+        "tobytes": lambda self, order="C": self._concrete("tobytes()").tobytes(order),
+        "strides": property(lambda self: self._concrete("strides").strides),
     }
     for name, member in members.items():
         setattr(Tensor, name, member)
