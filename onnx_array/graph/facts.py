@@ -70,6 +70,7 @@ class Facts:
     def __init__(self) -> None:
         self.guards: dict[Condition, Failure] = {}
         self.float_guards: list[Callable[[Mapping[Any, Any]], bool]] = []
+        self.sizes_in_float_guards: set[Symbol] = set()
         self.assumptions: dict[Condition, Failure] = {}
         self.replacements: dict[Symbol, Size] = {}
         self.data_sizes: dict[Any, Symbol] = {}
@@ -137,7 +138,7 @@ def _unknowable(question: str) -> TracingError:
     return located(
         TracingError(
             f"cannot tell {question} while tracing: that size is known only when the graph runs. "
-            "Compute both cases and choose with `where`, or use a fixed size"
+            "Branch with ox.where or ox.cond, loop with ox.while_loop or ox.fori_loop, or fix the size"
         )
     )
 

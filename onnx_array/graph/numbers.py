@@ -214,12 +214,20 @@ def _evaluate(value: Any, values: Mapping[Any, Any] | None) -> Any:
     return value.evaluate(values) if isinstance(value, TracedNumber) else value
 
 
+def _symbols_behind(value: Any) -> frozenset[sizes.Symbol]:
+    if type(value) is TracedFloat:
+        return frozenset().union(*map(_symbols_behind, value.operands))
+    return value.expr.symbols if type(value) is Dim else frozenset()
+
+
 def _decide_floats(question: Callable[..., Any], *operands: Any) -> Any:
     """Answer `question(*operands)` for the call being traced, and require that answer of later calls."""
     hints = [_evaluate(operand, None) for operand in operands]
     if None in hints:
         raise located(TracingError("this number depends on a size that is known only when the graph runs"))
     answer = question(*hints)
+    if question is not type:  # that one guards against Python's exceptions, which a model does not raise
+        facts.active().sizes_in_float_guards.update(*map(_symbols_behind, operands))
     facts.active().float_guards.append(
         lambda values: question(*(_evaluate(o, values) for o in operands)) == answer
     )

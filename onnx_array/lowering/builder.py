@@ -41,7 +41,7 @@ IDIOMS: dict[str, list[Idiom]] = {}
 
 
 def idiom(*ops: str) -> Callable[[Idiom], Idiom]:
-    """Register a shorter way to write a node and some that lead to it. It returns None if it does not apply."""
+    """Register a shorter way to write a node and those that lead to it, which may decline with None."""
 
     def register(attempt: Idiom) -> Idiom:
         for op in ops:
@@ -240,8 +240,9 @@ class Builder:
     def shape(self, shape: Shape) -> str:
         """Return a 1-d int64 tensor that holds these sizes."""
         parts = []
-        for static, run in itertools.groupby(shape, lambda size: isinstance(size, int)):
-            parts += [self.constant(list(run))] if static else map(self._size_in_list, run)
+        for static, group in itertools.groupby(shape, lambda size: isinstance(size, int)):
+            run = list(group)
+            parts += [self.constant(run)] if static else map(self._size_in_list, run)
         return (
             self.op("Concat", *parts, axis=0) if len(parts) > 1 else parts[0] if parts else self.constant([])
         )

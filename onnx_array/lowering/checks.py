@@ -42,7 +42,7 @@ def checked(b: Builder, name: str, type_: ArrayType, checks: Sequence[Check]) ->
 
 
 class Assumptions:
-    """Checks each of a graph's assumptions on the first value whose sizes it is about, before anything trips."""
+    """Checks each of a graph's assumptions early, on the first value whose sizes it is about."""
 
     def __init__(self, b: Builder, graph: Graph) -> None:
         self._b, self._graph = b, graph

@@ -1,4 +1,4 @@
-"""The operators that people, and runtimes, expect in a model in place of the primitives that spell them out."""
+"""The operators that people and runtimes expect, in place of the primitives that spell them out."""
 
 from __future__ import annotations
 

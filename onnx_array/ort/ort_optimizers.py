@@ -18,8 +18,8 @@ ModelOrPath: TypeAlias = "onnx.ModelProto | str | os.PathLike[str]"
 def ort_optimized_model(model_or_path: ModelOrPath, level: Any = "ORT_ENABLE_ALL") -> onnx.ModelProto:
     """Return the model that onnxruntime runs in place of this one on this machine's CPU, with its weights.
 
-    `level` is a member of `onnxruntime.GraphOptimizationLevel`, or its name. Above ORT_ENABLE_BASIC the result
-    may hold operators that only onnxruntime has.
+    `level` is a member of `onnxruntime.GraphOptimizationLevel`, or its name. Above ORT_ENABLE_BASIC the
+    result may hold operators that only onnxruntime has.
     """
     from ..runtime import files  # onnx takes long to import
     from ..runtime.plain import quiet_options, start_session

@@ -17,8 +17,9 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper
 
+from ..lowering.model import SMALLEST_WEIGHT_BYTES
+
 LARGEST_INLINE_BYTES = 1_900_000_000  # protobuf stops at 2 GiB, and the graph needs room too
-SMALLEST_EXTERNAL_BYTES = 1024  # shape inference reads the smaller constants
 _ALIGNMENT = 4096  # lets a runtime map a weight instead of copying it
 
 Weights = Mapping[str, np.ndarray]
@@ -105,7 +106,8 @@ def _with_data_file(model: onnx.ModelProto, path: Path, weights: Weights) -> onn
             padding = bytes(-end % _ALIGNMENT)
             places.append((reference, end + len(padding), len(data)))
             end += len(padding) + len(data)
-            digest.update(padding), digest.update(data)
+            digest.update(padding)
+            digest.update(data)
             yield from (padding, data)
 
     draft = path.with_name(f"{path.name}.draft")
@@ -122,7 +124,7 @@ def _with_data_file(model: onnx.ModelProto, path: Path, weights: Weights) -> onn
 
 
 def _is_weight(tensor: onnx.TensorProto) -> bool:
-    return tensor.HasField("raw_data") and _bytes_of(tensor) >= SMALLEST_EXTERNAL_BYTES
+    return tensor.HasField("raw_data") and _bytes_of(tensor) >= SMALLEST_WEIGHT_BYTES
 
 
 def _without_weights(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -163,7 +165,7 @@ def destination(path: Any) -> Path:
 
 @contextlib.contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """Yield a path to `write` to. If the block ends well, that model and its data take the place of `target`."""
+    """Yield a path to `write` to. If the block ends well, that model replaces `target`."""
     with tempfile.TemporaryDirectory(".tmp", ".onnx_array.", target.parent) as folder:
         staged = Path(folder, target.name)
         yield staged

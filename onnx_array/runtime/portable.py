@@ -13,7 +13,12 @@ from .options import Target
 
 
 def portable_model(
-    graph: Graph, input_names: Sequence[str], output_names: Sequence[str], target: Target, name: str, style: Style
+    graph: Graph,
+    input_names: Sequence[str],
+    output_names: Sequence[str],
+    target: Target,
+    name: str,
+    style: Style,
 ) -> Lowered:
     """Return `graph` in standard ONNX."""
     graph = widen_half(split_complex(inline_routines(graph)))

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+import dataclasses
+import gc
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..graph.node import parameter
+from ..errors import TracingError, located
+from ..graph.node import FLOAT64
 from ..runtime.options import DEFAULT_OPSET, Target
-from . import trees
-from .arguments import Call, Parameters, _data
+from ..tensors.scope import current_scope
+from . import estimators, trees
+from .inputs import Inputs, checked_names
 from .jit import JitFunction
-from .models import model_of
-from .specs import DynamicAxes, NamedSizes, Spec, with_dynamic_axes
-from .trace import Input, trace
+from .models import is_output, lowered_model
+from .specs import DynamicAxes
+from .stand_ins import stand_in
+from .trace import Trace, trace
 
 if TYPE_CHECKING:
     import onnx
@@ -24,30 +33,181 @@ def export(
     function: Callable[..., Any],
     /,
     *args: Any,
+    path: str | os.PathLike[str] | None = None,
     dynamic_axes: DynamicAxes | None = None,
+    input_names: Sequence[str] | None = None,
     output_names: Sequence[str] | None = None,
     opset: int = DEFAULT_OPSET,
+    metadata: Mapping[str, str] | None = None,
+    strict: bool = True,
+    verify: bool = True,
+    external_data: bool | None = None,
 ) -> onnx.ModelProto:
-    """Return `function` as a standard ONNX model. Each argument is a `Spec` or an example array."""
-    while isinstance(function, JitFunction):
-        function = function.__wrapped__
-    leaves, structure = trees.flattened((args, {}))
-    assert structure is not None
-    names = Call(structure, leaves, (), (), [], False).names(Parameters(function))
-    specs = {}
-    for name, leaf in zip(names, leaves):
-        if isinstance(leaf, Spec):
-            specs[name] = leaf
-        elif (array := _data(leaf)) is not None:
-            specs[name] = Spec(array.shape, array.dtype)
-    for name, axes in (dynamic_axes or {}).items():
-        specs[name] = with_dynamic_axes(specs[name], name, axes)
-    shapes = NamedSizes(specs).shapes
-    inputs = [
-        Input(parameter(specs[name].dtype, shapes[name], name), isinstance(leaf, np.generic))
-        if name in specs
-        else leaf
-        for name, leaf in zip(names, leaves)
-    ]
-    traced, title = trace(function, structure, inputs), getattr(function, "__name__", "function")
-    return model_of(traced, title, list(specs), Target.of({"": opset}, None), output_names=output_names)
+    """Return `function` as a standard ONNX model, and write that to `path` if one is given.
+
+    args
+        Each is a `Spec` or an example array, which becomes an input; a tuple, list, dict or dataclass of
+        those; or any other value, which is fixed in the model.
+    dynamic_axes
+        Names for sizes of the examples, as `{"x": {0: "batch"}}`.
+    input_names, output_names
+        In place of the parameters' names, and of the result's keys.
+    strict
+        False drops the guards for NaN, signed zero and the last digits; see the documentation.
+    verify
+        If every input has an example, run the model and raise ValueError unless it matches the function.
+    external_data
+        Whether the weights go to a file beside `path`. By default they do from 1.9 GB on. A model that
+        large is returned with references to that file in place of its weights.
+    """
+    from ..runtime import files  # onnx takes long to import
+
+    function = _plain_function(function)
+    target, properties = _target(opset), _properties(metadata)
+    destination = None if path is None else files.destination(path)
+    if external_data and destination is None:
+        raise located(ValueError("external_data needs a path, to put the weights beside"))
+    inputs = Inputs(function, args, input_names, dynamic_axes)
+    draft = _draft(function, inputs, checked_names("output_names", output_names), target, strict)
+    for key, value in properties.items():
+        draft.model.metadata_props.add(key=key, value=value)
+
+    is_large = files.weight_bytes(draft.model) > files.LARGEST_INLINE_BYTES
+    if is_large and (destination is None or external_data is False):
+        raise located(ValueError("an ONNX file holds 2 GB at most; give a path, and leave external_data on"))
+    with contextlib.ExitStack() as stack:
+        source: onnx.ModelProto | Path = draft.model
+        if not is_large:
+            files.embed(draft.model, draft.weights)
+        if destination is not None:
+            source = stack.enter_context(files.replacing(destination))
+            files.write(draft.model, source, is_large or bool(external_data), draft.weights)
+        draft.weights.clear()
+        if is_large:
+            gc.collect()  # the trace's copy of the weights must go before onnxruntime makes its own
+        if verify and inputs.examples is not None:
+            _verify(function, inputs, source, draft)
+        return files.read(source, with_data=False) if is_large else draft.model
+
+
+def _plain_function(function: Any) -> Callable[..., Any]:
+    if not callable(function):
+        hint = "; pass a method of it, such as .predict" if estimators.is_estimator(function) else ""
+        raise located(TypeError(f"export needs a function, not {type(function).__name__}{hint}"))
+    if current_scope() is not None:
+        raise located(TracingError("export cannot be called while a function is being traced"))
+    if inspect.ismethod(function) and isinstance(function.__func__, JitFunction):
+        return type(function)(_plain_function(function.__func__), function.__self__)
+    return _plain_function(function.__wrapped__) if isinstance(function, JitFunction) else function
+
+
+def _target(opset: int) -> Target:
+    from ..runtime.plain import newest_opset
+
+    target = Target.of({"": opset}, None)
+    if opset > DEFAULT_OPSET and opset > newest_opset():
+        raise located(ValueError(f"opset {opset} is too new; onnxruntime loads up to {newest_opset()}"))
+    return target
+
+
+def _properties(metadata: Mapping[str, str] | None) -> Mapping[str, str]:
+    if metadata is None:
+        return {}
+    if not isinstance(metadata, Mapping) or not all(
+        isinstance(x, str) for x in (*metadata, *metadata.values())
+    ):
+        raise located(TypeError(f"metadata must be a dict from strings to strings, not {metadata!r}"))
+    return metadata
+
+
+@dataclasses.dataclass
+class _Draft:
+    model: onnx.ModelProto
+    weights: dict[str, np.ndarray]
+    epsilon: float
+    """That of the coarsest float in the graph."""
+    written: list[int]
+    """The inputs that the function writes into. They are the outputs if it returns nothing."""
+
+
+def _draft(
+    function: Callable[..., Any], inputs: Inputs, output_names: list[str] | None, target: Target, strict: bool
+) -> _Draft:
+    from ..lowering.labels import look_up_labels
+
+    if clashes := set(output_names or ()).intersection(inputs.names):
+        raise located(ValueError(f"output_names has {min(clashes)!r}, which is the name of an input"))
+    try:
+        traced, labels = _trace(function, inputs)
+    except TracingError as error:
+        if not estimators.asks_for_a_row(error):
+            raise
+        inputs.require_rows()  # scikit-learn refuses an empty batch, and so will the model
+        traced, labels = _trace(function, inputs)
+    lowered = lowered_model(
+        traced,
+        getattr(function, "__name__", "function"),
+        inputs.names,
+        target,
+        output_names=output_names,
+        bounds=inputs.sizes.assumptions(),
+        strict=strict,
+        arrays=_arrays_in_reach(function),
+    )
+    outputs = [output.name for output in lowered.model.graph.output]
+    if unknown := [key for key in inputs.other_dynamic_axes if key not in outputs]:
+        raise located(ValueError(f"dynamic_axes names {unknown[0]!r}, but the inputs are {inputs.names}"))
+    for position, names in labels.items():
+        look_up_labels(lowered.model.graph, position, names)
+    floats = {node.dtype for node in traced.graph.nested_nodes() if node.dtype.kind in "fc"}
+    epsilon = max(float(np.finfo(dtype).eps) for dtype in {*floats, FLOAT64})
+    return _Draft(lowered.model, lowered.weights, epsilon, traced.written)
+
+
+def _trace(function: Callable[..., Any], inputs: Inputs) -> tuple[Trace, dict[int, list[str]]]:
+    """Return the trace, and the strings that stand behind those of its outputs that are class labels."""
+    labels: dict[int, list[str]] = {}
+
+    def with_numbered_labels(*args: Any) -> Any:
+        leaves, structure = trees.flattened(stand_in(function)(*args))
+        numbered = [leaf.indices if type(leaf) is estimators.Labels else leaf for leaf in leaves]
+        for leaf in numbered:
+            if leaf is not None and not is_output(leaf):
+                kind = (
+                    f"an array of {leaf.dtype}"
+                    if isinstance(leaf, np.ndarray)
+                    else f"a {type(leaf).__name__}"
+                )
+                raise located(TypeError(f"the function returns {kind}, which cannot be an output of a model"))
+        outputs = (leaf for leaf in leaves if leaf is not None)
+        labels.update((at, leaf.names) for at, leaf in enumerate(outputs) if type(leaf) is estimators.Labels)
+        return trees.unflatten(structure, numbered)
+
+    if estimators.owner_of(function) is None:  # scikit-learn's code is not to count as the user's
+        with_numbered_labels.__wrapped__ = function  # type: ignore[attr-defined]
+    with estimators.EstimatorSupport():
+        return trace(with_numbered_labels, inputs.structure, inputs.to_trace()), labels
+
+
+def _arrays_in_reach(function: Any) -> dict[str, np.ndarray]:
+    """Return the arrays that are the function's attributes, closure variables or globals, by name."""
+    spaces = [getattr(getattr(function, "__self__", function), "__dict__", {})]
+    if inspect.isfunction(function) or inspect.ismethod(function):
+        with contextlib.suppress(TypeError, ValueError):  # no Python function behind it, or an empty cell
+            spaces += inspect.getclosurevars(function)[:2]
+    return {name: value for space in spaces for name, value in space.items() if type(value) is np.ndarray}
+
+
+def _verify(
+    function: Callable[..., Any], inputs: Inputs, model: onnx.ModelProto | Path, draft: _Draft
+) -> None:
+    from ..runtime.plain import start_session
+    from .verification import verify
+
+    assert inputs.examples is not None
+    leaves = inputs.to_call()
+    with np.errstate(all="ignore"):
+        returned, _ = trees.flattened(function(*trees.unflatten(inputs.structure, leaves)[0]))
+    expected = [leaf for leaf in returned if leaf is not None]
+    expected = expected or [leaves[inputs.positions[index]] for index in draft.written]
+    verify(start_session(model), inputs.examples, expected, draft.epsilon)

@@ -8,17 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..errors import located, user_location
 from ..graph import primitives as p
+from ..graph import sizes
+from ..graph.facts import Assumption, Condition, Facts, Failure
 from ..graph.graph import Graph
 from ..graph.node import DTYPES, Node
+from ..graph.numbers import TracedNumber
 from ..graph.passes.sizes import substitute_sizes
 from ..graph.sizes import Symbol
 from ..runtime.options import Target
+from ..tensors import Tensor
 from . import trees
 from .trace import Form, Trace
 
 if TYPE_CHECKING:
     import onnx
+
+    from ..lowering import Lowered
 
 
 def model_of(
@@ -27,30 +34,64 @@ def model_of(
     input_names: Sequence[str],
     target: Target,
     numbers: Mapping[Any, int | float] | None = None,
-    output_names: Sequence[str] | None = None,
 ) -> onnx.ModelProto:
     """Return a model whose inputs are the trace's arrays. `numbers` fixes its symbolic Python scalars."""
+    from ..runtime import files  # onnx takes long to import
+
+    lowered = lowered_model(trace, name, input_names, target, numbers=numbers)
+    return files.embed(lowered.model, lowered.weights)
+
+
+def lowered_model(
+    trace: Trace,
+    name: str,
+    input_names: Sequence[str],
+    target: Target,
+    *,
+    numbers: Mapping[Any, int | float] | None = None,
+    output_names: Sequence[str] | None = None,
+    bounds: Sequence[Assumption] = (),
+    strict: bool = True,
+    arrays: Mapping[str, np.ndarray] | None = None,
+) -> Lowered:
+    """Return the model apart from its weights. It checks all that the trace relied on, and `bounds`."""
     from ..lowering import Style
-    from ..runtime import files
-    from ..runtime.portable import portable_model  # onnx takes long to import
+    from ..runtime.portable import portable_model
 
     outputs = _named_outputs(trace, input_names)
     if not outputs:
-        raise ValueError("the function returns no array or number, so there is nothing to make a model of")
+        raise located(ValueError("the function returns no array or number, so there is no model to make"))
     if output_names is not None and len(output_names) != len(outputs):
-        raise ValueError(f"{len(output_names)} output names were given for {len(outputs)} outputs")
-    guards = [(c.substitute(trace.facts.replacements), failure) for c, failure in trace.facts.guards.items()]
+        raise located(ValueError(f"{len(output_names)} output names were given for {len(outputs)} outputs"))
     graph = dataclasses.replace(
         trace.graph,
         outputs=tuple(node for _, node in outputs),
-        assumptions=(*trace.graph.assumptions, *guards),
+        assumptions=(*trace.graph.assumptions, *_guards(trace.facts)),
     )
     graph = _with_numbers(graph, len(input_names), numbers or {})
     needed = [assumption for assumption in graph.assumptions if assumption[0].verdict() is not True]
-    graph = dataclasses.replace(graph, assumptions=tuple(dict(needed).items()))
-    names = output_names or trees.unique_names((label for label, _ in outputs), taken=input_names)
-    lowered = portable_model(graph, input_names, names, target, name, Style(True))
-    return files.embed(lowered.model, lowered.weights)
+    graph = dataclasses.replace(graph, assumptions=tuple(dict([*bounds, *needed]).items()))
+    names = output_names or trees.unique_names((label or "output" for label, _ in outputs), taken=input_names)
+    style = Style(portable=True, strict=strict, arrays=arrays or {}, call_site=user_location())
+    return portable_model(graph, input_names, names, target, name, style)
+
+
+def _guards(known: Facts) -> list[Assumption]:
+    """Return the answers that the trace took from its call. A float's answer holds for that call's sizes."""
+    guards = list(known.guards.items())
+    for symbol in sizes.in_order(known.sizes_in_float_guards):
+        if symbol.origin is None and symbol.hint is not None:
+            same = Condition(symbol.expr - symbol.hint, "==")
+            guards.append((same, Failure(ValueError, f"the graph was traced for {same}", None)))
+    return [(condition.substitute(known.replacements), failure) for condition, failure in guards]
+
+
+def is_output(leaf: Any) -> bool:
+    """Whether a leaf of a function's result can be an output of its model."""
+    if isinstance(leaf, Tensor | TracedNumber):
+        return True
+    is_numeric = isinstance(leaf, int | float | complex | np.ndarray | np.generic)
+    return is_numeric and np.asarray(leaf).dtype.newbyteorder("=") in DTYPES
 
 
 def _named_outputs(trace: Trace, input_names: Sequence[str]) -> list[tuple[str, Node]]:
@@ -66,7 +107,7 @@ def _named_outputs(trace: Trace, input_names: Sequence[str]) -> list[tuple[str, 
     ):
         if form is not Form.STATIC:
             outputs.append((label, written[value] if form is Form.ARGUMENT else graph.outputs[value]))
-        elif isinstance(value, int | float | complex) and np.asarray(value).dtype in DTYPES:
+        elif is_output(value):
             outputs.append((label, p.constant(value)))
     return outputs or [(f"{input_names[index]}_out", node) for index, node in written.items()]
 

@@ -13,6 +13,7 @@ from ..errors import located
 from ..graph.facts import Assumption, Condition, Failure
 from ..graph.node import DTYPES
 from ..graph.sizes import Shape, Symbol
+from . import trees
 
 Bounds = tuple[int, float]
 DynamicAxes = Mapping[str, Mapping[int, str] | Sequence[int]]
@@ -107,24 +108,30 @@ def with_dynamic_axes(spec: Spec, name: str, axes: Any) -> Spec:
 class NamedSizes:
     """One symbol for each name in the inputs' shapes. None has a value, so no example is baked in."""
 
-    def __init__(self, specs: Mapping[str, Spec]) -> None:
+    def __init__(self, specs: Mapping[str, Spec], with_rows: bool = False) -> None:
+        """`with_rows` bounds the first size of each input to at least 1."""
+        given = [size for spec in specs.values() for size in spec.shape if isinstance(size, str)]
         self._bounds: dict[str, Bounds] = {}
-        for spec in specs.values():
-            for name in (size for size in spec.shape if isinstance(size, str)):
-                lows, highs = zip(*(known.get(name, (0, math.inf)) for known in (self._bounds, spec.bounds)))
-                if max(lows) > min(highs):
-                    raise located(ValueError(f"no size meets all the bounds given for {name!r}"))
-                self._bounds[name] = max(lows), min(highs)
-        self._symbols = {name: Symbol(name, *bounds) for name, bounds in self._bounds.items()}
-        self.shapes = {name: self._shape(name, spec) for name, spec in specs.items()}
+        labels = {}
+        for name, spec in specs.items():
+            spare = trees.unique_names((f"{name}_{axis}" for axis in range(len(spec.shape))), given)
+            labels[name] = [own if size is None else size for size, own in zip(spec.shape, spare)]
+            for axis, label in enumerate(labels[name]):
+                if isinstance(label, str):
+                    self._narrow(label, *spec.bounds.get(label, (0, math.inf)))
+                    self._narrow(label, int(with_rows and axis == 0), math.inf)
+        self._symbols = {label: Symbol(label, *bounds) for label, bounds in self._bounds.items()}
+        self.shapes: dict[str, Shape] = {
+            name: tuple(self._symbols[size].expr if isinstance(size, str) else size for size in shape)
+            for name, shape in labels.items()
+        }
 
-    def _shape(self, input_name: str, spec: Spec) -> Shape:
-        def size(axis: int, given: int | str | None) -> Any:
-            if given is None:
-                return Symbol(f"{input_name}_{axis}").expr
-            return self._symbols[given].expr if isinstance(given, str) else given
-
-        return tuple(size(*item) for item in enumerate(spec.shape))
+    def _narrow(self, label: str, low: int, high: float) -> None:
+        known_low, known_high = self._bounds.get(label, (low, high))
+        low, high = max(low, known_low), min(high, known_high)
+        if low > high:
+            raise located(ValueError(f"no size meets all the bounds on {label!r}"))
+        self._bounds[label] = low, high
 
     def assumptions(self) -> list[Assumption]:
         """Return the declared bounds, as conditions for the model to check."""

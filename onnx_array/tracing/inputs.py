@@ -1,0 +1,108 @@
+"""The arguments of `export`, sorted into the model's inputs and fixed values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import located
+from ..graph.node import parameter
+from ..tensors import Tensor
+from ..tensors.eager import wrap
+from . import trees
+from .arguments import ArrayKind, Parameters, read_call
+from .specs import DynamicAxes, NamedSizes, Spec, with_dynamic_axes
+from .trace import Input
+
+
+def checked_names(option: str, names: Sequence[str] | None) -> list[str] | None:
+    if names is None:
+        return None
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) and name for name in names):
+        raise located(TypeError(f"{option} must be a list of non-empty strings, not {names!r}"))
+    if len(set(names)) < len(names):
+        raise located(ValueError(f"{option} has a name twice: {names!r}"))
+    return list(names)
+
+
+class Inputs:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        args: tuple[Any, ...],
+        input_names: Sequence[str] | None,
+        dynamic_axes: DynamicAxes | None,
+    ) -> None:
+        self._leaves, structure = trees.flattened((args, {}))
+        stand_for_specs = [np.zeros(()) if isinstance(leaf, Spec) else leaf for leaf in self._leaves]
+        call = read_call(*trees.unflatten(structure, stand_for_specs))
+        self.structure = call.structure
+        self.positions = [at for at, kind in enumerate(call.kinds) if isinstance(kind, ArrayKind)]
+        """Where the inputs are among the arguments' leaves."""
+        self._are_scalars = [kind.is_scalar for kind in call.kinds if isinstance(kind, ArrayKind)]
+
+        paths = call.names(Parameters(function))
+        own_names = [paths[at] for at in self.positions]
+        self.names = own_names if input_names is None else checked_names("input_names", input_names) or []
+        if len(self.names) != len(own_names):
+            raise located(ValueError(f"{len(self.names)} input names were given for the inputs {own_names}"))
+
+        self._specs: dict[str, Spec] = {}
+        examples = {}
+        for name, position, array in zip(self.names, self.positions, call.arrays):
+            if isinstance(self._leaves[position], Spec):
+                self._specs[name] = self._leaves[position]
+            else:
+                self._specs[name], examples[name] = Spec(array.shape, array.dtype), array
+        self.examples = examples if len(examples) == len(self.names) else None
+        """An array for each input, if each has one."""
+        self._name_axes({} if dynamic_axes is None else dynamic_axes, dict(zip(own_names, self.names)))
+        self.sizes = NamedSizes(self._specs)
+        self._require_consistent(examples)
+
+    def _name_axes(self, dynamic_axes: DynamicAxes, renamed: Mapping[str, str]) -> None:
+        if not isinstance(dynamic_axes, Mapping):
+            raise located(
+                TypeError(f"dynamic_axes is a dict, such as {{'x': {{0: 'n'}}}}, not {dynamic_axes!r}")
+            )
+        self.other_dynamic_axes = []
+        """The keys that are no inputs. PyTorch takes outputs there too, whose sizes we infer."""
+        for key, axes in dynamic_axes.items():
+            name = key if key in self._specs else renamed.get(key)
+            if name is None:
+                self.other_dynamic_axes.append(key)
+            else:
+                self._specs[name] = with_dynamic_axes(self._specs[name], name, axes)
+
+    def _require_consistent(self, examples: Mapping[str, np.ndarray]) -> None:
+        seen: dict[str, int] = {}
+        for name, array in examples.items():
+            for label, size in zip(self._specs[name].shape, array.shape):
+                if isinstance(label, str) and seen.setdefault(label, size) != size:
+                    message = f"the examples have both {seen[label]} and {size} as the size {label!r}"
+                    raise located(ValueError(message))
+
+    def require_rows(self) -> None:
+        """Bound each input's first size to at least 1."""
+        self.sizes = NamedSizes(self._specs, with_rows=True)
+
+    def to_trace(self) -> list[Any]:
+        leaves = list(self._leaves)
+        for name, position, is_scalar in zip(self.names, self.positions, self._are_scalars):
+            leaves[position] = Input(
+                parameter(self._specs[name].dtype, self.sizes.shapes[name], name), is_scalar
+            )
+        return leaves
+
+    def to_call(self) -> list[Any]:
+        """Return the leaves with copies of the examples, which the function may write into."""
+        assert self.examples is not None
+        leaves = list(self._leaves)
+        for array, position, is_scalar in zip(self.examples.values(), self.positions, self._are_scalars):
+            if isinstance(leaves[position], Tensor):
+                leaves[position] = wrap(array.copy(), is_scalar)
+            else:
+                leaves[position] = array[()] if is_scalar else array.copy()
+        return leaves
