@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from types import FrameType
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-
-_LIBRARY_FOLDERS = tuple(os.path.dirname(path) + os.sep for path in (__file__, np.__file__))
+_NOT_THE_USERS = frozenset(["onnx_array", "numpy", "functools", "contextlib", "copy"])
 
 Error = TypeVar("Error", bound=BaseException)
 
@@ -26,10 +23,14 @@ class TracingError(TypeError):
     """Python asked for something that is not known while a function is being traced."""
 
 
+def _package_of(frame: FrameType) -> str:
+    return (frame.f_globals.get("__name__") or "").partition(".")[0]
+
+
 def user_location() -> Location | None:
     """Return the innermost line on the stack that belongs to neither this library nor NumPy."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_code.co_filename.startswith(_LIBRARY_FOLDERS):
+    while frame is not None and _package_of(frame) in _NOT_THE_USERS:
         frame = frame.f_back
     return Location(frame.f_code.co_filename, frame.f_lineno) if frame else None
 

@@ -8,7 +8,7 @@ from ..graph.primitives import identity
 from .assembly import Function, Register, Variable, literal
 from .instructions import apply
 
-_RUN = 16  # terms added plainly in a row; NumPy's pairwise sum does as many
+_RUN = 8  # terms added plainly in a row; NumPy's pairwise sum adds 8 to 16
 
 
 class Accumulator:
@@ -38,18 +38,22 @@ class Accumulator:
 class LongSum(Accumulator):
     """Adds short runs plainly, and the runs with their rounding errors kept, so error does not grow."""
 
-    def __init__(self, f: Function, dtype: np.dtype, lanes: int) -> None:
+    def __init__(self, f: Function, dtype: np.dtype, lanes: int, run: int) -> None:
         super().__init__(f, "add", dtype, lanes)
+        self._run = literal(run)
         self._runs, self._error = Variable(f, self._identity), Variable(f, self._identity)
-        self._left = Variable(f, literal(_RUN))
+        self._left = Variable(f, self._run)
 
     def add(self, term: Register, mask: Register | None) -> None:
         super().add(term, mask)
+        if self._run.literal == 1:
+            self._end_run()
+            return
         left = self._f.binary("sub", self._left.get(), 1)
         self._left.set(left)
         with self._f.when(self._f.binary("icmp eq", left, 0), is_rare=True):
             self._end_run()
-            self._left.set(literal(_RUN))
+            self._left.set(self._run)
 
     def _end_run(self) -> None:
         """Knuth's two-sum."""
@@ -69,7 +73,10 @@ class LongSum(Accumulator):
         return f.select(f.binary("fcmp uno", error, error), total, f.binary("fadd", total, error))
 
 
-def accumulator(f: Function, combine: str, dtype: np.dtype, lanes: int, most_terms: float) -> Accumulator:
-    if combine == "add" and dtype.kind == "f" and most_terms > _RUN:
-        return LongSum(f, dtype, lanes)
+def accumulator(
+    f: Function, combine: str, dtype: np.dtype, lanes: int, most_terms: float, of_partials: bool
+) -> Accumulator:
+    run = 1 if of_partials else _RUN  # partial sums have had their share of rounding
+    if combine == "add" and dtype.kind == "f" and most_terms > run:
+        return LongSum(f, dtype, lanes, run)
     return Accumulator(f, combine, dtype, lanes)

@@ -68,7 +68,12 @@ class LoopWriter:
                 lanes = max(x.lanes for x in [*loops, *loop.path()])
                 terms = math.prod(max(sizes.bounds(x.extent)[1] / x.lanes, 1) for x in loops)
                 self._accumulators[reduction] = accumulator(
-                    f, reduction.params["combine"], reduction.dtype, lanes, terms
+                    f,
+                    reduction.params["combine"],
+                    reduction.dtype,
+                    lanes,
+                    terms,
+                    reduction.params["of_partials"],
                 )
         if loop is self._schedule.shared:
             begin, end = (Register(name, literal(0).dtype) for name in ("%begin", "%end"))

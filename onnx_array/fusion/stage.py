@@ -212,7 +212,7 @@ def _reduce(stage: Stage, node: Node, value: Value, level: int) -> None:
         loops.append(loop)
         index[axis] = start + loop.counter.expr
     value.op, value.level = "reduce", level
-    value.params = {"combine": node.params["combine"], "loops": loops}
+    value.params = {"combine": node.params["combine"], "loops": loops, "of_partials": x.op == "reduce_blocks"}
     value.operands = [stage.request(x, tuple(index), ALWAYS)]
 
 

@@ -156,8 +156,8 @@ def _type(*args: Any, **kwargs: Any) -> Any:
     if len(args) != 1:
         return type(*args, **kwargs)
     (value,) = args
-    if type(value) is JitTensor:
-        return value.dtype.type if value._is_scalar else np.ndarray
+    if type(value) is JitTensor and "ndarray" in sys._getframe(1).f_code.co_names:
+        return value.dtype.type if value._is_scalar else np.ndarray  # it is about to be compared
     return int if type(value) is Dim else value.__class__
 
 
@@ -186,13 +186,11 @@ def _extreme(builtin: Callable[..., Any], of_sizes: Callable[..., Any]) -> Calla
 
 BUILTINS: dict[str, Callable[..., Any]] = {
     "len": _len,
-    "float": _float,
-    "int": _int,
     "isinstance": _isinstance,
-    "type": _type,
     "max": _extreme(builtins.max, larger),
     "min": _extreme(builtins.min, smaller),
 }
-"""For code that only calls them: `float` is also a dtype."""
+BUILTIN_TYPES: dict[str, Callable[..., Any]] = {"float": _float, "int": _int, "type": _type}
+"""Only for code that does nothing but call them: `float` is also a dtype."""
 
 MATH = _Module(math)

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 _KEPT = frozenset(
     ["__new__", "__init__", "__del__", "__getattr__", "__getattribute__", "__setattr__", "__delattr__"]
 )
+_OF_THE_TARGET = frozenset(["__eq__", "__hash__", "__repr__"])
 
 
 class Converter(Protocol):
@@ -17,8 +18,11 @@ class Converter(Protocol):
     def storable(self, value: Any, place: str) -> Any: ...
 
 
-def proxy(target: Any, stand_ins: Converter) -> Any:
-    """Return an object that behaves as `target`, and passes for an instance of its class."""
+def proxy(target: Any, stand_ins: Converter, is_local: bool = False) -> Any:
+    """Return an object that behaves as `target`, and passes for an instance of its class.
+
+    A local target was made during the trace, and so may keep traced values.
+    """
     kind = type(target)
 
     def get(self: Any, name: str) -> Any:
@@ -30,15 +34,15 @@ def proxy(target: Any, stand_ins: Converter) -> Any:
         value = getattr(target, name)
         if type(value) is MethodType and value.__self__ is target:
             return MethodType(stand_ins.of(value.__func__), self)
-        return stand_ins.of(value)
+        return value if is_local and name in getattr(target, "__dict__", ()) else stand_ins.of(value)
+
+    def assign(self: Any, name: str, value: Any) -> None:
+        setattr(target, name, value if is_local else stand_ins.storable(value, f"the attribute {name}"))
 
     def forward(name: str) -> Any:
-        if isinstance(inspect.getattr_static(kind, name), FunctionType) and name not in (
-            "__eq__",
-            "__hash__",
-        ):
-            return lambda self, *args, **kwargs: get(self, name)(*args, **kwargs)
-        return lambda self, *args: getattr(target, name)(*map(stand_ins.original, args))
+        if name in _OF_THE_TARGET:
+            return lambda self, *args: getattr(target, name)(*map(stand_ins.original, args))
+        return lambda self, *args, **kwargs: get(self, name)(*args, **kwargs)
 
     special = {
         name
@@ -46,15 +50,21 @@ def proxy(target: Any, stand_ins: Converter) -> Any:
         for name, member in vars(base).items()
         if name.startswith("__") and name not in _KEPT and isinstance(member, FunctionType)
     }
-    members = {
-        name: forward(name) for name in special | {"__eq__", "__hash__", "__repr__"} if getattr(kind, name)
-    }
+    members = {name: forward(name) for name in special | _OF_THE_TARGET if getattr(kind, name)}
     members |= {
-        "__slots__": (),
         "__getattribute__": get,
-        "__setattr__": lambda _, name, value: setattr(
-            target, name, stand_ins.storable(value, f"the attribute {name}")
-        ),
+        "__setattr__": assign,
         "__delattr__": lambda _, name: delattr(target, name),
     }
-    return type(kind.__name__, (), members)()
+    return type(kind.__name__, (), {"__slots__": (), **members})()
+
+
+def parent_proxy(parent: super, stand_ins: Converter) -> Any:
+    """Return a stand-in for what `super()` gave."""
+
+    def get(self: Any, name: str) -> Any:
+        if name == "__init__" and not isinstance(parent.__init__, MethodType):  # type: ignore[misc]
+            return lambda: None  # object's, which does nothing
+        return stand_ins.of(getattr(parent, name))
+
+    return type("super", (), {"__getattribute__": get})()

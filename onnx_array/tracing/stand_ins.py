@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import builtins
 import contextlib
-import enum
 import functools
 import math
 import random
+import sys
+from abc import ABCMeta
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import is_dataclass
 from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -24,8 +26,8 @@ from ..functions.dispatch import lift
 from ..graph.numbers import plain
 from ..tensors import JitTensor
 from ..tensors.scope import current_scope
-from . import numpy_stand_in, randomness, user_code
-from .proxies import proxy
+from . import estimators, numpy_stand_in, randomness, user_code
+from .proxies import parent_proxy, proxy
 
 _LARGEST_COPIED_CONTAINER = 10_000
 _current: ContextVar[StandIns | None] = ContextVar("onnx_array.stand_ins", default=None)
@@ -76,7 +78,7 @@ class StandIns:
 
     def of(self, value: Any, is_called: bool = False) -> Any:
         if isinstance(value, type):
-            return numpy_stand_in.numpy_value(value, is_called)
+            return numpy_stand_in.numpy_value(self._constructor(value) if is_called else value, is_called)
         if id(value) not in self._made:
             self._made[id(value)] = value, value  # what a cycle finds, unless the copy is noted sooner
             self._note(value, self._make(value))
@@ -92,6 +94,8 @@ class StandIns:
         kind = type(value)
         if kind is np.ndarray:
             return self._array(value)
+        if (adapted := estimators.stand_in(value, self.of)) is not value:
+            return adapted
         if value is math:
             return numpy_stand_in.MATH
         if value is random or randomness.is_generator(value):
@@ -108,7 +112,7 @@ class StandIns:
         if kind is functools.partial:
             keywords = {name: self.of(item) for name, item in value.keywords.items()}
             return functools.partial(self.of(value.func), *map(self.of, value.args), **keywords)
-        if kind in (tuple, list, dict):
+        if kind in (tuple, list, dict) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
             return self._container(value)
         if self._is_worth_a_proxy(value):
             return proxy(value, self)
@@ -117,24 +121,42 @@ class StandIns:
     def is_users(self, value: Any) -> bool:
         return user_code.is_users(value, self._packages)
 
+    def _is_all_users(self, kind: type) -> bool:
+        bases = kind.__mro__[:-1]
+        return bool(bases) and all(
+            self.is_users(base) or base.__module__ in ("abc", "typing") for base in bases
+        )
+
     def _is_worth_a_proxy(self, value: Any) -> bool:
         if isinstance(value, ModuleType):
             return self.is_users(value)
-        if type(value) is SimpleNamespace:
-            return True
+        has_content = getattr(value, "__dict__", None) or _has_methods(type(value))  # unlike a sentinel
+        return type(value) is SimpleNamespace or (self._is_all_users(type(value)) and bool(has_content))
+
+    def _constructor(self, kind: type) -> Any:
+        """Return a stand-in for calling a class, whose instance belongs to the trace and may hold tensors."""
+        is_plain = kind.__new__ is object.__new__ and isinstance(kind.__init__, FunctionType)  # type: ignore[misc]
         if (
-            isinstance(value, enum.Enum)
-            or not getattr(value, "__dict__", None)
-            and not _has_methods(type(value))
+            not is_plain
+            or type(kind) not in (type, ABCMeta)
+            or is_dataclass(kind)
+            or not self._is_all_users(kind)
         ):
-            return False
-        return (
-            all(
-                self.is_users(base) or base.__module__ in ("abc", "typing")
-                for base in type(value).__mro__[:-1]
-            )
-            and type(value) is not object
-        )
+            return kind
+
+        def construct(*args: Any, **kwargs: Any) -> Any:
+            instance: Any = object.__new__(kind)
+            self._note(instance, stand_in := proxy(instance, self, is_local=True))
+            stand_in.__init__(*args, **kwargs)
+            return stand_in
+
+        return construct
+
+    def _super(self, *args: Any) -> Any:
+        if not args:
+            caller = sys._getframe(1)
+            args = caller.f_locals["__class__"], caller.f_locals[caller.f_code.co_varnames[0]]
+        return parent_proxy(super(*args), self)
 
     def _array(self, array: np.ndarray) -> Any:
         tensor = lift(array)
@@ -157,8 +179,8 @@ class StandIns:
         items = [self.of(container[key]) for key in keys]
         if all(item is container[key] for key, item in zip(keys, items)):
             return container
-        if type(container) is tuple:
-            return tuple(items)
+        if isinstance(container, tuple):
+            return tuple.__new__(type(container), items)
         copy: Any = dict(zip(keys, items)) if type(container) is dict else items
 
         def write_back() -> None:
@@ -178,8 +200,9 @@ class StandIns:
         names = user_code.names_in(code)
         if function.__builtins__.get("__import__") == self._import:
             return function  # made by a copy, so it sees stand-ins already
-        called = {name: f for name, f in numpy_stand_in.BUILTINS.items() if name in names.only_called}
-        space = real | {"__builtins__": vars(builtins) | called | {"__import__": self._import}}
+        called = {name: f for name, f in numpy_stand_in.BUILTIN_TYPES.items() if name in names.only_called}
+        called |= {"__import__": self._import, "super": self._super}
+        space = real | {"__builtins__": vars(builtins) | numpy_stand_in.BUILTINS | called}
         originals = function.__closure__ or ()
         cells = [
             cell if name in names.rebound else CellType() for name, cell in zip(code.co_freevars, originals)

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from ...errors import located
 from .. import facts, sizes
 from ..facts import Assumption, Failure
 from ..graph import Graph
@@ -123,7 +124,9 @@ def _close(bodies: Sequence[_Traced], start: int) -> tuple[list[Graph], list[Nod
     orders = []
     for body in bodies:
         if own(sizes.symbols_of(size for output in body.outputs for size in output.shape)):
-            raise TypeError("a size that depends on values cannot leave a branch or a loop; pad the result")
+            raise located(
+                TypeError("a size that depends on values cannot leave a branch or a loop; pad the result")
+            )
         assumed = own(sizes.symbols_of(condition.size for condition, _ in body.assumptions))
         orders.append((walk([*(s.origin for s in assumed), *body.outputs], needs), assumed))
     captured = list(dict.fromkeys(node for order, _ in orders for node in order if is_outer(node)))
@@ -146,13 +149,13 @@ def _close(bodies: Sequence[_Traced], start: int) -> tuple[list[Graph], list[Nod
 def _conform(values: Sequence[Node], models: Sequence[Node], what: str) -> list[Node]:
     """Require `values` to have the dtypes and shapes of `models`."""
     if len(values) != len(models):
-        raise TypeError(f"{what} differ in number: {len(models)} and {len(values)}")
+        raise located(TypeError(f"{what} differ in number: {len(models)} and {len(values)}"))
     for value, model in zip(values, models):
         message = f"{what} differ: " + " and ".join(
             f"{x.dtype}{facts.describe(x.shape)}" for x in (model, value)
         )
         if value.dtype != model.dtype or value.ndim != model.ndim:
-            raise TypeError(message)
+            raise located(TypeError(message))
         for a, b in zip(value.shape, model.shape):
             facts.assume(facts.Condition(a - b, "=="), TypeError, message)
     return [reshape(value, model.shape) for value, model in zip(values, models)]
