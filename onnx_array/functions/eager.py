@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +17,7 @@ from ..tensors import EagerTensor, JitTensor, Tensor
 from ..tensors.eager import wrap
 from ..tensors.scope import Scope
 
-if TYPE_CHECKING:
-    from ..runtime.executable import Executable
+Runner = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 
 LARGE = 1 << 15
 """From this many elements on, compiling a fused, threaded loop pays."""
@@ -46,19 +45,21 @@ def keep(key: Hashable, value: Any, large: bool) -> None:
     _caches[large].put(key, value, _CAPACITY[large])
 
 
-def compile_eager(graph: Graph, large: bool, fuse: bool) -> Executable:
+def compile_eager(graph: Graph, large: bool, fuse: bool) -> Runner:
     from ..runtime.executable import Executable  # onnx takes long to import
 
     chosen = settings.current()
     # Only a fused loop can read the sign of a NaN.
     fuse = fuse or any(node.op in ("signbit", "copysign") for node in graph.nodes)
     # No arena: each of the many sessions would hold on to the most memory that it ever needed.
-    return Executable(graph, fuse=fuse and chosen.fusion, threads=chosen.threads if large else 1, arena=False)
+    return Executable(
+        graph, fuse=fuse and chosen.fusion, threads=chosen.threads if large else 1, arena=False
+    ).run
 
 
 @dataclasses.dataclass
 class _Program:
-    run: Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+    run: Runner
     result: Any
     """What the function returned, with a JitTensor for each output."""
 

@@ -1,7 +1,8 @@
 """Compiles chains of primitives to vectorised, threaded loops that run as nodes of an onnxruntime session."""
 
 from .compiler import compile_graph
+from .direct import direct_runner
 from .routines import take_exception
-from .shim import is_available, library_path
+from .shim import is_available, library_path, stop_when
 
-__all__ = ["compile_graph", "is_available", "library_path", "take_exception"]
+__all__ = ["compile_graph", "direct_runner", "is_available", "library_path", "stop_when", "take_exception"]

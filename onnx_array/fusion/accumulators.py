@@ -8,7 +8,7 @@ from ..graph.primitives import identity
 from .assembly import Function, Register, Variable, literal
 from .instructions import apply
 
-_RUN = 8  # terms added plainly in a row; NumPy's pairwise sum adds 8 to 16
+_SHORT_SUM, _RUN = 8, 4  # terms added plainly in a row; NumPy's pairwise sum adds 8 to 16
 
 
 class Accumulator:
@@ -76,7 +76,7 @@ class LongSum(Accumulator):
 def accumulator(
     f: Function, combine: str, dtype: np.dtype, lanes: int, most_terms: float, of_partials: bool
 ) -> Accumulator:
-    run = 1 if of_partials else _RUN  # partial sums have had their share of rounding
-    if combine == "add" and dtype.kind == "f" and most_terms > run:
-        return LongSum(f, dtype, lanes, run)
+    # Partial sums have had their share of rounding.
+    if combine == "add" and dtype.kind == "f" and most_terms > (1 if of_partials else _SHORT_SUM):
+        return LongSum(f, dtype, lanes, 1 if of_partials else _RUN)
     return Accumulator(f, combine, dtype, lanes)

@@ -166,9 +166,12 @@ class Function:
         yield
         self.do(f"br label %{end}\n{end}:")
 
-    def leave_if(self, condition: Register, result: int) -> None:
+    def leave_if(self, condition: Register, result: Register) -> None:
         with self.when(self.any(condition), is_rare=True):
-            self.do(f"ret i64 {result}\nb{next(self._numbers)}:")
+            self.leave(result)
+
+    def leave(self, result: Register) -> None:
+        self.do(f"ret {result}\nb{next(self._numbers)}:")  # a block must follow, even if nothing reaches it
 
     @contextlib.contextmanager
     def counting(self, begin: Register, end: Register, step: int) -> Iterator[Register]:

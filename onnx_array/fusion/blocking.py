@@ -1,4 +1,4 @@
-"""Reshape reductions into forms that loops run well."""
+"""Reducing in blocks, which gives threads their share and keeps columns in the cache."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.graph import Graph
-from ..graph.node import INT64, Node, make, primitive
+from ..graph.node import Node, make, primitive
 from ..graph.sizes import Size
 
 _BLOCK_ELEMENTS = 1 << 14  # with its neighbours along the kept axes, a block stays in the cache
@@ -28,32 +27,11 @@ def must_stay_in_order(combine: str, dtype: np.dtype) -> bool:
     return combine == "multiply" and dtype.kind == "f"
 
 
-def block_reductions(graph: Graph) -> Graph:
-    def replace(node: Node, inputs: list[Node]) -> Node:
-        node = node.rebuild(inputs)
-        if node.op == "arg_reduce":
-            return _first_extreme(*node.inputs, **node.params)
-        return _blocked(node) if node.op == "reduce" else node
-
-    return graph.rewritten(replace)
-
-
-def _first_extreme(x: Node, combine: str, axis: int) -> Node:
-    is_extreme = p.equal(x, _blocked(p.reduce(x, combine, [axis])))
-    if x.dtype.kind == "f":
-        is_extreme = is_extreme | p.isnan(x)
-    dtype = np.dtype(np.int32) if sizes.bounds(x.shape[axis])[1] < 2**31 else INT64
-    positions = p.cast(p.along(p.iota(x.shape[axis]), axis, x.ndim), dtype)
-    return p.cast(
-        _blocked(p.reduce(p.where(is_extreme, positions, np.iinfo(dtype).max), "minimum", [axis])), INT64
-    )
-
-
 def _likely(shape: list[Size]) -> int:
     return max(sizes.estimate(sizes.product(shape)), 1)
 
 
-def _blocked(node: Node, may_grow: bool = True) -> Node:
+def blocked(node: Node, may_grow: bool = True) -> Node:
     """Reduce in two steps where one would leave threads idle, or walk down columns out of the cache."""
     if node.op != "reduce" or must_stay_in_order(node.params["combine"], node.dtype):
         return node
@@ -72,4 +50,4 @@ def _blocked(node: Node, may_grow: bool = True) -> Node:
     ):
         split -= 1
     partial = reduce_blocks(x, combine, axes[split:], max(block // _likely(lengths[split + 1 :]), 1))
-    return _blocked(p.reduce(partial, combine, axes), may_grow=False)
+    return blocked(p.reduce(partial, combine, axes), may_grow=False)

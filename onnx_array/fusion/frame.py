@@ -5,17 +5,21 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping, Sequence
 
+from ..errors import Location
 from ..graph import sizes
 from ..graph.facts import Failure
-from ..graph.node import INT64, Node
+from ..graph.node import BOOL, INT64, ArrayType, Node
 from ..graph.sizes import Atom, Ramp, Size, Symbol
 from .assembly import Function, Register, literal
 from .instructions import apply
 
+PLAN = "i64 @plan(ptr %data, ptr %sizes, ptr %plan)"
+RUN = "i64 @run(ptr noalias %data, ptr noalias %sizes, i64 %begin, i64 %end)"
+
 
 class Frame:
     def __init__(self, f: Function, inputs: Sequence[Node], failures: list[Failure]) -> None:
-        self.f, self._failures = f, failures
+        self.f, self.failures = f, failures
         self.symbols: dict[Symbol, Register] = {}
         self.input_sizes = [size for node in inputs for size in node.shape]
         for position, size in enumerate(self.input_sizes):
@@ -34,8 +38,28 @@ class Frame:
         )
 
     def fail_if(self, condition: Register, failure: Failure) -> None:
-        self._failures.append(failure)
-        self.f.leave_if(condition, len(self._failures))
+        self.failures.append(failure)
+        self.f.leave_if(condition, literal(len(self.failures)))
+
+    def finish_plan(
+        self, outputs: Sequence[ArrayType], extent: Register, work: Size, source: Location | None
+    ) -> None:
+        """Check the inputs' sizes, and report those of the outputs and how much there is to do."""
+        f, mismatch = self.f, literal(False, BOOL)
+        for position, size in enumerate(self.input_sizes):
+            mismatch = f.binary(
+                "or", mismatch, f.binary("icmp ne", self.actual_size(position), self.evaluate(size))
+            )
+        self.fail_if(mismatch, Failure(ValueError, "the operands' sizes do not agree", source))
+        output_sizes = [size for output in outputs for size in output.shape]
+        self.write_sizes("%sizes", output_sizes, len(self.input_sizes))
+        f.do(f"store {extent}, ptr %plan")
+        self.write_sizes("%plan", [work], 1)
+        f.do("ret i64 0")
+
+    def write_sizes(self, base: str, values: Sequence[Size], first: int = 0) -> None:
+        for position, size in enumerate(values, first):
+            self.f.do(f"store {self.evaluate(size)}, ptr {self.f.offset(base, INT64, literal(position))}")
 
     def evaluate(self, size: Size, overrides: Mapping[Symbol, Register] | None = None) -> Register:
         def atom_value(atom: Atom) -> Register:

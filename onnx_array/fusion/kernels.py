@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import weakref
 from collections.abc import Sequence
 
 from ..graph import sizes
 from ..graph.facts import Assumption, Failure
-from ..graph.node import BOOL, INT64, ArrayType, Node
+from ..graph.node import ArrayType, Node
 from . import host, shim
 from .assembly import Function, literal
-from .frame import Frame
+from .frame import PLAN, RUN, Frame
 from .loop_writer import LoopWriter
-from .operator import size_operands
+from .operator import fused, size_operands
 from .schedule import Schedule, schedule
 from .stage import Stage
 
@@ -35,25 +36,30 @@ class Source:
     outputs: tuple[ArrayType, ...]
     failures: tuple[Failure, ...]
     grain: int
+    callees: tuple[shim.Kernel, ...] | None = None
+    """The kernels that it calls, if it runs a whole loop."""
 
-    @property
-    def _key(self) -> object:
-        return self.text, *(
-            (dtype, len(shape)) for dtype, shape in (*(x.type for x in self.inputs), *self.outputs)
-        )
+    def call(self, operands: Sequence[Node]) -> Node:
+        """Return the node that runs this code on `operands`, which stand for its inputs."""
+        return fused(*operands, kernel=self._kernel, types=self.outputs, failures=self.failures)
 
-    def is_compiled(self) -> bool:
-        return self._key in _alive
-
-    def kernel(self) -> shim.Kernel:
-        kernel = _alive.get(self._key)
+    @functools.cached_property
+    def _kernel(self) -> shim.Kernel:
+        inputs = [node.type for node in self.inputs]
+        key = self.text, *((dtype, len(shape)) for dtype, shape in (*inputs, *self.outputs))
+        kernel = _alive.get(key)
         if kernel is None:
-            owner, (plan, run) = host.compile_functions(self.text, ("plan", "run"))
-            inputs = [node.type for node in self.inputs]
-            kernel = shim.Kernel(
-                inputs, self.outputs, shim.PlanFunction(plan), shim.RunFunction(run), self.grain, owner
+            code, (plan, run) = host.compile_functions(self.text, ("plan", "run"))
+            functions, callees = (shim.PlanFunction(plan), shim.RunFunction(run)), self.callees or ()
+            kernel = _alive[key] = shim.Kernel(
+                inputs,
+                self.outputs,
+                *functions,
+                self.grain,
+                owner=(code, callees),
+                calls_python=any(callee.calls_python for callee in callees),
+                may_run_long=self.callees is not None,
             )
-            _alive[self._key] = kernel
             _recent.append(kernel)
         return kernel
 
@@ -67,10 +73,10 @@ def write_source(stage: Stage, assumptions: Sequence[Assumption]) -> Source:
     declarations: dict[str, None] = {}
     failures: list[Failure] = []
 
-    plan = Function("i64 @plan(ptr %data, ptr %sizes, ptr %plan)", declarations)
+    plan = Function(PLAN, declarations)
     _write_plan(Frame(plan, inputs, failures), stage, layout, relied_on)
 
-    run = Function("i64 @run(ptr noalias %data, ptr noalias %sizes, i64 %begin, i64 %end)", declarations)
+    run = Function(RUN, declarations)
     frame = Frame(run, inputs, failures)
     sources = {node: frame.buffer(position) for position, node in enumerate(stage.inputs)}
     targets = {node: frame.buffer(position) for position, node in enumerate(stage.outputs, len(inputs))}
@@ -83,22 +89,9 @@ def write_source(stage: Stage, assumptions: Sequence[Assumption]) -> Source:
 
 
 def _write_plan(frame: Frame, stage: Stage, layout: Schedule, assumptions: Sequence[Assumption]) -> None:
-    """Check the inputs' sizes, and work out those of the outputs and how much there is to do."""
     f = frame.f
     for condition, failure in assumptions:
         frame.fail_if(f.binary(_VIOLATED[condition.relation], frame.evaluate(condition.size), 0), failure)
-    mismatch = literal(False, BOOL)
-    for position, size in enumerate(frame.input_sizes):
-        mismatch = f.binary(
-            "or", mismatch, f.binary("icmp ne", frame.actual_size(position), frame.evaluate(size))
-        )
-    frame.fail_if(mismatch, Failure(ValueError, "the operands' sizes do not agree", stage.outputs[0].source))
-
-    output_sizes = [size for node in stage.outputs for size in node.shape]
-    for position, size in enumerate(output_sizes, len(frame.input_sizes)):
-        f.do(f"store {frame.evaluate(size)}, ptr {f.offset('%sizes', INT64, literal(position))}")
-    extent = frame.evaluate(layout.shared.extent if layout.shared else 1)
     is_empty = f.binary("icmp eq", frame.evaluate(stage.outputs[0].size), 0)
-    f.do(f"store {f.select(is_empty, literal(0), extent)}, ptr %plan")
-    f.do(f"store {frame.evaluate(layout.work)}, ptr {f.offset('%plan', INT64, literal(1))}")
-    f.do("ret i64 0")
+    extent = f.select(is_empty, literal(0), frame.evaluate(layout.shared.extent if layout.shared else 1))
+    frame.finish_plan([node.type for node in stage.outputs], extent, layout.work, stage.outputs[0].source)

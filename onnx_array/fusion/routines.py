@@ -17,8 +17,8 @@ from ..graph.node import Node
 from . import shim
 from .operator import fused, size_operands
 
-_FIRST_TOKEN = 1 << 32  # beyond the numbers of a fused loop's failures
-_tokens = itertools.count(_FIRST_TOKEN)
+FIRST_TOKEN = 1 << 32  # beyond the numbers of a fused loop's failures
+_tokens = itertools.count(FIRST_TOKEN)
 _raised: dict[int, BaseException] = {}
 
 
@@ -70,7 +70,7 @@ def as_kernel_call(node: Node, operands: Sequence[Node]) -> Node:
         return call
 
     callbacks = shim.PlanFunction(reporting(plan)), shim.RunFunction(reporting(run))
-    kernel = shim.Kernel(inputs, outputs, *callbacks, grain=1, owner=callbacks)
+    kernel = shim.Kernel(inputs, outputs, *callbacks, grain=1, owner=callbacks, calls_python=True)
     return fused(*operands, *extra, kernel=kernel, types=outputs, failures=())
 
 

@@ -7,6 +7,9 @@
  * entries that are needed are declared by position.
  */
 
+#define Py_LIMITED_API 0x030B0000
+#include <Python.h>
+
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -14,8 +17,10 @@
 
 #ifdef _WIN32
 #define EXPORT __declspec(dllexport)
+#define THREAD_LOCAL __declspec(thread)
 #else
 #define EXPORT __attribute__((visibility("default")))
+#define THREAD_LOCAL _Thread_local
 #endif
 
 /* onnxruntime's side */
@@ -65,7 +70,8 @@ typedef struct {
     int64_t work;   /* roughly, in processor cycles */
 } Plan;
 
-/* `data` and `sizes` list the inputs and then the outputs. Both functions return 0, or a failure's number. */
+/* `data` and `sizes` list the inputs and then the outputs; after those, `data` points to the stop flag.
+ * Both functions return 0, or a failure's number. */
 typedef struct {
     int64_t key;
     int64_t inputs, outputs;
@@ -78,6 +84,17 @@ typedef struct {
 static const Kernel *volatile table[TABLE_SIZE];
 
 EXPORT void set_kernel(int64_t key, const Kernel *kernel) { table[key & (TABLE_SIZE - 1)] = kernel; }
+
+static const Kernel *find_kernel(int64_t key) {
+    const Kernel *kernel = table[key & (TABLE_SIZE - 1)];
+    return kernel && kernel->key == key ? kernel : NULL;
+}
+
+/* A kernel that runs a whole loop gives up once this thread's flag is set. */
+static char never;
+static THREAD_LOCAL char *stop_flag = &never;
+
+EXPORT void set_stop_flag(char *flag) { stop_flag = flag; }
 
 /* Running a node */
 
@@ -126,15 +143,18 @@ static Status open_tensor(const Kernel *kernel, int64_t index, const void *tenso
 
 static int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+static int is_worth_threads(const Kernel *kernel, const Plan *plan) {
+    return plan->work >= WORK_WORTH_THREADS && plan->extent > kernel->grain;
+}
+
 static Status compute(void *state, void *context) {
-    int64_t key = *(int64_t *)state;
-    const Kernel *kernel = table[key & (TABLE_SIZE - 1)];
-    void *data[MAX_BUFFERS];
+    const Kernel *kernel = find_kernel(*(int64_t *)state);
+    void *data[MAX_BUFFERS + 1];
     int64_t sizes[MAX_SIZES], *next = sizes, index = 0;
     size_t inputs, outputs;
     Plan plan;
 
-    if (!kernel || kernel->key != key)
+    if (!kernel)
         return create_status(FAIL, "this process has no such loop");
     TRY(input_count(context, &inputs));
     TRY(output_count(context, &outputs));
@@ -155,8 +175,10 @@ static Status compute(void *state, void *context) {
         TRY(open_tensor(kernel, index, tensor, &data[index], next));
     }
 
+    data[index] = stop_flag;
+
     Job job = {kernel, data, sizes, plan.extent, plan.extent, 0};
-    if (plan.work >= WORK_WORTH_THREADS && plan.extent > kernel->grain) {
+    if (is_worth_threads(kernel, &plan)) {
         int64_t tasks = plan.work / WORK_PER_TASK < MOST_TASKS ? plan.work / WORK_PER_TASK : MOST_TASKS;
         job.share = divide_up(divide_up(plan.extent, tasks), kernel->grain) * kernel->grain;
         TRY(parallel_for(context, run_task, (size_t)divide_up(plan.extent, job.share), 0, &job));
@@ -237,5 +259,94 @@ EXPORT Status RegisterCustomOps(void *options, const ApiBase *base) {
     return add_domain(options, domain);
 }
 
-/* The library is built as an extension module, which some linkers require to have this. Nothing imports it. */
-EXPORT void *PyInit__shim(void) { return NULL; }
+/* Running kernels without a session, whose own overhead is several times the work of a small call */
+
+enum { MAX_DIRECT_BUFFERS = 64 };
+static const int64_t MOST_DIRECT_WORK = 50000000; /* Ctrl-C waits for it */
+
+/* Make an output with `empty(shape, dtype)`, and append it to `values`. */
+static PyObject *new_array(PyObject *empty, const int64_t *sizes, int rank, PyObject *dtype, PyObject *values) {
+    PyObject *shape = PyTuple_New(rank), *array = NULL;
+    for (int axis = 0; shape && axis < rank; axis++)
+        PyTuple_SetItem(shape, axis, PyLong_FromLongLong(sizes[axis]));
+    if (shape && !PyErr_Occurred())
+        array = PyObject_CallFunctionObjArgs(empty, shape, dtype, NULL);
+    Py_XDECREF(shape);
+    int failed = !array || PyList_Append(values, array) < 0;
+    Py_XDECREF(array);
+    return failed ? NULL : array;
+}
+
+/* Run one step, `(key, positions of the inputs in values, the outputs' dtypes, all item sizes)`. */
+static int run_directly(PyObject *step, PyObject *values, PyObject *empty) {
+    const Kernel *kernel = find_kernel(PyLong_AsLongLong(PyTuple_GetItem(step, 0)));
+    PyObject *positions = PyTuple_GetItem(step, 1), *dtypes = PyTuple_GetItem(step, 2);
+    const char *item_sizes = PyBytes_AsString(PyTuple_GetItem(step, 3));
+    Py_buffer views[MAX_DIRECT_BUFFERS];
+    void *data[MAX_DIRECT_BUFFERS + 1];
+    int64_t sizes[MAX_SIZES], *next = sizes, opened = 0, failure = 1;
+    Plan plan;
+
+    if (!kernel || kernel->inputs + kernel->outputs > MAX_DIRECT_BUFFERS)
+        return 0;
+    while (opened < kernel->inputs) {
+        PyObject *array = PyList_GetItem(values, PyLong_AsSsize_t(PyTuple_GetItem(positions, opened)));
+        Py_buffer *view = &views[opened];
+        if (!array || PyObject_GetBuffer(array, view, PyBUF_C_CONTIGUOUS) < 0)
+            goto release;
+        int fits = view->ndim == kernel->ranks[opened] && view->itemsize == item_sizes[opened];
+        data[opened++] = view->buf;
+        if (!fits)
+            goto release;
+        for (int axis = 0; axis < view->ndim; axis++)
+            *next++ = view->shape[axis];
+    }
+    if (kernel->plan(data, sizes, &plan) || is_worth_threads(kernel, &plan) || plan.work > MOST_DIRECT_WORK)
+        goto release;
+    for (int64_t output = 0; output < kernel->outputs; output++) {
+        PyObject *array = new_array(empty, next, kernel->ranks[opened], PyTuple_GetItem(dtypes, output), values);
+        if (!array || PyObject_GetBuffer(array, &views[opened], PyBUF_WRITABLE) < 0)
+            goto release;
+        data[opened] = views[opened].buf;
+        next += kernel->ranks[opened++];
+    }
+    data[opened] = &never;
+
+    PyThreadState *waiting = plan.work >= WORK_WORTH_THREADS ? PyEval_SaveThread() : NULL;
+    failure = plan.extent > 0 ? kernel->run(data, sizes, 0, plan.extent) : 0;
+    if (waiting)
+        PyEval_RestoreThread(waiting);
+release:
+    while (opened)
+        PyBuffer_Release(&views[--opened]);
+    return !failure;
+}
+
+/* run_steps(steps, values, empty) -> whether all ran. A step that is no tuple is called with `values`.
+ * Whatever goes wrong, the caller runs the session instead, which has the threads and explains errors. */
+static PyObject *run_steps(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    if (count != 3 || !PyTuple_Check(args[0]) || !PyList_Check(args[1]))
+        return PyErr_Format(PyExc_TypeError, "run_steps takes a tuple, a list and a function");
+    int ran = 1;
+    for (Py_ssize_t index = 0; ran && index < PyTuple_Size(args[0]); index++) {
+        PyObject *step = PyTuple_GetItem(args[0], index);
+        if (PyTuple_Check(step)) {
+            ran = run_directly(step, args[1], args[2]);
+        } else {
+            PyObject *none = PyObject_CallFunctionObjArgs(step, args[1], NULL);
+            ran = none != NULL;
+            Py_XDECREF(none);
+        }
+    }
+    if (!ran && PyErr_Occurred()) {
+        if (!PyErr_ExceptionMatches(PyExc_Exception))
+            return NULL;
+        PyErr_Clear();
+    }
+    return PyBool_FromLong(ran);
+}
+
+static PyMethodDef methods[] = {{"run_steps", (PyCFunction)(Entry)run_steps, METH_FASTCALL, NULL}, {NULL}};
+static PyModuleDef module = {PyModuleDef_HEAD_INIT, "_shim", NULL, 0, methods};
+
+PyMODINIT_FUNC PyInit__shim(void) { return PyModule_Create(&module); }

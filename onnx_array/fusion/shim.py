@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import importlib.util
+import importlib
 import itertools
 import secrets
 import threading
 import warnings
 import weakref
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 from onnx import helper
@@ -43,11 +44,16 @@ _new_slots = itertools.count()
 _freed_slots: list[int] = []
 
 
+def extension() -> ModuleType:
+    try:
+        return importlib.import_module("._shim", __package__)
+    except ModuleNotFoundError:
+        reason = "its C shim was not built when it was installed; reinstall it with a C compiler"
+        raise ModuleNotFoundError(reason) from None
+
+
 def library_path() -> str:
-    spec = importlib.util.find_spec("._shim", __package__)
-    if spec is None or spec.origin is None:
-        raise OSError("its C shim was not built when it was installed; reinstall it with a C compiler")
-    return spec.origin
+    return str(extension().__file__)
 
 
 @functools.cache
@@ -71,6 +77,12 @@ def is_available() -> bool:
         return _load() is not None
 
 
+def stop_when(flag: ctypes.c_bool) -> None:
+    """Make the loops that kernels run on this thread give up once `flag` is set."""
+    if (library := _load()) is not None:
+        library.set_stop_flag(ctypes.byref(flag))
+
+
 class Kernel:
     """An entry in the shim's table, for as long as this object lives. `owner` keeps its code alive."""
 
@@ -82,6 +94,8 @@ class Kernel:
         run: Any,
         grain: int,
         owner: Any,
+        calls_python: bool = False,
+        may_run_long: bool = False,
     ) -> None:
         library, buffers = _load(), [*inputs, *outputs]
         ranks = [len(buffer.shape) for buffer in buffers]
@@ -93,6 +107,8 @@ class Kernel:
         if slot >= TABLE_SIZE:
             raise MemoryError(f"more than {TABLE_SIZE} fused loops are alive at once")
         self.key = secrets.randbits(42) * TABLE_SIZE + slot  # a saved model cannot hit on a later kernel
+        self.plan, self.run = (ctypes.cast(function, ctypes.c_void_p).value for function in (plan, run))
+        self.calls_python, self.may_run_long = calls_python, may_run_long
         int_array = ctypes.c_int32 * len(buffers)
         types = int_array(*(helper.np_dtype_to_tensor_dtype(buffer.dtype) for buffer in buffers))
         entry = _Entry(self.key, len(inputs), len(outputs), grain, types, int_array(*ranks), plan, run)

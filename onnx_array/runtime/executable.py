@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -21,56 +20,60 @@ from .options import DEFAULT_TARGET, Target
 from .session import Session
 
 _UINT8 = np.dtype("u1")
+_LONG = ("int64", "uint64")
 _WORK_WORTH_THREADS = 1 << 16
 
 
 class Executable:
-    """A compiled graph. Call it with a native-endian array for each parameter."""
+    """A compiled graph. `run` takes a native-endian array for each parameter, and returns the outputs."""
 
     def __init__(
         self, graph: Graph, *, fuse: bool, threads: int, arena: bool = True, target: Target = DEFAULT_TARGET
     ) -> None:
         self._names = [f"input{index}" for index in range(len(graph.parameters))]
         self._encoded = [i for i, node in enumerate(graph.parameters) if node.dtype.kind in "bc"]
-        self._complex = [i for i, node in enumerate(graph.outputs) if node.dtype.kind == "c"]
-        self.session = None
-        if graph.outputs:
-            self.session = _compile(graph, self._names, fuse, threads, arena, target)
+        # onnxruntime also labels int64 as C's `long long`, which NumPy holds equal but not identical.
+        self._decoded = [
+            (i, node.dtype)
+            for i, node in enumerate(graph.outputs)
+            if node.dtype.kind == "c" or node.dtype.name in _LONG
+        ]
+        if not graph.outputs:  # a model must have one
+            graph = dataclasses.replace(graph, outputs=(p.constant(False),))
 
-    def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        if self.session is None:
-            return []
+        has_routines = any(node.op == "routine" for node in graph.nested_nodes())
+        has_kernels = (fuse or has_routines) and fusion.is_available()
+        graph = _with_bools_as_bytes(
+            widen_half(split_complex(graph if has_kernels else inline_routines(graph)))
+        )
+        threads = threads if _is_worth_threads(graph) else 1
+        may_run_long = any(node.op in ("loop", "scan") for node in graph.nested_nodes())
+        if has_kernels:
+            graph = fusion.compile_graph(graph, fuse)
+        kernels = [node.params["kernel"] for node in graph.nested_nodes() if node.op == "fused"]
+        outputs = [f"output{index}" for index in range(len(graph.outputs))]
+        self.session = Session(
+            lower(graph, self._names, outputs, dict(target.opsets)), threads, arena, kernels, may_run_long
+        )
+        self._directly = fusion.direct_runner(graph) if kernels else None
+
+    def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         if self._encoded:
             arrays = list(arrays)
             for index in self._encoded:
                 arrays[index] = _encode(arrays[index])
-        results = self.session.run(dict(zip(self._names, arrays)))
-        for index in self._complex:
-            pairs = results[index]
-            results[index] = pairs.view(p.complex_dtype(pairs.dtype))[..., 0]
+        results = (self._directly and self._directly(arrays)) or self.session.run(
+            dict(zip(self._names, arrays))
+        )
+        for index, dtype in self._decoded:
+            results[index] = (
+                results[index].view(dtype)[..., 0] if dtype.kind == "c" else results[index].view(dtype)
+            )
         return results
 
 
 def _encode(array: np.ndarray) -> np.ndarray:
     return array.view(_UINT8) if array.dtype == BOOL else array[..., None].view(p.real_dtype(array.dtype))
-
-
-def _compile(
-    graph: Graph, names: list[str], fuse: bool, threads: int, arena: bool, target: Target
-) -> Session:
-    has_routines = any(node.op == "routine" for node in graph.nested_nodes())
-    native = (fuse or has_routines) and fusion.is_available()
-    if not native:
-        graph = inline_routines(graph)
-    graph = _with_bools_as_bytes(widen_half(split_complex(graph)))
-    interruptible = any(node.op in ("loop", "scan") for node in graph.nested_nodes())
-    threads = threads if _is_worth_threads(graph) else 1
-    kernels: list[Any] = []
-    if native:
-        graph, kernels = fusion.compile_graph(graph, fuse)
-    outputs = [f"output{index}" for index in range(len(graph.outputs))]
-    lowered = lower(graph, names, outputs, dict(target.opsets))
-    return Session(lowered, threads, arena, kernels, interruptible)
 
 
 def _with_bools_as_bytes(graph: Graph) -> Graph:

@@ -56,7 +56,7 @@ class Session:
         )
         # The Python wrapper's checks cost more than a small run, and we made the feed ourselves.
         native = self.inference_session._sess.run
-        self._run: Callable[..., list[np.ndarray]] = _stoppable(native) if interruptible else native
+        self._run: Callable[..., list[np.ndarray]] = _stoppable(native, kernels) if interruptible else native
         if threads != 1:
             _threaded.add(self)
 
@@ -81,17 +81,19 @@ class Session:
         return None
 
 
-def _stoppable(run: Callable[..., Any]) -> Callable[..., Any]:
+def _stoppable(run: Callable[..., Any], kernels: Sequence[Any]) -> Callable[..., Any]:
     """Let Ctrl-C stop `run`: Python handles signals only in a main thread that is not inside native code."""
 
     def run_in_worker(outputs: Any, feed: Any, _: None) -> Any:
         if threading.current_thread() is not threading.main_thread():
             return run(outputs, feed, None)
-        options, outcome, done = ort.RunOptions(), [], threading.Event()
+        options, outcome, done, stop = ort.RunOptions(), [], threading.Event(), ctypes.c_bool()
         options.log_severity_level = _FATAL
 
         def work() -> None:
             try:
+                if kernels:  # naming them here also keeps their code alive until the thread ends
+                    fusion.stop_when(stop)
                 outcome.append(run(outputs, feed, options))
             except Exception as error:
                 outcome.append(error)
@@ -102,7 +104,7 @@ def _stoppable(run: Callable[..., Any]) -> Callable[..., Any]:
             threading.Thread(target=work, name="onnx_array loop").start()
             done.wait()
         except BaseException:
-            options.terminate = True
+            options.terminate = stop.value = True
             raise
         if isinstance(outcome[0], Exception):
             raise outcome[0]

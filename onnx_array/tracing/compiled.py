@@ -55,7 +55,7 @@ class Compiled:
         if self.signature.scalars:
             self.last_numbers = call.numbers
             inputs = [*inputs, *(np.array(call.numbers[at], dtype) for at, dtype in self.signature.scalars)]
-        outputs = self.executable(inputs)
+        outputs = self.executable.run(inputs)
         if trace.written:
             for index, value in zip(trace.written, outputs[-len(trace.written) :]):
                 np.copyto(np.asarray(targets[index]), value)

@@ -87,7 +87,7 @@ class JitFunction:
             return self._call(args, kwargs, tuple(key))
         self._hits += 1
         compiled.last_used = _tick()
-        result = compiled.executable(args)[0]
+        result = compiled.executable.run(args)[0]
         return result if compiled.lone_form is Form.ARRAY else result[()]
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], shortcut: Hashable) -> Any:

@@ -1,0 +1,82 @@
+"""Before partitioning: write nodes in forms that loops run well."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..graph import primitives as p
+from ..graph import sizes
+from ..graph.facts import Failure
+from ..graph.graph import Graph
+from ..graph.node import BOOL, INT64, Node
+from .blocking import blocked
+
+_SMALL_PRODUCT = 1 << 15  # multiplications, below which a call of MatMul costs more than it saves
+_NARROW_MATRIX = 64  # elements of a right operand for which MatMul's packing never pays
+_SMALL_ARRAY = 1024
+
+
+def prepare(graph: Graph) -> Graph:
+    def replace(node: Node, inputs: list[Node]) -> Node:
+        node = node.rebuild(inputs)
+        rewrite = _REWRITES.get(node.op)
+        return node if rewrite is None else rewrite(node, *node.inputs)
+
+    return graph.rewritten(replace)
+
+
+def _most(size: sizes.Size) -> float:
+    return sizes.bounds(size)[1]
+
+
+def _first_extreme(node: Node, x: Node) -> Node:
+    axis = node.params["axis"]
+    is_extreme = p.equal(x, blocked(p.reduce(x, node.params["combine"], [axis])))
+    if x.dtype.kind == "f":
+        is_extreme = is_extreme | p.isnan(x)
+    dtype = np.dtype(np.int32) if _most(x.shape[axis]) < 2**31 else INT64
+    positions = p.cast(p.along(p.iota(x.shape[axis]), axis, x.ndim), dtype)
+    return p.cast(
+        blocked(p.reduce(p.where(is_extreme, positions, np.iinfo(dtype).max), "minimum", [axis])), INT64
+    )
+
+
+def _product_as_sum(node: Node, a: Node, b: Node) -> Node:
+    """MatMul suits large matrices. With a vector or tiny ones, the work is reading memory, which loops do best."""
+    (rows, depth), columns = a.shape[-2:], b.shape[-1]
+    suits_loops = (
+        1 in (rows, columns)
+        or _most(depth * columns) <= _NARROW_MATRIX
+        or _most(node.size * depth) <= _SMALL_PRODUCT
+    )
+    if not suits_loops or node.dtype == BOOL:
+        return node
+    terms = p.reshape(a, (*a.shape, 1)) * p.reshape(b, (*b.shape[:-2], 1, *b.shape[-2:]))
+    return p.reshape(blocked(p.reduce(terms, "add", [-2])), node.shape)
+
+
+def _write_as_select(node: Node, x: Node, indices: Node, updates: Node) -> Node:
+    """Write one row of a small array by choosing between it and every old row."""
+    axis, index = node.params["axis"], indices.inputs[0] if indices.op == "broadcast" else indices
+    if node.params["combine"] or index.size != 1 or indices.shape[axis] != 1 or _most(x.size) > _SMALL_ARRAY:
+        return node
+    length = p.size(x.shape[axis])
+    index = p.check(
+        index,
+        (index >= -length) & (index < length),
+        Failure(IndexError, f"index out of bounds for axis {axis}", node.source),
+    )
+    is_chosen = p.equal(
+        p.along(p.iota(x.shape[axis]), axis, x.ndim), p.where(index < 0, index + length, index)
+    )
+    return p.where(is_chosen, updates, x)
+
+
+_REWRITES: dict[str, Callable[..., Node]] = {
+    "arg_reduce": _first_extreme,
+    "matmul": _product_as_sum,
+    "reduce": lambda node, x: blocked(node),
+    "scatter": _write_as_select,
+}
