@@ -89,10 +89,10 @@ def _scatter(node: Node, x: Node, indices: Node, updates: Node) -> Node | None:
     if combine and x.dtype == BOOL:
         combine = {"add": "maximum", "multiply": "minimum"}.get(combine, combine)
         return p.cast(p.scatter(p.cast(x, "u1"), indices, p.cast(updates, "u1"), axis, combine), BOOL)
-    if combine in ("maximum", "minimum") and may_be_nan(x):
+    if combine in ("maximum", "minimum") and (may_be_nan(x) or may_be_nan(updates)):
         # ScatterElements lets an update replace a NaN, so NaNs travel apart.
         is_nan = p.scatter(p.isnan(x), indices, p.isnan(updates), axis, "maximum")
-        numbers = node.rebuild([p.where(p.isnan(x), 0, x), indices, updates])
+        numbers = node.rebuild([p.where(p.isnan(x), 0, x), indices, p.where(p.isnan(updates), 0, updates)])
         return p.where(is_nan, np.nan, numbers)
     return None
 
