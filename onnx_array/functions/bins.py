@@ -25,7 +25,7 @@ from .statistical import max, min, sum
 
 
 def outer_edges(a: Tensor, limits: Any) -> tuple[Any, Any]:
-    """Return the ends of the interval to divide: `limits`, or else the extremes of `a`. They always differ."""
+    """Return the two distinct ends of the interval to divide: `limits`, or else the extremes of `a`."""
     if limits is None:
         a = a.astype(result_dtype(a, 1.0))
         is_empty = full((), a.size) == 0

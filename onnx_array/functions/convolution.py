@@ -1,6 +1,6 @@
 """Convolution and correlation of vectors.
 
-The work is one sum, `result[i] = sum(signal[i + k - lead] * taps[k])` over the `k` that fall inside the signal.
+The work is one sum, `result[i] = sum(signal[i + k - lead] * taps[k])`, over the `k` that meet the signal.
 """
 
 from __future__ import annotations
@@ -99,7 +99,7 @@ class _Sum:
 
 
 def _convolution(a: Tensor, v: Tensor, mode: str, leans_right: Any) -> Node:
-    """Return the part of the full convolution that `mode` asks for. "same" may have two middles to choose from."""
+    """Return part of the full convolution. `leans_right` chooses between two middles for "same"."""
     if a.ndim != 1 or v.ndim != 1:
         raise ValueError(f"the operands must have 1 axis each, not {a.ndim} and {v.ndim}")
     for name, x in (("a", a), ("v", v)):
@@ -123,7 +123,7 @@ def _convolution(a: Tensor, v: Tensor, mode: str, leans_right: Any) -> Node:
 @array_function
 def convolve(a: Array, v: Array, mode: str = "full") -> Node:
     """The discrete linear convolution of two vectors."""
-    return _convolution(*atleast_1d(a, v), mode, leans_right=0)
+    return _convolution(atleast_1d(a), atleast_1d(v), mode, leans_right=0)
 
 
 @array_function

@@ -79,7 +79,7 @@ def _insert_block(x: Tensor, index: Any, block: Tensor, axis: int) -> Tensor:
 
 
 def _insert_scattered(x: Tensor, indices: Tensor, block: Tensor, axis: int) -> Tensor:
-    """A stable sort puts each new slice before the old one of its index, and after new ones that came first."""
+    """A stable sort puts each new slice before the old one of its index, and after earlier new ones."""
     length = x.shape[axis]
     order = argsort(concat([_from_front(indices, length, length), arange(length)]))
     return take(concat([block, x], axis), order, axis)

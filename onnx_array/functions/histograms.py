@@ -100,7 +100,7 @@ def histogram(
     density: bool | None = None,
     weights: Array | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The number of values in each bin, and the edges. `bins` is a count, the edges, or the name of a rule."""
+    """The number of values in each bin, and the edges. `bins` is a count, the edges, or a rule's name."""
     a = _flattened(a, weights)
     chosen = choose_bins(a, bins, range, weights is not None)
     counts = _tally(_slots(a, chosen), chosen.edges.size + 1, weights)[1:-1]

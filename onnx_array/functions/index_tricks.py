@@ -44,7 +44,7 @@ class _Concatenator:
 
     @staticmethod
     def _part(item: Any, ndim: int, place: int) -> Tensor:
-        """Return the item with `ndim` axes, of which its own start at `place`, or end there if it is negative."""
+        """Return the item with `ndim` axes; its own start at `place`, or end there if that is negative."""
         if isinstance(item, slice):
             start, stop, step = _bounds(item)
             item = linspace(start, stop, int(abs(step))) if _is_count(step) else arange(start, stop, step)

@@ -34,7 +34,7 @@ def isrealobj(x: Any) -> bool:
 
 
 def isscalar(element: Any) -> bool:
-    """Whether this is a Python scalar, or stands for one of NumPy's, as `x.sum()` does and a 0-d array does not."""
+    """Whether this is a scalar or stands for one, as `x.sum()` does and a 0-d array does not."""
     if isinstance(element, Tensor):
         return element._is_scalar
     return isinstance(element, TracedNumber) or np.isscalar(element)

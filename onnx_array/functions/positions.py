@@ -18,8 +18,9 @@ from .manipulation import ravel, stack
 from .searching import flatnonzero, nonzero
 
 __all__ = [
-    "diag_indices", "diag_indices_from", "fromfunction", "indices", "ix_", "mask_indices", "ravel_multi_index",
-    "tril_indices", "tril_indices_from", "triu_indices", "triu_indices_from", "unravel_index",
+    "diag_indices", "diag_indices_from", "fromfunction", "indices", "ix_", "mask_indices",
+    "ravel_multi_index", "tril_indices", "tril_indices_from", "triu_indices", "triu_indices_from",
+    "unravel_index",
 ]  # fmt: skip
 
 

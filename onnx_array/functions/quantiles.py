@@ -146,8 +146,8 @@ def _unweighted(ordered: Tensor, count: Tensor, q: Tensor, method: str, is_weak:
 def _weighted(values: Tensor, weights: Tensor, count: Tensor, q: Tensor) -> Tensor:
     order = argsort(values)
     totals = cumsum(take_along_axis(weights, order, -1), -1, FLOAT64)
-    shares = totals / totals[..., -1:]
-    is_usable = ~ew.isnan(shares[..., -1:]) | (count == 0)
+    shares = totals / totals[..., -1, None]
+    is_usable = ~ew.isnan(shares[..., -1, None]) | (count == 0)
     shares = checked(shares, is_usable, "Weights included NaN, inf or were all zero.")
     shares = shares.astype(q.dtype if q.dtype.kind == "f" else FLOAT64)[..., None, :]
     position = sum((shares < q[:, None]) | (shares == 0), -1)

@@ -37,6 +37,7 @@ class Ufunc:
     # `ufunc_methods` binds these.
     reduce: Callable[..., Any]
     accumulate: Callable[..., Any]
+    reduceat: Callable[..., Any]
     outer: Callable[..., Any]
     at: Callable[..., Any]
 

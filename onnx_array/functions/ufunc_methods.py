@@ -1,4 +1,4 @@
-"""`reduce`, `accumulate`, `outer` and `at`, for every element-wise function."""
+"""`reduce`, `accumulate`, `reduceat`, `outer` and `at`, for every element-wise function."""
 
 from __future__ import annotations
 
@@ -15,11 +15,13 @@ from ..tensors.eager import supported
 from ..tensors.promotion import WEAK_TYPES, broadcast_node, result_dtype, to_node
 from . import statistical
 from .axes import one_axis
+from .checks import as_indices, checked
 from .creation import arange, asarray
 from .definition import Array, Axes, Nested, Operand, Out, array_function, destination
 from .indexing import entries_of, scattered
-from .manipulation import moveaxis, ravel, reshape
+from .manipulation import moveaxis, ravel, repeat, reshape
 from .ufunc import Ufunc
+from .utility import diff
 
 _LOGICAL = {"logical_and": "minimum", "logical_or": "maximum"}
 
@@ -103,6 +105,27 @@ def _accumulate(ufunc: Ufunc, array: Array, axis: int = 0, dtype: Any = None, ou
     return p.move_axis(rows.node, 0, axis)
 
 
+@array_function
+def _reduceat(
+    ufunc: Ufunc, array: Array, indices: Array, axis: int = 0, dtype: Any = None, out: Out = None
+) -> Node:
+    _require_binary(ufunc, "reduceat")
+    if (name := _LOGICAL.get(ufunc.__name__, ufunc.__name__)) not in p.COMBINERS:
+        raise NotImplementedError(f"{name}.reduceat is not supported")
+    x, axis = to_node(array, _work_dtype(ufunc, array, dtype)), one_axis(axis, array.ndim)
+    starts, length = as_indices(indices), array.shape[axis]
+    starts = checked(starts, (starts >= 0) & (starts < length), "index out-of-bounds in reduceat", IndexError)
+    # Runs may overlap, so lay them end to end first. One that would be empty has its first element.
+    counts = diff(starts, append=length).clip(1)
+    runs = repeat(arange(starts.size), counts)
+    sources = arange(runs.size) + (starts + counts - statistical.cumsum(counts))[runs]
+    members = p.take(x, sources.node, axis)
+    totals = p.full(p.replaced(x.shape, axis, starts.size), p.identity(name, x.dtype), x.dtype)
+    return p.scatter(
+        totals, p.broadcast(p.along(runs.node, axis, x.ndim), members.shape), members, axis, name
+    )
+
+
 def _outer(ufunc: Ufunc, a: Any, b: Any, /, **options: Any) -> Any:
     _require_binary(ufunc, "outer")
     a, b = asarray(a), asarray(b)
@@ -137,4 +160,5 @@ def _at(ufunc: Ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
     target[...] = _applied_at(ufunc, target, entries_of(indices), *([] if b is None else [b]))
 
 
-Ufunc.reduce, Ufunc.accumulate, Ufunc.outer, Ufunc.at = _reduce, _accumulate, _outer, _at
+Ufunc.reduce, Ufunc.accumulate, Ufunc.reduceat = _reduce, _accumulate, _reduceat
+Ufunc.outer, Ufunc.at = _outer, _at

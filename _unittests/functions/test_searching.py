@@ -1,0 +1,32 @@
+from tables import moves_alike, raises_alike
+
+test_values = moves_alike("""
+    np.argmax(m), np.argmin(k, 0), np.argmax(odd)
+    np.argmin(holes, -1, keepdims=True), np.argmax(b), np.argmax(s)
+    np.nonzero(k), np.flatnonzero(odd), np.where(b)
+    np.count_nonzero(k, 0), np.count_nonzero(e), np.nonzero(e2)
+    np.argwhere(k > 0), np.argwhere(b), np.argwhere(s), np.argwhere(e)
+    np.where(b, f, 0), np.where(k, m, row), np.where(s, 1, 2.5)
+    np.searchsorted(rising, odd), np.searchsorted(np.sort(i), k, "right")
+    np.searchsorted(v, 0, sorter=np.argsort(v))
+    np.compress(b, m, 0), np.compress([0, 1, 1], m, -1), np.compress(b, m), np.extract(k, m), np.extract(e, e)
+    np.select([v > 1, b], [f, 2], nan), np.select([k > 0, k < -1], [1, -1])
+    np.select([b], [u]), np.select([s > 0], [row], v[0])
+    np.choose(i % 3, [v, 0, f]), np.choose(j, [f, 1.5], mode="wrap"), np.choose(k, [row, m, 7], mode="clip")
+    np.choose(i % 4, m.T), np.choose(index % 2, [1, 2])
+    np.piecewise(v, [v < 0, v > 1], [lambda x: -x, 5, lambda x: x * x]), np.piecewise(j, [b], [2.5])
+    np.piecewise(m, [m > 0], [lambda x, c: x + c], 3), np.piecewise(s, [s < 0, s >= 0], [-1, 1])
+""")
+
+test_errors = raises_alike("""
+    np.argmax(e)
+    np.nonzero(s)
+    np.where(b, v)
+    np.searchsorted(rising, v, "middle")
+    np.compress(b, row)
+    np.select([i], [v])
+    np.select([b], [v, w])
+    np.choose(i + 1, [v, w])
+    np.choose(v, [v, w])
+    np.piecewise(v, [b], [1, 2, 3])
+""")
