@@ -27,6 +27,7 @@ from . import fft, linalg, special
 from .errors import TracingError
 from .functions import *
 from .graph.numbers import Dim
+from .ort.optimize import optimize
 from .ort.ort_optimizers import ort_optimized_model
 from .plotting.dot_plot import to_dot
 from .settings import config
@@ -42,7 +43,7 @@ __array_api_version__ = "2025.12"
 __all__ = [
     "Dim", "EagerTensor", "JitTensor", "Tensor", "TracingError",
     "cond", "config", "fori_loop", "jit", "scan", "while_loop",
-    "Spec", "export", "ort_optimized_model", "to_dot",
+    "Spec", "export", "optimize", "ort_optimized_model", "to_dot",
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
     "float16", "float32", "float64", "complex64", "complex128",
     "e", "inf", "nan", "newaxis", "pi",

@@ -70,7 +70,6 @@ class ModelParts:
     """What all the scopes of a model share."""
 
     opset: int
-    has_matmul: bool
     reserved: frozenset[str]
     style: Style
     initializers: dict[Node, str] = dataclasses.field(default_factory=dict)

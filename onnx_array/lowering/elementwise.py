@@ -61,8 +61,6 @@ def _arithmetic(b: Builder, node: Node, x: str, y: str) -> str:
         if rounded == 0:
             return b.op("Sum", x, b.constant(value if node.op == "add" else -value, node.dtype))
         return b.op(_ARITHMETIC[node.op], x, y)
-    if b.model.has_matmul and node.ndim >= 2 and value.ndim < 2:
-        value = value.reshape(1, 1)  # MatMulScaleFusion moves a scalar across the product, which can overflow
     if rounded == 1 and right.scalar != 1:
         return b.op("Neg", b.op(_ARITHMETIC[node.op], x, b.constant(-value, node.dtype)))
     return b.op(_ARITHMETIC[node.op], x, b.constant(value, node.dtype))

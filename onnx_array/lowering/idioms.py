@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import FLOAT32, FLOAT64, Node
 from .builder import Builder, idiom
 from .reductions import gemm
 
 _WIDEST_LAYER = 1 << 14  # beyond it the kernel's running variance is less accurate than NumPy's
+_MOST_SPELLED_TAPS = 64
 
 
 def _either_way(node: Node, op: str) -> Iterator[tuple[Node, ...]]:
@@ -135,3 +137,70 @@ def _layer_normalization(b: Builder, node: Node) -> str | None:
     scale = b.constant(np.ones(width), node.dtype) if norm.scale is None else b.names[norm.scale]
     bias = [] if norm.bias is None else [b.names[norm.bias]]
     return b.op("LayerNormalization", b.names[norm.x], scale, *bias, epsilon=norm.epsilon)
+
+
+def _conv(b: Builder, signal: str, taps: str) -> str:
+    """Correlate two vectors."""
+    axes = b.constant([0, 1])
+    return b.op("Squeeze", b.op("Conv", b.op("Unsqueeze", signal, axes), b.op("Unsqueeze", taps, axes)), axes)
+
+
+def _summands(b: Builder, node: Node) -> list[Node]:
+    """Return the terms of `a + b + c + ...`, if there are few."""
+    terms: list[Node] = []
+    while node.op == "add" and (not terms or b.uses[node] == 1) and len(terms) < _MOST_SPELLED_TAPS:
+        node, last = node.inputs
+        terms.append(last)
+    return [node, *reversed(terms)]
+
+
+@idiom("add")
+def _weighted_shifts(b: Builder, node: Node) -> str | None:
+    """Match `x[0:n] * a + x[1:n+1] * b + ...`. onnxruntime's Conv has only float32, and no empty result."""
+    if node.dtype != FLOAT32 or node.ndim != 1 or sizes.bounds(node.size)[0] < 1:
+        return None
+    terms = _summands(b, node)
+    pairs = [
+        pair
+        for term in terms
+        for pair in _either_way(term, "multiply")
+        if pair[0].op == "slice" and not pair[1].ndim
+    ]
+    if len(terms) < 3 or len(pairs) != len(terms):
+        return None
+    shifts, taps = zip(*pairs)
+    (x,), (start,) = shifts[0].inputs, shifts[0].params["starts"]
+    for k, shift in enumerate(shifts):
+        if (shift.inputs, shift.params["starts"], shift.params["steps"], shift.shape) != (
+            (x,),
+            (start + k,),
+            (1,),
+            node.shape,
+        ):
+            return None
+    signal, stop = b.names[x], start + node.size + len(taps) - 1
+    if (start, stop) != (0, x.size):
+        signal = b.op("Slice", signal, b.shape((start,)), b.shape((stop,)))
+    if all(tap.value is not None for tap in taps):
+        return _conv(b, signal, b.constant([tap.value for tap in taps], FLOAT32))
+    listed = (b.op("Unsqueeze", b.names[tap], b.constant([0])) for tap in taps)
+    return _conv(b, signal, b.op("Concat", *listed, axis=0))
+
+
+@idiom("reshape")
+def _windows_times_taps(b: Builder, node: Node) -> str | None:
+    """Match `sliding_window_view(x, len(taps)) @ taps`."""
+    (product,) = node.inputs
+    if node.dtype != FLOAT32 or product.op != "matmul" or product.shape != (*node.shape, 1) or node.ndim != 1:
+        return None
+    windows, column = product.inputs
+    if (
+        windows.op != "take"
+        or windows.inputs[0].ndim != 1
+        or min(sizes.bounds(s)[0] for s in windows.shape) < 1
+    ):
+        return None
+    (x, positions), (count, width) = windows.inputs, windows.shape
+    if x.size != count + width - 1 or positions is not p.along(p.iota(count), 0, 2) + p.iota(width):
+        return None
+    return _conv(b, b.names[x], b.op("Squeeze", b.names[column], b.constant([1])))

@@ -20,6 +20,7 @@ from . import naming
 from .builder import Builder, ModelParts, Style
 from .legalise import legalise
 from .operations import Operation, Subgraph, keep_only, needed_names, nested
+from .protos import with_every_type
 
 SMALLEST_WEIGHT_BYTES = 1024  # shape inference reads the values of smaller constants
 _FOR_THIS_PROCESS = Style()
@@ -45,8 +46,7 @@ def lower(
 ) -> Lowered:
     """Turn a graph without complex values, float16 arithmetic or routines into a model."""
     graph = expand(graph, functools.partial(legalise, strict=style.strict))
-    has_matmul = any(node.op == "matmul" for node in graph.nested_nodes())
-    parts = ModelParts(opsets[""], has_matmul, frozenset([*input_names, *output_names]), style)
+    parts = ModelParts(opsets[""], frozenset([*input_names, *output_names]), style)
     scope = _emit(Builder(parts), graph, input_names)
     results = [result for result, _ in scope.outputs]
     needed = needed_names(scope.operations, results)
@@ -73,27 +73,13 @@ def lower(
     model.graph.initializer.extend(
         numpy_helper.from_array(v, k) for k, v in values.items() if k not in weights
     )
-    return Lowered(_with_every_type(model, weights) if style.portable else model, parts.failures, weights)
+    return Lowered(with_every_type(model, weights) if style.portable else model, parts.failures, weights)
 
 
 def _emit(builder: Builder, graph: Graph, input_names: Sequence[str]) -> Subgraph:
     results = builder.emit(graph, input_names)
     inputs = [(name, node.type) for name, node in zip(input_names, graph.parameters)]
     return builder.close(inputs, [(name, node.type) for name, node in zip(results, graph.outputs)])
-
-
-def _with_every_type(model: onnx.ModelProto, weights: Mapping[str, np.ndarray]) -> onnx.ModelProto:
-    """Infer the types of the values that stand for no node of our graph, and declare the weights."""
-    elements = {name: helper.np_dtype_to_tensor_dtype(array.dtype) for name, array in weights.items()}
-    count = len(model.graph.input)
-    model.graph.input.extend(
-        helper.make_tensor_value_info(k, elements[k], v.shape) for k, v in weights.items()
-    )
-    model = onnx.shape_inference.infer_shapes(model)
-    del model.graph.input[count:]
-    for name, array in weights.items():
-        model.graph.initializer.add(name=name, data_type=elements[name], dims=array.shape)
-    return model
 
 
 class _Writer:

@@ -108,10 +108,23 @@ def gemm(b: Builder, product: Node, *addend: str) -> str:
     return b.op("Gemm", *bases, *addend, **{name: 1 for name, flip in flipped.items() if flip})
 
 
+def _is_scaled(x: Node) -> bool:
+    while x.op in ("transpose", "reshape"):
+        (x,) = x.inputs
+    return (
+        x.dtype == FLOAT32 and x.op in ("multiply", "divide") and any(y.scalar is not None for y in x.inputs)
+    )
+
+
 @emits("matmul")
 def _matmul(b: Builder, node: Node, *operands: str) -> str:
     if node.ndim == 2 and node.dtype.kind == "f" and any(x.op == "transpose" for x in node.inputs):
         return gemm(b, node)
+    if b.model.style.portable and b.strict:
+        # MatMulScaleFusion would move a scalar factor past the product, which can then overflow.
+        operands = tuple(
+            b.op("Sum", name) if _is_scaled(x) else name for x, name in zip(node.inputs, operands)
+        )
     # Both operands are matrices: MatmulTransposeFusion miscompiles a product with a vector.
     wide = carrier("MatMul", node.dtype)
     return b.cast(b.op("MatMul", *(b.cast(x, node.dtype, wide) for x in operands)), wide, node.dtype)

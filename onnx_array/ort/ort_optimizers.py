@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -21,18 +22,23 @@ def ort_optimized_model(model_or_path: ModelOrPath, level: Any = "ORT_ENABLE_ALL
     `level` is a member of `onnxruntime.GraphOptimizationLevel`, or its name. Above ORT_ENABLE_BASIC the
     result may hold operators that only onnxruntime has.
     """
+    level = optimization_level(level)
+    with tempfile.TemporaryDirectory(prefix="onnx_array.") as folder:
+        return optimized(as_file(model_or_path, folder), level)
+
+
+def optimized(source: Path, level: Any, disabled_passes: Sequence[str] = ()) -> onnx.ModelProto:
     from ..runtime import files  # onnx takes long to import
     from ..runtime.plain import quiet_options, start_session
 
     options = quiet_options()
-    options.graph_optimization_level = optimization_level(level)
+    options.graph_optimization_level = level
     with tempfile.TemporaryDirectory(prefix="onnx_array.") as folder:
-        source, result = as_file(model_or_path, folder), os.path.join(folder, "optimized.onnx")
-        options.optimized_model_filepath = result
+        options.optimized_model_filepath = os.path.join(folder, "optimized.onnx")
         # Without a data file, saving fails from 2 GB on.
         options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
-        start_session(source, options)
-        return files.read(result, with_data=True)
+        start_session(source, options, disabled_passes)
+        return files.read(options.optimized_model_filepath, with_data=True)
 
 
 def optimization_level(level: Any) -> Any:

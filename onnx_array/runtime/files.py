@@ -18,20 +18,13 @@ from google.protobuf.message import DecodeError
 from onnx import external_data_helper
 
 from ..lowering.model import SMALLEST_WEIGHT_BYTES
+from ..lowering.protos import graphs_in
 
 LARGEST_INLINE_BYTES = 1_900_000_000  # protobuf stops at 2 GiB, and the graph needs room too
 _ALIGNMENT = 4096  # lets a runtime map a weight instead of copying it
 
 Weights = Mapping[str, np.ndarray]
 """The data of a model's initializers that it does not hold itself."""
-
-
-def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            for body in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                yield from graphs_in(body)
 
 
 def tensors_in(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:

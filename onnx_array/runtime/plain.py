@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
@@ -24,11 +25,18 @@ def quiet_options() -> ort.SessionOptions:
 
 
 def start_session(
-    model: onnx.ModelProto | Path, options: ort.SessionOptions | None = None
+    model: onnx.ModelProto | Path,
+    options: ort.SessionOptions | None = None,
+    disabled_passes: Sequence[str] = (),
 ) -> ort.InferenceSession:
     source = os.fspath(model) if isinstance(model, Path) else model.SerializeToString()
     try:
-        return ort.InferenceSession(source, options or quiet_options(), providers=["CPUExecutionProvider"])
+        return ort.InferenceSession(
+            source,
+            options or quiet_options(),
+            providers=["CPUExecutionProvider"],
+            disabled_optimizers=set(disabled_passes),
+        )
     except Exception as error:  # onnxruntime's exceptions share no other base
         raise located(ValueError(f"onnxruntime cannot load the model: {error}")) from None
 

@@ -26,7 +26,7 @@ from ..functions.dispatch import lift
 from ..graph.numbers import plain
 from ..tensors import JitTensor
 from ..tensors.scope import current_scope
-from . import estimators, numpy_stand_in, randomness, user_code
+from . import estimators, libraries, numpy_stand_in, randomness, user_code
 from .proxies import parent_proxy, proxy
 
 _LARGEST_COPIED_CONTAINER = 10_000
@@ -41,7 +41,7 @@ def stand_in(function: Callable[..., Any]) -> Callable[..., Any]:
 
 class StandIns:
     def __init__(self, function: Any) -> None:
-        self._packages = user_code.home_packages(function)
+        self._packages = user_code.home_packages(function) | libraries.SEEN_AS_USERS
         self._made: dict[int, tuple[Any, Any]] = {}
         self._originals: dict[int, Any] = {}
         self._write_backs: list[Callable[[], None]] = []
@@ -95,6 +95,8 @@ class StandIns:
         if kind is np.ndarray:
             return self._array(value)
         if (adapted := estimators.stand_in(value, self.of)) is not value:
+            return adapted
+        if (adapted := libraries.stand_in(value)) is not value:
             return adapted
         if value is math:
             return numpy_stand_in.MATH
