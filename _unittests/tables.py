@@ -56,23 +56,16 @@ def rows(table):
     return [" ".join(line.split()) for line in table.strip().splitlines() if line.strip()]
 
 
-def _compiled(source):
-    """Return the row as `function(np, *arrays)`, and the names of those arrays."""
+def _compiled(source, library):
+    """Return the row as a function whose global `np` is `library`, and the names of its arguments."""
     used = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
     names = [name for name in samples(FIRST_SIZE) if name in used]
+    if library is np:
+        source = source.replace("np.sliding_window_view", "np.lib.stride_tricks.sliding_window_view")
     *statements, result = source.split("; ")
-    scope = {"nan": np.nan, "inf": np.inf}
-    exec(f"def row({', '.join(['np', *names])}): {'; '.join([*statements, f'return {result}'])}", scope)
+    scope = {"__name__": "row", "np": library, "nan": np.nan, "inf": np.inf}
+    exec(f"def row({', '.join(names)}): {'; '.join([*statements, f'return {result}'])}", scope)
     return scope["row"], names
-
-
-class _NumPy:
-    """NumPy, with `sliding_window_view` where onnx_array has it."""
-
-    sliding_window_view = staticmethod(np.lib.stride_tricks.sliding_window_view)
-
-    def __getattr__(self, name):
-        return getattr(np, name)
 
 
 def _arguments(names, n):
@@ -87,10 +80,10 @@ def _spec(name):
 
 def _check_exported(function, names, tolerance):
     """One standard model must serve two sizes."""
-    model = ox.export(functools.partial(function, ox), *map(_spec, names))
+    model = ox.export(function, *map(_spec, names))
     assert [opset.domain for opset in model.opset_import] == [""]
     for n in (FIRST_SIZE, SECOND_SIZE):
-        expected = function(_NumPy(), *_arguments(names, n))
+        expected = function(*_arguments(names, n))
         results = run_model(model, *_arguments(names, n))
         results = [
             result.view(wanted.dtype)[..., 0] if wanted.dtype.kind == "c" else result
@@ -99,40 +92,40 @@ def _check_exported(function, names, tolerance):
         assert_same(results, expected, label=f"exported, at size {n}", **tolerance)
 
 
-def check_row(source, exported=True, **tolerance):
-    function, names = _compiled(source)
-    paths = ["eager"] if exported else ["eager", "onnx"]
+def check_row(source, **tolerance):
+    """Eager calls use onnx_array by name. The other paths trace the NumPy code unchanged."""
+    (function, names), ported = _compiled(source, np), _compiled(source, ox)[0]
+    paths = ["eager"]
     if os.environ.get("ONNX_ARRAY_ALL_PATHS"):
         paths = list(PATHS)
     elif zlib.crc32(source.encode()) % _FUSED_SHARE == 0:
         paths.append("jit")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        expected = function(_NumPy(), *_arguments(names, FIRST_SIZE))
+        expected = function(*_arguments(names, FIRST_SIZE))
         for path in paths:
-            got = PATHS[path](functools.partial(function, ox), *_arguments(names, FIRST_SIZE))
+            got = PATHS[path](ported if path == "eager" else function, *_arguments(names, FIRST_SIZE))
             assert_same(got, expected, label=path, **tolerance)
-        if exported:
-            _check_exported(function, names, tolerance)
+        _check_exported(function, names, tolerance)
 
 
-def agrees(table, **options):
+def agrees(table, **tolerance):
     """Return a test that each row gives NumPy's values, dtypes and shapes."""
 
     def test(source):
-        check_row(source, **options)
+        check_row(source, **tolerance)
 
     return pytest.mark.parametrize("source", rows(table))(test)
 
 
-def moves_alike(table, **options):
+def moves_alike(table):
     """`agrees`, bit for bit."""
-    return agrees(table, ulps=0, **options)
+    return agrees(table, ulps=0)
 
 
-def sums_alike(table, **options):
+def sums_alike(table):
     """`agrees`, with the error measured against the largest element, as suits sums that cancel."""
-    return agrees(table, ulps=8, scaled=True, **options)
+    return agrees(table, ulps=8, scaled=True)
 
 
 def _raised(call, *args):
@@ -146,9 +139,9 @@ def raises_alike(table):
     """Return a test that each row raises the kind of exception that NumPy does."""
 
     def test(source):
-        function, names = _compiled(source)
-        expected = _raised(function, _NumPy(), *_arguments(names, FIRST_SIZE))
-        got = _raised(run_eager, functools.partial(function, ox), *_arguments(names, FIRST_SIZE))
+        function, names = _compiled(source, np)
+        expected = _raised(function, *_arguments(names, FIRST_SIZE))
+        got = _raised(run_eager, _compiled(source, ox)[0], *_arguments(names, FIRST_SIZE))
         assert issubclass(got, expected)
 
     return pytest.mark.parametrize("source", rows(table))(test)
@@ -159,8 +152,8 @@ def refuses(table):
 
     def test(row):
         source, word = row.split(" -> ")
-        function, names = _compiled(source)
+        function, names = _compiled(source, np)
         with pytest.raises((NotImplementedError, TypeError), match=word):
-            PATHS["jit"](functools.partial(function, ox), *_arguments(names, FIRST_SIZE))
+            PATHS["jit"](function, *_arguments(names, FIRST_SIZE))
 
     return pytest.mark.parametrize("row", rows(table))(test)

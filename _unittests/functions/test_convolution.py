@@ -7,11 +7,11 @@ test_values = sums_alike("""
     np.convolve(v, np.arange(8.0), "same"), np.correlate(v, np.arange(8.0), "same")
     np.correlate(v, np.arange(8.0))
     np.convolve(long, long), np.correlate(long, long[:70], "same")
-    np.convolve(long, np.ones(20) / 20, "valid"), np.correlate(v, long, "same")
+    np.convolve(long, np.ones(40) / 40, "valid"), np.correlate(v, long, "same")
     np.convolve(i, [1, -2, 1]), np.convolve(u, u), np.convolve(b, b), np.convolve(f, f[:3]), np.convolve(s, 2)
     np.correlate(z, z[:3], "full"), np.convolve(z, v)
     np.convolve(odd, row), np.convolve(v, [inf, 1, 2])
-    long[30] = nan; np.convolve(long, np.ones(20), "same")
+    long[30] = nan; np.convolve(long, np.ones(40), "same")
 """)
 
 test_interpolation = sums_alike("""

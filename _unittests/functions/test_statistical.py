@@ -13,6 +13,7 @@ test_values = sums_alike("""
     np.cumsum(m), np.cumsum(u), np.cumprod(m, -1), np.cumsum(s), np.cumsum(e), np.cumprod(i, dtype="f4")
     np.cumulative_sum(m, axis=0, include_initial=True), np.cumulative_prod(v)
     np.cumulative_prod(e, include_initial=True)
+    y = np.zeros(3); np.sum(h, out=y[0, ...]); np.mean(f, out=y[1, ...]); np.cumprod(u, None, None, v); y, v
     y = np.zeros(4); np.sum(m, 0, None, y); np.max(m, 1, v); y, v
     np.round(m, 1), np.around(k * 7, -1), np.round(f), np.clip(m, -0.5, row)
     np.clip(i, None, 2), np.real(z), np.imag(v)

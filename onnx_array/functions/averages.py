@@ -6,7 +6,7 @@ from typing import Any
 
 from ..graph import sizes
 from ..graph.node import FLOAT64
-from ..graph.numbers import require_equal
+from ..graph.numbers import require_equal, to_size
 from ..tensors import Tensor
 from ..tensors.promotion import result_dtype
 from . import elementwise as ew
@@ -73,6 +73,11 @@ def _variables(name: str, x: Tensor, rowvar: bool) -> Tensor:
     return atleast_2d(x if rowvar else x.T)
 
 
+def _is_one(length: Any) -> bool:
+    """An exported model has one form for all sizes, so there a named size counts as more than 1."""
+    return sizes.hint(to_size(length)) is not None and length == 1
+
+
 def _observation_weights(name: str, weights: Tensor, count: Any) -> Tensor:
     if weights.ndim != 1:
         raise RuntimeError(f"cannot handle multidimensional {name}")
@@ -98,7 +103,7 @@ def cov(
     ddof = int(not bias) if ddof is None else ddof
     parts = [_variables("m", m, rowvar)]
     if y is not None:  # NumPy takes a single row of `y` for one variable, whatever `rowvar` says
-        parts.append(_variables("y", y, rowvar or (y.ndim == 2 and y.node.shape[0] == 1)))
+        parts.append(_variables("y", y, rowvar or (y.ndim == 2 and _is_one(y.shape[0]))))
     x = concat(parts, dtype=result_dtype(*parts, FLOAT64) if dtype is None else dtype, casting="unsafe")
     count, weights = x.shape[1], None
     if fweights is not None:
@@ -115,7 +120,7 @@ def cov(
         freedom = sum(weights) - (ddof if aweights is None else ddof * sum(weights * aweights) / sum(weights))
     products = x @ ew.conj(x if weights is None else x * weights).T
     products *= 1 / ew.maximum(freedom, 0)
-    return reshape(products, ()) if products.node.shape == (1, 1) else products
+    return reshape(products, ()) if _is_one(products.shape[0]) else products
 
 
 @array_function

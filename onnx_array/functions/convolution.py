@@ -12,7 +12,7 @@ from typing import Any
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import BOOL, FLOAT16, FLOAT32, INT64, Node
-from ..graph.numbers import larger, require_at_least, smaller, to_dim
+from ..graph.numbers import larger, require_at_least, smaller, to_dim, to_size
 from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import result_dtype, to_node
 from . import elementwise as ew
@@ -21,7 +21,7 @@ from .joining import atleast_1d
 
 __all__ = ["convolve", "correlate"]
 
-_MOST_UNROLLED_TAPS = 16  # up to here, one fused loop over shifted slices beats matrix products
+_MOST_UNROLLED_TAPS = 32  # up to here, one fused loop over shifted slices beats matrix products
 _BLOCK = 64
 
 
@@ -50,7 +50,8 @@ class _Sum:
 
     def _term(self, shifted: Node, k: Node) -> Node:
         product = shifted * p.take(self.taps, k, 0)
-        if _all_finite(self.taps).scalar or product.dtype.kind in "iu":
+        is_padded = to_size(self.length + self.width - 1) != self.signal.shape[0]
+        if not is_padded or _all_finite(self.taps).scalar or product.dtype.kind in "iu":
             return product
         position = p.iota(self.length) + (k - p.size(self.lead))  # an infinite tap must not meet the padding
         return p.where((position >= 0) & (position < p.size(self.signal.shape[0])), product, 0)

@@ -13,7 +13,7 @@ The annotations of its parameters say what to convert:
 `Raw`
     Left as it is.
 `Out`
-    Only marks the position of `out`; the function always sees None.
+    Marks the position of `out`. The function sees its dtype, or None.
 
 In other arguments, an eager tensor becomes a NumPy value. Sizes, there and in `x.shape`, may be `Dim`s.
 """
@@ -147,7 +147,10 @@ def array_function(function: Function | None = None, /, *, scalar: bool = True, 
     @functools.wraps(function)
     def call(*args: Any, out: Any = None, **kwargs: Any) -> Any:
         if len(args) > out_position:
-            out, args = args[out_position], (*args[:out_position], None, *args[out_position + 1 :])
+            out = args[out_position]
+            args = (*args[:out_position], getattr(out, "dtype", None), *args[out_position + 1 :])
+        elif out is not None and "out" in names:
+            kwargs["out"] = getattr(out, "dtype", None)
         try:
             values, keywords = convert(args, kwargs)
             if (scope := current_scope()) is None:

@@ -22,7 +22,7 @@ from .joining import with_leading_axes
 from .manipulation import concat, moveaxis, ravel, reshape
 from .searching import flatnonzero, where
 from .sorting import argsort
-from .statistical import any, max, min
+from .statistical import any, cumsum, max, min
 
 __all__ = ["delete", "insert", "resize", "trim_zeros"]
 
@@ -79,10 +79,15 @@ def _insert_block(x: Tensor, index: Any, block: Tensor, axis: int) -> Tensor:
 
 
 def _insert_scattered(x: Tensor, indices: Tensor, block: Tensor, axis: int) -> Tensor:
-    """A stable sort puts each new slice before the old one of its index, and after earlier new ones."""
-    length = x.shape[axis]
-    order = argsort(concat([_from_front(indices, length, length), arange(length)]))
-    return take(concat([block, x], axis), order, axis)
+    length, count = x.shape[axis], indices.size
+    indices = _from_front(indices, length, length)
+    order = argsort(indices)
+    places = indices[order] + arange(count)  # each is pushed back by those that go in before it
+    is_old = full(length + count, True)
+    is_old[places] = False
+    sources = cumsum(is_old) - 1
+    sources[places] = order + length
+    return take(concat([x, block], axis), sources, axis)
 
 
 @array_function

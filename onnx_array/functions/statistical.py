@@ -51,8 +51,10 @@ def _reduce(
     return getattr(ew, combine)(JitTensor(to_node(initial, dtype)), JitTensor(result)).node
 
 
-def total_dtype(x: Tensor, dtype: Any) -> np.dtype:
-    """Return the dtype of a sum or a product, in which small integers widen."""
+def total_dtype(x: Tensor, dtype: Any, out: Out = None) -> np.dtype:
+    """Return the dtype of a sum or a product, in which small integers widen, as all do for a wider `out`."""
+    if dtype is None and out is not None:
+        dtype = np.result_type(x.dtype, out)
     if dtype is not None:
         return supported(dtype)
     return INT64 if x.dtype.kind in "bi" else np.dtype(np.uint64) if x.dtype.kind == "u" else x.dtype
@@ -70,7 +72,7 @@ def sum(
     where: Operand = True,
 ) -> Node:
     """The sum along some axes, or of all elements."""
-    return _reduce(x, "add", axis, total_dtype(x, dtype), keepdims, initial, where)
+    return _reduce(x, "add", axis, total_dtype(x, dtype, out), keepdims, initial, where)
 
 
 @array_function
@@ -85,7 +87,7 @@ def prod(
     where: Operand = True,
 ) -> Node:
     """The product along some axes, or of all elements."""
-    return _reduce(x, "multiply", axis, total_dtype(x, dtype), keepdims, initial, where)
+    return _reduce(x, "multiply", axis, total_dtype(x, dtype, out), keepdims, initial, where)
 
 
 def _extreme(x: Tensor, combine: str, axis: Axes, keepdims: bool, initial: Any, where: Any) -> Node:
@@ -172,6 +174,8 @@ def mean(
     where: Operand = True,
 ) -> Node:
     """The arithmetic mean along some axes, or of all elements."""
+    if dtype is None and out is not None and x.dtype.kind in "fc" and out.itemsize > x.itemsize:
+        dtype = out
     result = supported(dtype) if dtype is not None else FLOAT64 if x.dtype.kind in "biu" else x.dtype
     total = sum(
         x, axis, FLOAT32 if dtype is None and result == FLOAT16 else result, keepdims=keepdims, where=where
@@ -260,10 +264,10 @@ def cumulative_prod(
 @array_function
 def cumsum(x: Array, /, axis: int | None = None, dtype: Any = None, out: Out = None) -> Node:
     """Running sums along an axis, or of the flattened array."""
-    return _accumulate(ravel(x) if axis is None else x, "add", axis, dtype, False)
+    return _accumulate(ravel(x) if axis is None else x, "add", axis, total_dtype(x, dtype, out), False)
 
 
 @array_function
 def cumprod(x: Array, /, axis: int | None = None, dtype: Any = None, out: Out = None) -> Node:
     """Running products along an axis, or of the flattened array."""
-    return _accumulate(ravel(x) if axis is None else x, "multiply", axis, dtype, False)
+    return _accumulate(ravel(x) if axis is None else x, "multiply", axis, total_dtype(x, dtype, out), False)
