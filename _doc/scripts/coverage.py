@@ -41,6 +41,9 @@ Differences from NumPy
   raise ``TracingError`` on traced data.
 - ``allclose``, ``array_equal`` and ``array_equiv`` give a Python bool eagerly, and a scalar in a trace.
 - ``apply_along_axis`` traces its function once, as a loop body that cannot write into its argument.
+- The length of ``bincount``'s result depends on values even with ``minlength``. To return it from a loop
+  body or a branch, reshape it to the length that you expect.
+- In an exported model, ``cov`` of a named number of variables is a matrix even when that number is 1.
 - No ``RuntimeWarning`` is issued, for an empty mean or an all-NaN slice for example.
 - A check on values, such as ``bincount``'s for negative numbers, runs with the graph, and only if the result
   is used.

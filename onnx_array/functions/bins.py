@@ -38,8 +38,7 @@ def outer_edges(a: Tensor, limits: Any) -> tuple[Any, Any]:
     first = checked(first, ew.isfinite(first) & ew.isfinite(last), "the range of a histogram must be finite")
     first = checked(first, first <= last, "max must be larger than min in range parameter.")
     is_point = first == last
-    first, last = where(is_point, first - 0.5, first), where(is_point, last + 0.5, last)
-    return first, last
+    return where(is_point, first - 0.5, first), where(is_point, last + 0.5, last)
 
 
 def given_edges(bins: Any) -> Tensor:

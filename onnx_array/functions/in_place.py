@@ -48,14 +48,14 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
     target[...] = _with_put(target, ind, asarray(v, target.dtype), mode)
 
 
-def _flat_mask(mask: Tensor, x: Tensor) -> Tensor:
+def _mask_like(mask: Tensor, x: Tensor) -> Tensor:
     require_equal(mask.size, x.size, "mask and data must be the same size")
     return reshape(mask.astype(BOOL), x.shape)
 
 
 @array_function(scalar=False)
 def _with_putmask(x: Array, mask: Array, values: Array) -> Tensor:
-    is_written = _flat_mask(mask, x) & (full((), values.size) > 0)
+    is_written = _mask_like(mask, x) & (full((), values.size) > 0)
     return where(is_written, cycled(values, reshape(arange(x.size), x.shape)), x)
 
 
@@ -73,7 +73,7 @@ def putmask(a: Any, /, mask: Any, values: Any) -> None:
 
 @array_function(scalar=False)
 def _with_place(x: Array, mask: Array, values: Array) -> Tensor:
-    mask = _flat_mask(mask, x)
+    mask = _mask_like(mask, x)
     mask = checked(mask, (full((), values.size) > 0) | ~any(mask), "Cannot insert from an empty array!")
     return where(mask, cycled(values, reshape(cumsum(mask), x.shape) - 1), x)
 

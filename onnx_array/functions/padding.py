@@ -10,7 +10,7 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph.node import Node
-from ..graph.numbers import larger, require_at_least, smaller
+from ..graph.numbers import larger, require_at_least, smaller, to_dim
 from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import to_node
 from . import statistical
@@ -33,7 +33,7 @@ class _Side:
 
     @property
     def length(self) -> Any:
-        return JitTensor(self.x).shape[self.axis]
+        return to_dim(self.x.shape[self.axis])
 
     def distances(self) -> Node:
         """For each new element, the number of new elements between it and the array."""
