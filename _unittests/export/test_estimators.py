@@ -15,8 +15,14 @@ from sklearn import (
     kernel_approximation,
     linear_model,
     mixture,
+    naive_bayes,
+    neighbors,
+    neural_network,
+    pipeline,
+    preprocessing,
+    svm,
+    tree,
 )
-from sklearn import naive_bayes, neighbors, neural_network, pipeline, preprocessing, svm, tree
 
 import onnx_array as ox
 

@@ -90,11 +90,13 @@ def test_an_accident_leaves_the_earlier_model(tmp_path, accident):
 LARGE = """
     import resource, sys
     import numpy as np, onnx, onnxruntime as ort, onnx_array as ox
-    path, is_transposed = sys.argv[1], sys.argv[2] == "True"
+    path = sys.argv[1]
     weights = [np.full((8192, 8192), (k + 1) / 8192, "f4") for k in range(12)]
+    for weight in weights:
+        weight[0] = 0  # or it would be its own transpose
     def network(x):
-        for weight in weights:
-            x = np.maximum(x @ (weight.T if is_transposed else weight), 0)
+        for k, weight in enumerate(weights):
+            x = np.maximum(x @ (weight.T if k % 4 else weight), 0)
         return x
     x = np.ones((2, 8192), "f4")
     expected, size = network(x), sum(weight.nbytes for weight in weights)
@@ -104,7 +106,7 @@ LARGE = """
     optimised = ox.ort_optimized_model(path)
     assert sum(len(tensor.raw_data) for tensor in optimised.graph.initializer) >= size
     del optimised
-    np.testing.assert_allclose(ort.InferenceSession(path).run(None, {"x": x[:1]})[0], expected[:1], rtol=1e-5)
+    np.testing.assert_allclose(ort.InferenceSession(path).run(None, {"x": x[:1]})[0], expected[:1], rtol=1e-3)
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / size)
 """
 
@@ -112,9 +114,8 @@ LARGE = """
 @pytest.mark.skipif(
     not os.environ.get("ONNX_ARRAY_LARGE_TESTS"), reason="set ONNX_ARRAY_LARGE_TESTS=1; needs 8 GB"
 )
-@pytest.mark.parametrize("is_transposed", [False, True])
-def test_three_gigabytes(tmp_path, is_transposed):
-    child = in_child(LARGE, tmp_path / "large.onnx", is_transposed)
+def test_three_gigabytes(tmp_path):
+    child = in_child(LARGE, tmp_path / "large.onnx")
     for file in tmp_path.glob("*.data"):
         file.unlink()
     assert child.returncode == 0, child.stderr

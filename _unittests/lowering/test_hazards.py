@@ -89,8 +89,9 @@ def test_carriers_keep_the_ends_of_the_range(dtype):
     x = np.array([info.max, info.min, 1, info.max - 1, info.max // 2 + 1], dtype)
 
     def extremes(xp, x):
-        return [xp.max(x), xp.min(x), xp.argmax(x), xp.argmin(x), xp.sort(x), xp.maximum(x, x[::-1]), x @ x,
-                xp.cumsum(x, dtype=x.dtype), xp.where(x > 1, x, x[::-1]), x >> 1, x << 1, x // x[::-1]]  # fmt: skip
+        y = x[::-1]
+        ordered = [xp.max(x), xp.min(x), xp.argmax(x), xp.argmin(x), xp.sort(x), xp.maximum(x, y)]
+        return [*ordered, x @ x, xp.cumsum(x, dtype=x.dtype), xp.where(x > 1, x, y), x >> 1, x << 1, x // y]
 
     hold(extremes, x, paths=EXPORTS)
 
@@ -125,7 +126,11 @@ def test_complex_values_cross_as_pairs():
     sign_nan=(lambda xp, x: xp.sign(x), f16(nan, -2)),
     scatter_onto_nan=(lambda xp, *a: combined_at(xp, "maximum", *a), f32(nan, 0), i64(0, 1), f32(1, nan)),
     where_negative_zero=(lambda xp, c, x, y: xp.where(c, x, y), b8(1, 0), f32(-0.0, 1), f32(1, -0.0)),
-    where_constant_zeros=(lambda xp, c, x: [xp.where(c, -0.0, x), xp.where(c, x, 0.0), x * -0.0, x * 0.0], b8(1, 0), f32(1, 1)),
+    where_constant_zeros=(
+        lambda xp, c, x: [xp.where(c, -0.0, x), xp.where(c, x, 0.0), x * -0.0, x * 0.0],
+        b8(1, 0),
+        f32(1, 1),
+    ),
     sum_negative_zero=(lambda xp, x: [xp.sum(x), xp.sum(x[:1])], f32(-0.0, -0.0)),
     maximum_of_zeros=(lambda xp, a, b: xp.maximum(a, b), f32(0, -0.0), f32(-0.0, 0)),
     sum_beyond_floats=(lambda xp, x: [xp.sum(x), xp.einsum("i->", x), xp.prod(x + xp.arange(2))], i64(B, 0)),
@@ -164,7 +169,7 @@ def test_complex_values_cross_as_pairs():
     relu_then_clip_64=(lambda xp, x: xp.clip(xp.maximum(x, 0), 1, 5), f64(-1, 3, 9)),
     relu_then_clip_32=(lambda xp, x: xp.clip(xp.maximum(x, 0), 1, 5), i32(-1, 3, 9)),
     where_not=(lambda xp, c, x, y: xp.where(~c, x, y), b8(1, 0), f32(1, -0.0), f32(-0.0, 1)),
-)  # fmt: skip
+)
 def test_exact_answers(case):
     hold(*case)
 
@@ -245,11 +250,17 @@ def test_a_million_writes_into_one_cell():
     concat=(ValueError, "must match", lambda a, b: ox.concat([a, b]), np.zeros((2, 0)), np.zeros((2, 3))),
     expand=(ValueError, "broadcast", lambda x: ox.broadcast_to(x, (1,)), f32(1, 2, 3)),
     short_mask=(IndexError, "boolean index", lambda x, mask: x[mask], f32(1, 2, 3), b8(1)),
-    range_too_long=(IndexError, "out of bounds", lambda x, y: x[ox.arange(y.shape[0])], f32(1, 2), f32(1, 2, 3)),
+    range_too_long=(
+        IndexError,
+        "out of bounds",
+        lambda x, y: x[ox.arange(y.shape[0])],
+        f32(1, 2),
+        f32(1, 2, 3),
+    ),
     singular=(np.linalg.LinAlgError, "Singular", ox.linalg.inv, f64([1, 2], [2, 4])),
     not_square=(np.linalg.LinAlgError, "square", ox.linalg.inv, np.ones((2, 3))),
     to_string=(TypeError, "dtype", lambda x: x.astype(str), f64(1 / 3)),
-)  # fmt: skip
+)
 def test_refusals(case):
     """Our own paths raise NumPy's exception; an exported model fails with a node that is named after it."""
     kind, words, function, *args = case

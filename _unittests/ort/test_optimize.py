@@ -123,7 +123,7 @@ def _normalised(x):
 
 
 def _branching(x):
-    return np.sin(ox.cond(x.sum() > 0, lambda: np.maximum(x @ W1, 0), lambda: (x + 1) @ W1) / 8)
+    return np.sin(ox.cond(x.sum() > 0, lambda: np.maximum(x @ W1, 0), lambda: (x + 1) @ W1) @ W2 / 64)
 
 
 @pytest.mark.parametrize("function", [_scanned, _normalised, _branching])

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,8 +18,11 @@ from .sizes import Expr, Shape, Symbol, next_serial
 BOOL, INT64, FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i8", "f2", "f4", "f8"))
 DTYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()))
 
+Item = TypeVar("Item")
+
 _KEY_ELEMENTS = 128  # of a constant, that go into its key
 _FOLDED_ELEMENTS = 1024  # that folding may produce from smaller constants
+_FREELY_FOLDED_BYTES = 1 << 20
 
 
 class ArrayType(NamedTuple):
@@ -68,7 +71,7 @@ class Node:
         self.op, self.inputs, self.dtype, self.shape, self.params = op, inputs, dtype, shape, params
         self.serial = next_serial()
         self.source: Location | None = _inherited_source.get() or user_location()
-        self.symbols = frozenset(_symbols_in((shape, *params.values())))
+        self.symbols = _symbols_in((shape, *params.values()))
 
     @property
     def ndim(self) -> int:
@@ -118,25 +121,33 @@ class Node:
     __neg__, __abs__, __invert__ = _operator("negative"), _operator("absolute"), _operator("invert")
 
 
-def _symbols_in(values: tuple[Any, ...]) -> Iterator[Symbol]:
+_NO_SYMBOLS: frozenset[Symbol] = frozenset()
+_PLAIN = frozenset([int, str, np.ndarray])
+
+
+def _symbols_in(values: tuple[Any, ...]) -> frozenset[Symbol]:
+    found = _NO_SYMBOLS
     for value in values:
-        if isinstance(value, tuple):
-            yield from _symbols_in(value)
-        elif isinstance(value, Expr) or hasattr(value, "symbols"):
-            yield from value.symbols
+        if type(value) not in _PLAIN:
+            symbols = _symbols_in(value) if isinstance(value, tuple) else getattr(value, "symbols", None)
+            found = found | symbols if symbols else found
+    return found
 
 
 _inherited_source: ContextVar[Location | None] = ContextVar("onnx_array.source", default=None)
 
 
-@contextmanager
-def standing_for(node: Node) -> Iterator[None]:
+class standing_for:
     """Give the nodes made in this block the source line of `node`."""
-    token = _inherited_source.set(node.source)
-    try:
-        yield
-    finally:
-        _inherited_source.reset(token)
+
+    def __init__(self, node: Node) -> None:
+        self._source = node.source
+
+    def __enter__(self) -> None:
+        self._token = _inherited_source.set(self._source)
+
+    def __exit__(self, *exception: object) -> None:
+        _inherited_source.reset(self._token)
 
 
 # Keys hold serial numbers instead of nodes, so that the table keeps nothing alive.
@@ -161,9 +172,27 @@ def make(op: str, inputs: tuple[Node, ...], dtype: np.dtype, shape: Shape, /, **
 def _is_worth_folding(node: Node) -> bool:
     if node.symbols or any(operand.op != "constant" for operand in node.inputs):
         return False
-    return sizes.estimate(node.size) <= max(
-        _FOLDED_ELEMENTS, sum(sizes.estimate(x.size) for x in node.inputs)
-    )
+    elements = sizes.estimate(node.size)
+    if elements > max(_FOLDED_ELEMENTS, sum(sizes.estimate(x.size) for x in node.inputs)):
+        return False
+    budget, cost = _folding_budget.get(), elements * node.dtype.itemsize
+    if budget is None or cost < _FREELY_FOLDED_BYTES:
+        return True
+    budget[0] -= cost
+    return budget[0] >= 0
+
+
+_folding_budget: ContextVar[list[int] | None] = ContextVar("onnx_array.folding_budget", default=None)
+
+
+@contextmanager
+def folding_at_most(total_bytes: int) -> Iterator[None]:
+    """Bound the large constants that folding makes in this block, such as transposed copies of weights."""
+    token = _folding_budget.set([total_bytes])
+    try:
+        yield
+    finally:
+        _folding_budget.reset(token)
 
 
 def apply_with_numpy(node: Node, values: list[np.ndarray]) -> np.ndarray:
@@ -179,11 +208,14 @@ def constant(value: Any, dtype: Any = None) -> Node:
     Constants are told apart by their bytes, as `0.0 == -0.0`. A large one is looked up by a sample of its
     elements and then compared, which is much faster than hashing it.
     """
-    with np.errstate(over="ignore"):
-        array = np.asarray(value, dtype, order="C")
+    if type(value) is np.ndarray and dtype is None:
+        array = np.asarray(value, order="C")
+    else:
+        with np.errstate(over="ignore"):
+            array = np.asarray(value, dtype, order="C")
     if array.dtype == BOOL:
         array = np.asarray(array.view(np.uint8) != 0)
-    sample = array.reshape(-1)[:: max(1, math.ceil(array.size / _KEY_ELEMENTS))]
+    sample = array if array.size <= _KEY_ELEMENTS else array.reshape(-1)[:: array.size // _KEY_ELEMENTS]
     key = ("constant", array.dtype, array.shape, sample.tobytes())
     node = _interned.get(key)
     if node is None or (sample.size < array.size and not _same_bytes(node.params["value"], array)):
@@ -203,11 +235,11 @@ def parameter(dtype: np.dtype, shape: Shape, name: str = "x") -> Node:
     return Node("parameter", (), dtype, shape, {"name": name})
 
 
-def walk(roots: Iterable[Node], needs: Callable[[Node], Iterable[Node]] = lambda n: n.inputs) -> list[Node]:
-    """Return the roots and all that they need, each node after its needs."""
-    order: list[Node] = []
-    seen: set[Node] = set()
-    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
+def walk(roots: Iterable[Item], needs: Callable[[Item], Iterable[Item]] = attrgetter("inputs")) -> list[Item]:
+    """Return the roots and all that they need, each after its needs."""
+    order: list[Item] = []
+    seen: set[Item] = set()
+    stack: list[tuple[Item | None, Iterator[Item]]] = [(None, iter(roots))]
     while stack:
         node, pending = stack[-1]
         for operand in pending:

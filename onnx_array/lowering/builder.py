@@ -238,7 +238,7 @@ class Builder:
 
     def shape(self, shape: Shape) -> str:
         """Return a 1-d int64 tensor that holds these sizes."""
-        parts = []
+        parts: list[str] = []
         for static, group in itertools.groupby(shape, lambda size: isinstance(size, int)):
             run = list(group)
             parts += [self.constant(run)] if static else map(self._size_in_list, run)

@@ -63,10 +63,11 @@ def _scan(b: Builder, node: Node, *operands: str) -> Sequence[str]:
     names = [step[0], *(name for name, _ in state), *operands[carried:]]
     inner, outputs = _emit_body(b, node.params["body"], names)
     body = inner.close([step, flag, *state], [flag, *outputs])
-    inputs = [b.size(length), "", *operands[:carried]]
-    if sizes.bounds(length)[0] >= 1:
+    # The condition is optional, but without one onnx's ReferenceEvaluator takes no step.
+    inputs = [b.size(length), b.constant(True, BOOL), *operands[:carried]]
+    if sizes.bounds(length)[0] >= 1 and all(len(stacked.shape) == 2 for stacked in types[carried:]):
         return _results(b, node, "Loop", inputs, body=body)
-    # With no step taken, Loop has to guess the shape of what it stacks.
+    # With no step taken, Loop has to guess the shape of what it stacks; the ReferenceEvaluator stacks rows.
     results = b.several("Loop", inputs, len(types), body=body)
     shaped = [
         *results[:carried],

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from .naming import Namer
 
@@ -22,7 +23,6 @@ def look_up_labels(graph: onnx.GraphProto, position: int, labels: Sequence[str])
         for names in (node.input, node.output):
             names[:] = [indices if name == output.name else name for name in names]
     graph.value_info.add(name=indices, type=output.type)
-    encoded = [label.encode() for label in labels]
-    graph.initializer.append(helper.make_tensor(table, onnx.TensorProto.STRING, [len(labels)], encoded))
+    graph.initializer.append(numpy_helper.from_array(np.array(labels, object), table))
     graph.node.append(helper.make_node("Gather", [table, indices], [output.name], output.name))
     output.type.tensor_type.elem_type = onnx.TensorProto.STRING

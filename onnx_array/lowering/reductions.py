@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -103,9 +104,10 @@ def _argsort(b: Builder, node: Node, x: str) -> str:
 
 def gemm(b: Builder, product: Node, *addend: str) -> str:
     """Multiply two float matrices, leaving it to the operator to transpose them."""
-    flipped = {name: x.op == "transpose" for name, x in zip(("transA", "transB"), product.inputs)}
+    names = zip(("transA", "transB"), product.inputs)
+    flags: dict[str, Any] = {name: 1 for name, x in names if x.op == "transpose"}
     bases = (b.names[x.inputs[0] if x.op == "transpose" else x] for x in product.inputs)
-    return b.op("Gemm", *bases, *addend, **{name: 1 for name, flip in flipped.items() if flip})
+    return b.op("Gemm", *bases, *addend, **flags)
 
 
 def _is_scaled(x: Node) -> bool:

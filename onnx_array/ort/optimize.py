@@ -135,7 +135,7 @@ def _outputs(model: Path, inputs: Feed, may_narrow: bool) -> list[Any]:
 
 
 def _difference(old: np.ndarray, new: np.ndarray) -> float:
-    """Return the largest absolute difference; it is infinite where there is none to take, as with a new NaN."""
+    """Return the largest absolute difference. A new NaN, or another shape, makes it infinite."""
     if old.shape != new.shape or old.dtype.kind not in "biuf":
         return 0.0 if np.array_equal(old, new) else np.inf
     differs = (old != new) & ((old == old) | (new == new))

@@ -1,4 +1,4 @@
-"""Tracing fitted scikit-learn estimators, through copies that hold tensors. scikit-learn is never imported."""
+"""Tracing fitted scikit-learn estimators, through copies that hold tensors."""
 
 from __future__ import annotations
 
@@ -106,7 +106,7 @@ class EstimatorSupport(contextlib.ExitStack):
 
 @contextlib.contextmanager
 def _array_api_dispatch() -> Iterator[None]:
-    """scikit-learn insists on SciPy's switch, though NumPy's dispatch brings SciPy's ufuncs to us without it."""
+    """scikit-learn insists on SciPy's switch, though SciPy's ufuncs reach us without it."""
     settings = {"array_api_dispatch": True, "assume_finite": True, "transform_output": "default"}
     with contextlib.ExitStack() as stack:
         stack.enter_context(_switch_lock)  # unlike the settings, the environment is shared between threads

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import TracingError, located
-from ..graph.node import FLOAT64
+from ..graph.node import FLOAT64, folding_at_most
 from ..runtime.options import DEFAULT_OPSET, Target
 from ..tensors.scope import current_scope
 from . import estimators, trees
@@ -27,6 +27,8 @@ from .trace import Trace, trace
 
 if TYPE_CHECKING:
     import onnx
+
+_FOLDED_BYTES = 1 << 28  # the user's weights and the trace's snapshot of them leave no room for a third copy
 
 
 def export(
@@ -68,7 +70,8 @@ def export(
     if external_data and destination is None:
         raise located(ValueError("external_data needs a path, to put the weights beside"))
     inputs = Inputs(function, args, input_names, dynamic_axes)
-    draft = _draft(function, inputs, checked_names("output_names", output_names), target, strict)
+    with folding_at_most(_FOLDED_BYTES):
+        draft = _draft(function, inputs, checked_names("output_names", output_names), target, strict)
     for key, value in properties.items():
         draft.model.metadata_props.add(key=key, value=value)
 

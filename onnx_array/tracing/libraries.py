@@ -99,7 +99,7 @@ def _zscore(a: Any, axis: int | None = 0, ddof: int = 0, nan_policy: str = "prop
     if nan_policy not in ("propagate", "omit"):
         raise NotImplementedError(f"zscore does not support nan_policy={nan_policy!r} on traced tensors")
     a = functions.asarray(a)
-    counted = ~functions.isnan(a) if nan_policy == "omit" else True
+    counted = ~np.isnan(a) if nan_policy == "omit" else True
     mean = functions.mean(a, axis, keepdims=True, where=counted)
     spread = functions.std(a, axis, ddof=ddof, keepdims=True, where=counted)
     is_constant = spread <= abs(np.finfo(mean.dtype).eps * mean)  # but for rounding, as SciPy has it
@@ -110,7 +110,7 @@ def _zscore(a: Any, axis: int | None = 0, ddof: int = 0, nan_policy: str = "prop
 def _einops_backend() -> type:
     """einops finds its back ends among the subclasses of its own, for as long as they live."""
 
-    class TensorBackend(sys.modules["einops._backends"].NumpyBackend):  # type: ignore[misc, name-defined]
+    class TensorBackend(sys.modules["einops._backends"].NumpyBackend):  # type: ignore[misc]
         framework_name = "onnx_array"
 
         def is_appropriate_type(self, tensor: Any) -> bool:

@@ -85,7 +85,7 @@ def _noise(
     got: np.ndarray,
     epsilon: float,
 ) -> float:
-    """Return how far rounding alone moves an output: one that cancels to nearly 0 has no digits to agree in."""
+    """Return how far rounding alone moves an output: one that cancels to nearly 0 has no sure digits."""
     floats = {name: array for name, array in examples.items() if array.dtype.kind in "fc"}
     random, spread = np.random.default_rng(0), 0.0
     with np.errstate(all="ignore"):
