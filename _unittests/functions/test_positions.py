@@ -14,6 +14,7 @@ test_values = moves_alike("""
     np.tril_indices(3, -1, v.size), np.triu_indices(v.size, -20, 2)
     np.tril_indices_from(m, 2), np.triu_indices_from(m.T, -1)
     np.tril_indices_from(m, -8), np.triu_indices_from(e2)
+    np.apply_along_axis(lambda x: np.bincount(x, minlength=4).reshape(4), 1, abs(k))
     np.packbits(b), np.packbits(k, 0), np.packbits(k, -1, "little"), np.packbits(b[:0]), np.packbits(index)
     np.unpackbits(u), np.unpackbits(u[:, None], 1, 3)
     np.unpackbits(u[None], 0, -2, "little"), np.unpackbits(u, count=70)

@@ -136,7 +136,7 @@ def _close(bodies: Sequence[_Traced], start: int) -> tuple[list[Graph], list[Nod
         parameters = (*body.parameters, *new.values())
         for node in order:
             if node not in new:
-                with standing_for(node):
+                with standing_for(node), facts.recording(None):  # or the caller would assume it all too
                     new[node] = node.rebuild(new[operand] for operand in node.inputs)
         defined = [*assumed, *(s for node in order if node.serial >= start for s in own(node.symbols))]
         definitions = {symbol: new[symbol.origin] for symbol in defined}
