@@ -114,3 +114,21 @@ def test_the_number_of_threads_does_not_change_a_result(threads):
     expected = jitted(x)
     with ox.config(threads=threads):
         assert_same(jitted(x), expected, ulps=0)
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (301, 259)])
+def test_products_with_vectors_and_running_totals(shape):
+    def function(xp, a, v):
+        running = [xp.cumsum(a, 0), xp.cumprod(a / 1.5, 1), np.maximum.accumulate(a * 2), xp.cumsum(a > 1.5)]
+        return a @ v, (a @ v) @ a, a.T @ a[:, :1], a[:, :3] @ a[:3, :3], a[a > 1.5].mean(), *running
+
+    check(function, rng.random(shape) + 1, rng.random(shape[1]), paths=FUSED, ulps=64)
+
+
+def test_a_small_loop_is_one_node(monkeypatch):
+    def function(xs):
+        return ox.scan(lambda state, x: (state[::-1] * 0.5 + x, state.sum()), np.zeros(3), xs)
+
+    xs = rng.random((1000, 3))
+    assert set(live_operators(function, xs, monkeypatch=monkeypatch)) == {"Fused"}
+    assert_same(ox.jit(function)(xs), function(xs))

@@ -54,6 +54,14 @@ def overlapping_shift(xp, x):
     return x
 
 
+def after_setting_the_shape(xp, x):
+    y = x + 1
+    row = y[0]
+    y.shape = (2, 6)
+    y[0] = 0
+    return y, row
+
+
 def rows_and_methods(xp, x):
     for row in x:
         row *= -1
@@ -66,7 +74,7 @@ def rows_and_methods(xp, x):
     "function",
     [
         through_a_column, seen_by_an_earlier_view, through_a_reshape, not_through_a_copying_reshape,
-        not_through_copies, scalars_are_values, overlapping_shift, rows_and_methods,
+        not_through_copies, scalars_are_values, overlapping_shift, rows_and_methods, after_setting_the_shape,
     ],
 )  # fmt: skip
 def test_views_behave_as_in_numpy(function):

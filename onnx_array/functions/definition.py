@@ -56,13 +56,9 @@ def as_tensor(value: Any) -> Tensor:
 def _as_data(value: Any) -> Any:
     if isinstance(value, Node):
         raise located(TracingError("a traced value was used after its trace ended"))
-    return (
-        value.numpy()
-        if isinstance(value, Tensor)
-        else np.array(value)[()]
-        if type(value) in WEAK_TYPES
-        else value
-    )
+    if isinstance(value, Tensor):
+        return value.numpy()
+    return np.array(value)[()] if type(value) in WEAK_TYPES else value
 
 
 def _private(value: Any) -> Tensor:
@@ -152,11 +148,11 @@ def array_function(function: Function | None = None, /, *, scalar: bool = True, 
         elif out is not None and "out" in names:
             kwargs["out"] = getattr(out, "dtype", None)
         try:
-            values, keywords = convert(args, kwargs)
             if (scope := current_scope()) is None:
-                result = run_eagerly(record, values, keywords)
+                result = run_eagerly(record, convert, args, kwargs)
             else:
                 scope.count_operation()
+                values, keywords = convert(args, kwargs)
                 result = record(*values, **keywords)
             return result if out is None else store(out, result)
         except USER_ERRORS as error:

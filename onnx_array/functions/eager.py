@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Hashable, Sequence
+import operator
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ LARGE = 1 << 15
 
 # A session for large arrays has threads of its own, so fewer of those are kept.
 _CAPACITY = {False: 1024, True: 32}
+_PLAIN = frozenset([int, bool, str, type(None)])
 _caches: dict[bool, LruCache[Any]] = {False: LruCache(), True: LruCache()}
 
 
@@ -62,6 +64,13 @@ class _Program:
     run: Runner
     result: Any
     """What the function returned, with a JitTensor for each output."""
+    is_large: bool
+
+    def __call__(self, arrays: Sequence[np.ndarray]) -> Any:
+        if type(self.result) is JitTensor:
+            return wrap(self.run(arrays)[0], self.result._is_scalar)
+        results = iter(self.run(arrays))
+        return map_tensors(lambda traced: wrap(next(results), traced._is_scalar), self.result)
 
 
 def _describe(value: Any, arrays: list[np.ndarray]) -> Hashable:
@@ -82,18 +91,39 @@ def _describe(value: Any, arrays: list[np.ndarray]) -> Hashable:
     return (value, type(value)) if isinstance(value, Hashable) else object()
 
 
-def run_eagerly(record: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+def _shortcut(values: Iterable[Any], key: list[Any], arrays: list[np.ndarray]) -> Hashable:
+    """Return a cache key for arguments that are only tensors and plain scalars, and else None."""
+    for value in values:
+        kind = type(value)
+        if kind is EagerTensor:
+            arrays.append(array := value._array)
+            key += array.dtype, array.shape, value._is_scalar
+        elif kind in _PLAIN or kind is float:
+            key += kind.__name__, value.hex() if kind is float else value
+        else:
+            return None
+    return tuple(key)
+
+
+def run_eagerly(
+    record: Callable[..., Any], convert: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Run `record` on the arguments as `convert` turns them. A repeat of a simple call skips converting."""
+    given: list[np.ndarray] = []
+    shortcut = _shortcut((*args, *kwargs.values()), [record, settings.current(), tuple(kwargs)], given)
+    if (program := cached(shortcut)) is not None:
+        return program(given)
+    values, keywords = convert(args, kwargs)
     arrays: list[np.ndarray] = []
-    key = record, settings.current(), _describe([args, list(kwargs.items())], arrays)
-    program = cached(key)
-    if program is None:
-        program, large = _trace(record, args, kwargs)
-        keep(key, program, large)
-    results = iter(program.run(arrays))
-    return map_tensors(lambda traced: wrap(next(results), traced._is_scalar), program.result)
+    key = record, settings.current(), _describe([values, list(keywords.items())], arrays)
+    if (program := cached(key)) is None:
+        program = _trace(record, values, keywords)
+    is_as_given = len(given) == len(arrays) and all(map(operator.is_, given, arrays))
+    keep(shortcut if shortcut and is_as_given else key, program, program.is_large)
+    return program(arrays)
 
 
-def _trace(record: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> tuple[_Program, bool]:
+def _trace(record: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> _Program:
     parameters: list[Node] = []
     outputs: list[Node] = []
 
@@ -107,9 +137,9 @@ def _trace(record: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) 
         result = record(*traced_args, **dict(keywords))
         map_tensors(lambda tensor: outputs.append(tensor.node), result)
     if all(node.op == "constant" for node in outputs):
-        return _Program(lambda _: [node.params["value"].copy() for node in outputs], result), False
+        return _Program(lambda _: [node.params["value"].copy() for node in outputs], result, False)
     graph = Graph.closing(parameters, outputs, known.assumptions.items())
     large = any(
         sizes.is_static(node.shape) and sizes.estimate(node.size) >= LARGE for node in graph.nested_nodes()
     )
-    return _Program(compile_eager(graph, large, fuse=large), result), large
+    return _Program(compile_eager(graph, large, fuse=large), result, large)

@@ -88,8 +88,8 @@ class _Power(Ufunc):
         return position == 1 and (isinstance(scalar, int) or scalar in _SHORT_POWERS)
 
 
-def _inexact(name: str) -> Ufunc:
-    return Ufunc(getattr(np, name), p.PRIMITIVES[name].build, inexact=True)
+def _primitive(name: str) -> Ufunc:
+    return Ufunc(getattr(np, name), p.PRIMITIVES[name].build)
 
 
 add = Ufunc(np.add, _by_kind(p.add, b=p.bitwise_or))
@@ -108,8 +108,8 @@ sign = Ufunc(np.sign, p.sign)
 square = Ufunc(np.square, lambda x: x * x)
 sqrt = Ufunc(np.sqrt, p.sqrt)
 reciprocal = Ufunc(np.reciprocal, _by_kind(lambda x: 1 / x, iu=_integer_reciprocal, c=_complex_reciprocal))
-pow = power = _Power(np.power, _power, inexact=True)
-float_power = Ufunc(np.float_power, p.power, inexact=True)
+pow = power = _Power(np.power, _power)
+float_power = Ufunc(np.float_power, p.power)
 conj = conjugate = Ufunc(np.conjugate, _by_kind(_same, c=lambda z: p.complex_(p.real(z), -p.imag(z))))
 
 maximum = Ufunc(np.maximum, p.maximum)
@@ -147,13 +147,13 @@ bitwise_invert = bitwise_not = invert = Ufunc(np.invert, p.invert)
 bitwise_left_shift = left_shift = Ufunc(np.left_shift, p.left_shift)
 bitwise_right_shift = right_shift = Ufunc(np.right_shift, p.right_shift)
 
-exp, exp2, expm1, cbrt = map(_inexact, ("exp", "exp2", "expm1", "cbrt"))
-log, log2, log10, log1p = map(_inexact, ("log", "log2", "log10", "log1p"))
-sin, cos, tan, sinh, cosh, tanh = map(_inexact, ("sin", "cos", "tan", "sinh", "cosh", "tanh"))
-asin, acos, atan = arcsin, arccos, arctan = tuple(map(_inexact, ("arcsin", "arccos", "arctan")))
-asinh, acosh, atanh = arcsinh, arccosh, arctanh = tuple(map(_inexact, ("arcsinh", "arccosh", "arctanh")))
-atan2 = arctan2 = _inexact("arctan2")
-hypot, logaddexp = map(_inexact, ("hypot", "logaddexp"))
+exp, exp2, expm1, cbrt = map(_primitive, ("exp", "exp2", "expm1", "cbrt"))
+log, log2, log10, log1p = map(_primitive, ("log", "log2", "log10", "log1p"))
+sin, cos, tan, sinh, cosh, tanh = map(_primitive, ("sin", "cos", "tan", "sinh", "cosh", "tanh"))
+asin, acos, atan = arcsin, arccos, arctan = tuple(map(_primitive, ("arcsin", "arccos", "arctan")))
+asinh, acosh, atanh = arcsinh, arccosh, arctanh = tuple(map(_primitive, ("arcsinh", "arccosh", "arctanh")))
+atan2 = arctan2 = _primitive("arctan2")
+hypot, logaddexp = map(_primitive, ("hypot", "logaddexp"))
 deg2rad = radians = Ufunc(np.deg2rad, _scaled(math.pi / 180))
 rad2deg = degrees = Ufunc(np.rad2deg, _scaled(180 / math.pi))
 

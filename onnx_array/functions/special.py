@@ -35,7 +35,7 @@ class _SpecialUfunc(Ufunc):
     def __init__(
         self, name: str, build: Callable[..., Node], summary: str, nin: int = 1, prefers_single: bool = False
     ) -> None:
-        super().__init__(np.cbrt if nin == 1 else np.power, build, inexact=True)  # lends its arity only
+        super().__init__(np.cbrt if nin == 1 else np.power, build)  # lends its arity only
         self.__name__, self.__doc__, self.prefers_single = name, summary, prefers_single
 
     def __repr__(self) -> str:

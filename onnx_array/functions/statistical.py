@@ -13,6 +13,7 @@ from ..graph.numbers import require_at_least
 from ..tensors import JitTensor, Tensor
 from ..tensors.eager import supported
 from ..tensors.promotion import broadcast_node, to_node
+from ..tensors.selection import without_mask
 from . import elementwise as ew
 from .axes import one_axis, some_axes
 from .definition import Array, Axes, Operand, Out, array_function
@@ -45,6 +46,7 @@ def _reduce(
     axes, node = reduced_axes(axis, x.ndim), to_node(x, dtype)
     if where is not True:
         node = p.where(broadcast_node(to_node(where, BOOL), node.shape), node, p.identity(combine, dtype))
+    node = without_mask(node, axes, p.identity(combine, dtype))
     result = without_axes(p.reduce(node, combine, axes), axes, keepdims)
     if initial is None:
         return result

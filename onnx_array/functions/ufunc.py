@@ -28,11 +28,7 @@ _PYTHON_SCALARS = (bool, int, float, complex)
 
 
 class Ufunc:
-    """`build` on nodes, behind the type resolution of the NumPy ufunc `model`.
-
-    `inexact` marks a function whose last bits depend on the back end. Eager calls always run its fused
-    loop, so that a result does not depend on the size of the array.
-    """
+    """`build` on nodes, behind the type resolution of the NumPy ufunc `model`."""
 
     # `ufunc_methods` binds these.
     reduce: Callable[..., Any]
@@ -41,8 +37,8 @@ class Ufunc:
     outer: Callable[..., Any]
     at: Callable[..., Any]
 
-    def __init__(self, model: np.ufunc, build: Callable[..., Any], inexact: bool = False) -> None:
-        self.model, self.build, self.inexact = model, build, inexact
+    def __init__(self, model: np.ufunc, build: Callable[..., Any]) -> None:
+        self.model, self.build = model, build
         self.nin, self.nout, self.identity = model.nin, model.nout, model.identity
         self.__name__ = model.__name__
         self.__doc__ = f"Element-wise `{model.__name__}`, as in NumPy."
@@ -189,8 +185,8 @@ class Ufunc:
             values.append(operand if is_constant else parameters[-1])
         with facts.recording(facts.Facts()):
             graph = Graph(tuple(parameters), (self.on_operands(values, dtypes),))
-        fuse = large or (self.inexact and graph.outputs[0].dtype.kind in "fc")
-        return eager.compile_eager(graph, large, fuse), dtypes
+        # Always fused, so that the last bits of a result do not depend on the size of the array.
+        return eager.compile_eager(graph, large, fuse=True), dtypes
 
 
 def _count(shape: tuple[int, ...]) -> int:

@@ -35,6 +35,15 @@ class Accumulator:
         return apply(f, self._combine, pair)
 
 
+class RunningTotal(Accumulator):
+    """Its first value is the first term exactly, even if that is -0.0."""
+
+    def __init__(self, f: Function, combine: str, dtype: np.dtype, lanes: int) -> None:
+        super().__init__(f, combine, dtype, lanes)
+        if combine == "add" and dtype.kind == "f":
+            self._total.set(literal(-0.0, dtype))
+
+
 class LongSum(Accumulator):
     """Adds short runs plainly, and the runs with their rounding errors kept, so error does not grow."""
 

@@ -31,9 +31,32 @@ def _likely(shape: list[Size]) -> int:
     return max(sizes.estimate(sizes.product(shape)), 1)
 
 
-def blocked(node: Node, may_grow: bool = True) -> Node:
+def _fastest_axis(x: Node, depth: int = 8) -> int:
+    """Return the axis along which the elements behind `x` lie side by side in memory, as far as it shows."""
+    long_axes = [axis for axis, size in enumerate(x.shape) if size != 1]
+    source = next((operand for operand in x.inputs if operand.size == x.size), None)
+    if source is not None and depth and long_axes:
+        if x.op == "transpose":
+            return x.params["axes"].index(_fastest_axis(source, depth - 1))
+        theirs = [axis for axis, size in enumerate(source.shape) if size != 1]
+        if (x.op in p.ELEMENTWISE or x.op == "reshape") and len(theirs) == len(long_axes):
+            return long_axes[theirs.index(_fastest_axis(source, depth - 1))]
+    return long_axes[-1] if long_axes else 0
+
+
+def blocked(node: Node) -> Node:
     """Reduce in two steps where one would leave threads idle, or walk down columns out of the cache."""
     if node.op != "reduce" or must_stay_in_order(node.params["combine"], node.dtype):
+        return node
+    (x,), axes, fastest = node.inputs, node.params["axes"], _fastest_axis(node.inputs[0])
+    if fastest in axes or fastest > axes[-1]:
+        return _in_blocks(node)
+    columns = p.reduce(p.move_axis(x, fastest, -1), node.params["combine"], [a - (a > fastest) for a in axes])
+    return p.move_axis(_in_blocks(columns), -1, fastest)
+
+
+def _in_blocks(node: Node, may_grow: bool = True) -> Node:
+    if node.op != "reduce":
         return node
     (x,), combine, axes = node.inputs, node.params["combine"], node.params["axes"]
     lengths = [x.shape[axis] for axis in axes]
@@ -50,4 +73,4 @@ def blocked(node: Node, may_grow: bool = True) -> Node:
     ):
         split -= 1
     partial = reduce_blocks(x, combine, axes[split:], max(block // _likely(lengths[split + 1 :]), 1))
-    return blocked(p.reduce(partial, combine, axes), may_grow=False)
+    return _in_blocks(p.reduce(partial, combine, axes), may_grow=False)

@@ -12,7 +12,7 @@ from ..graph import sizes
 from ..graph.node import BOOL, Node
 from ..graph.sizes import Size
 from . import host, memory
-from .accumulators import Accumulator, accumulator
+from .accumulators import Accumulator, RunningTotal, accumulator
 from .assembly import Register, element_type, literal, sequence
 from .frame import Frame
 from .instructions import apply
@@ -75,6 +75,10 @@ class LoopWriter:
                     terms,
                     reduction.params["of_partials"],
                 )
+        for value in loop.values:
+            if value.op == "running":
+                lanes = self._along.lanes if self._along else 1
+                self._accumulators[value] = RunningTotal(f, value.params["combine"], value.dtype, lanes)
         if loop is self._schedule.shared:
             begin, end = (Register(name, literal(0).dtype) for name in ("%begin", "%end"))
         else:
@@ -178,6 +182,8 @@ class LoopWriter:
         match value.op:
             case "constant":
                 return literal(value.params["value"], value.dtype)
+            case "same":
+                return self._registers[value.operands[0]]
             case "index":
                 return self._per_lane(value.address)
             case "inside":
@@ -200,6 +206,9 @@ class LoopWriter:
                     if any(x.lanes > 1 for x in value.params["loops"])
                     else total.per_lane()
                 )
+            case "running":
+                self._accumulators[value].add(self._registers[value.operands[0]], None)
+                return self._accumulators[value].per_lane()
             case "check":
                 x, ok = (self._registers[operand] for operand in value.operands)
                 self._fail_unless(ok, value)

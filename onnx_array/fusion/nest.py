@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..graph import sizes
-from ..graph.node import Node
+from ..graph.node import Node, walk
 from ..graph.sizes import Size, Symbol
 
 Guard = frozenset[Size]
@@ -41,6 +41,8 @@ class Loop:
         """Those that run over this loop, and perhaps over others."""
         self.stores: list[Store] = []
         self.lanes = 1
+        self.is_sequential = False
+        """Whether each turn needs the one before, so that it can have neither lanes nor threads."""
 
     def child(self, extent: Size, level: float) -> Loop:
         """Return the inner loop of this extent and level, which independent reductions share."""
@@ -74,6 +76,7 @@ class Value:
     load      the element of `node` at `address`
     gather    that of `params["source"]` at `address`, plus its operand times `params["stride"]`
     reduce    its operand, combined over `params["loops"]`
+    running   its operand, combined with those of the earlier turns of the innermost loop
     recall    the row of `params["source"]`, which an earlier loop kept, at the counter of `params["loop"]`
     """
 
@@ -99,6 +102,11 @@ class Store:
     node: Node
     value: Value
     address: Size
+
+
+def all_values(roots: Iterable[Value]) -> list[Value]:
+    """Return the roots and all that they need, each value after its needs."""
+    return walk(roots, lambda value: [value.params["source"]] if value.op == "recall" else value.operands)
 
 
 def loops_in(expressions: Iterable[Size]) -> set[Loop]:

@@ -18,7 +18,7 @@ from ..graph.node import FLOAT16, Node
 from ..graph.sizes import Shape
 from . import costs, host
 from .nest import Loop, Value, loops_in
-from .stage import VIEWS, Stage, extents_of, reshape_groups
+from .stage import VIEWS, Stage, extents_of, moved_last, reshape_groups
 
 MOST_AXES = 8
 _REDUCTIONS = ("reduce", "reduce_blocks")
@@ -44,7 +44,7 @@ def is_fusible(node: Node) -> bool:
     if node.op == "update":
         is_large = sizes.estimate(node.inputs[1].size) >= _SMALLEST_FUSED_UPDATE * sizes.estimate(node.size)
         return is_large and set(node.params["steps"]) == {1}
-    return node.op in p.ELEMENTWISE or node.op in (*_FREE, *_REDUCTIONS, "take", "take_along")
+    return node.op in p.ELEMENTWISE or node.op in (*_FREE, *_REDUCTIONS, "cumulative", "take", "take_along")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,7 +62,7 @@ class _Upstream:
 
 def _upstream(node: Node, known: dict[Node, _Upstream]) -> _Upstream:
     level = max((known[x].level for x in node.inputs), default=0)
-    if not is_fusible(node):
+    if not is_fusible(node) or node.op == "cumulative":
         return _Upstream(level=level)
     if node.op in _REDUCTIONS:
         return _Upstream(_HEAVY, level + 1, False, (node.inputs[0].shape, node.params["axes"]))
@@ -115,6 +115,13 @@ class _Partition:
         if not is_fusible(node):
             self._load(node, uses)
             return False
+        if node.op == "cumulative":
+            self._load(node, uses)
+            self.stages.append(
+                Stage(extents_of(moved_last(node.shape, node.params["axis"])), position, self._on_request)
+            )
+            self.stages[-1].store_running(node)
+            return True
         if node.op in _FREE and self._can_look_through(node):
             self._expand(node, uses)
             return node not in self._needed_at or self._store_view(node, position)
@@ -180,6 +187,8 @@ class _Partition:
             return False
         if weight > _CHEAP_TO_REPEAT and any(_is_repeated(*use) for use in uses):
             return False
+        if weight > _CHEAP and any(stage.body.is_sequential for stage, _ in uses):
+            return False  # on its own it has vector lanes
         if node.op == "reduce" and not all(_suits_reduction(node, *use) for use in uses):
             return False
         if len(uses) == 1 or weight <= _CHEAP:

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import BOOL, walk
+from ..graph.node import BOOL
 from ..graph.sizes import Size
 from . import costs, host
 from .blocking import must_stay_in_order
-from .nest import ALWAYS, Loop, Store, Value, innermost, loops_in
+from .nest import ALWAYS, Loop, Store, Value, all_values, innermost, loops_in
 from .stage import Stage
+from .tiling import tile_transposes
 
 LONGEST_SHUFFLED_STRIDE = 4
 _LONGEST_KEPT_ROW_OF_VECTORS = 256
@@ -32,6 +33,7 @@ class Schedule:
 
 
 def schedule(stage: Stage) -> Schedule:
+    tile_transposes(stage)
     _place_values(stage)
     for loop in list(stage.root.subtree())[1:]:
         _merge_into_child(loop)
@@ -48,14 +50,13 @@ def _through_views(value: Value) -> Value:
 
 
 def _place_values(stage: Stage) -> None:
-    def needs(value: Value) -> list[Value]:
-        value.operands = list(map(_through_views, value.operands))
-        return [value.params["source"]] if value.op == "recall" else value.operands
-
     for store in stage.body.stores:
         store.value = _through_views(store.value)
+    roots = [store.value for store in stage.body.stores]
+    for value in all_values(roots):
+        value.operands = list(map(_through_views, value.operands))
     scopes: dict[Value, Loop] = {}
-    for value in walk([store.value for store in stage.body.stores], needs):  # type: ignore[arg-type,misc]
+    for value in all_values(roots):
         if value.op not in ("load", "gather", "inside", "check"):
             value.guard = ALWAYS
         if value.op == "reduce":
@@ -78,7 +79,7 @@ def _accesses(loop: Loop) -> Iterator[Value | Store]:
 
 def _merge_into_child(outer: Loop) -> None:
     """Run two perfectly nested loops as one, if every access goes straight on from one row to the next."""
-    if outer.values or outer.stores or len(outer.children) != 1:
+    if outer.values or outer.stores or len(outer.children) != 1 or outer.children[0].is_sequential:
         return
     (inner,), parent = outer.children, outer.parent
     if inner.reductions != outer.reductions or inner.level != outer.level or parent is None:
@@ -114,7 +115,7 @@ def _access_cost(address: Size, along: Loop | None, lanes: int) -> float:
     stride = sizes.linear_factor(address, along.counter) if along else 1
     if isinstance(stride, int) and -1 <= stride <= LONGEST_SHUFFLED_STRIDE:
         return 1 if stride in (0, 1) else 2 * abs(stride)
-    return 1.5 * lanes if stride is not None else 4 * lanes
+    return 2 * lanes if stride is not None else 4 * lanes
 
 
 def _operation_cost(value: Value) -> int:
@@ -139,7 +140,7 @@ def body_cost(loop: Loop, along: Loop | None = None, lanes: int = 1) -> float:
 
 
 def _varies(value: Value, along: Loop) -> bool:
-    return any(along in loops_in(v.expressions()) for v in walk([value], lambda v: v.operands))  # type: ignore
+    return any(along in loops_in(needed.expressions()) for needed in all_values([value]))
 
 
 def _turn_cost(loop: Loop, along: Loop, lanes: int) -> float:
@@ -153,7 +154,8 @@ def _can_have_lanes(loop: Loop) -> bool:
         v.kept_along or v.params["loop"] for x in inner for v in x.values if v.kept_along or v.op == "recall"
     ]
     return (
-        loop not in loops_in(x.extent for x in inner)
+        not loop.is_sequential
+        and loop not in loops_in(x.extent for x in inner)
         and all(_trips(row) <= _LONGEST_KEPT_ROW_OF_VECTORS for row in rows)
         and not any(must_stay_in_order(r.params["combine"], r.dtype) for r in loop.reductions)
     )
@@ -187,7 +189,7 @@ def _lanes_for(loop: Loop) -> int:
     is_regular = all(_access_cost(a.address, loop, lanes) == 1 for a in _accesses(loop))
     longest = sizes.bounds(loop.extent)[1]
     registers = 1
-    if is_regular and any(x.reductions for x in nest):
+    if is_regular and any(x.reductions or x.is_sequential for x in nest):
         registers = 4 if cost <= 12 else 2
     elif is_regular and cost >= 16:
         registers = 2
@@ -200,6 +202,8 @@ def _shared_loop(stage: Stage) -> Loop | None:
     """Return the outermost output loop with enough turns, without making each task repeat a reduction."""
     candidates: list[Loop] = []
     for loop in reversed(list(stage.body.path())):
+        if loop.is_sequential or loops_in([loop.extent]):
+            break
         candidates.append(loop)
         # A symbolic outer size is likely a batch, and may grow.
         if _trips(loop) >= _ENOUGH_TASKS * loop.lanes or not isinstance(loop.extent, int):

@@ -22,6 +22,10 @@ def extents_of(shape: Shape) -> Shape:
     return tuple(size for size in shape if size != 1)
 
 
+def moved_last(shape: Shape, axis: int) -> Shape:
+    return (*p.replaced(shape, axis), shape[axis])
+
+
 class Stage:
     """`position` is the place in the graph's order at which the stage runs.
 
@@ -62,6 +66,21 @@ class Stage:
         value = self.request(source, index, ALWAYS)
         self.outputs.append(node)
         self.body.stores.append(Store(node, value, address_of(index, source.shape)))
+        return value
+
+    def store_running(self, node: Node) -> Value:
+        """Make a cumulative node the only output. The innermost loop runs along its axis."""
+        axis = node.params["axis"]
+        *others, last = self.own_index(moved_last(node.shape, axis))
+        index = (*others[:axis], last, *others[axis:])
+        value = Value(
+            "running", node.dtype, node, index, params={"combine": node.params["combine"]}, address=last
+        )
+        value.operands = [self.request(node.inputs[0], index, ALWAYS)]
+        self.computed[node] = None
+        self.outputs.append(node)
+        self.body.stores.append(Store(node, value, address_of(index, node.shape)))
+        self.body.is_sequential = True
         return value
 
     def request(self, node: Node, index: Index, guard: Guard) -> Value:

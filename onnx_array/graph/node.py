@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import Location, user_location
 from . import sizes
-from .sizes import Expr, Shape, Symbol, next_serial
+from .sizes import Shape, Symbol, next_serial
 
 BOOL, INT64, FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i8", "f2", "f4", "f8"))
 DTYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()))

@@ -55,6 +55,10 @@ class EagerTensor(Tensor):
     def shape(self) -> tuple[int, ...]:
         return self._array.shape
 
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        self._array = self._array.reshape(shape, copy=False)
+
     @property
     def node(self) -> Node:
         return constant(self._array)

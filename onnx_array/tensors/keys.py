@@ -113,6 +113,8 @@ def _position(entry: Any, length: Size, axis: int) -> Size | None:
     index = _static(entry)
     if index is None:
         return None
+    if type(index) is type(length) is int and -length <= index < length:
+        return index % length
     require_in_bounds(index, length, axis)
     return index + length if _is_negative(index) else index
 
@@ -122,6 +124,9 @@ def _span(entry: slice, length: Size) -> tuple[Size, int, Size]:
     step = 1 if entry.step is None else max(-(2**40), min(operator.index(entry.step), 2**40))
     if step == 0:
         raise located(ValueError("slice step cannot be zero"))
+    if type(length) is int and all(type(end) in (int, type(None)) for end in (entry.start, entry.stop)):
+        span = range(length)[entry.start : entry.stop : step]
+        return (span.start, step, len(span)) if span else (0, 1, 0)
     if step > 0:
         start = _bound(entry.start, length, 0, low=0)
         stop = _bound(entry.stop, length, length, high=length)

@@ -22,6 +22,8 @@ class Scope:
         self.root: Scope = parent.root if parent else self
         self.is_open = False
         self.operations = 0
+        self.is_exporting = False
+        """Whether the graph will only be a portable model, so that no fused loop will run it."""
         self.relies_on_c_order = False
         """Whether a write through a reshaped view is right only for C-contiguous arguments."""
 

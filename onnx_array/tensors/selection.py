@@ -83,6 +83,8 @@ class Selection:
         for index, (given, axes) in zip(positions, self._indices):
             length = sizes.product(self._sizes(axes))
             if given.dtype != BOOL and 0 not in shape:
+                # NumPy checks no index when they broadcast to nothing.
+                index = index if sizes.hint(sizes.product(shape)) else p.broadcast(index, shape)
                 index = _bounded(index, length, axes[0], alone=len(positions) == 1)
             flat = index if flat is None else flat * p.size(length) + index
         assert flat is not None
@@ -130,6 +132,23 @@ def _bounded(index: Node, length: Size, axis: int, alone: bool) -> Node:
         in_range = (index >= p.size(-length)) & (index < p.size(length))
         index = p.check(index, in_range, Failure(IndexError, f"index out of bounds for axis {axis}"))
     return index if alone else p.where(index < 0, index + p.size(length), index)
+
+
+def without_mask(value: Node, axes: tuple[int, ...], fill: Any) -> Node:
+    """Rewrite `f(x[mask])`, about to be reduced along `axes`, as `where(mask, f(x), fill)`."""
+    for axis in (
+        axis for axis in axes if getattr(sizes.as_symbol(value.shape[axis]), "origin", None) is not None
+    ):
+        sources = walk([value], lambda node: node.inputs if node.op in p.ELEMENTWISE else ())
+        positions = [
+            node.inputs[1] for node in sources if node.op == "take" and node.inputs[1].op == "nonzero"
+        ]
+        if positions and positions[0].size == value.shape[axis]:
+            (mask,) = positions[0].inputs
+            full = _unmasked(value, positions[0], axis - value.ndim, mask.size)
+            if full is not None:
+                return p.where(p.along(mask, axis, full.ndim), full, fill)
+    return value
 
 
 def _unmasked(value: Node, positions: Node, axis: int, length: Size) -> Node | None:

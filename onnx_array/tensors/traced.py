@@ -81,6 +81,21 @@ class JitTensor(Tensor):
         is_open = any(sizes.hint(size) is None for size in shape)
         return (OpenShape if is_open else tuple)(map(to_dim, shape))
 
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        view = self.reshape(shape)
+        is_callers = (
+            self._buffer.first is not None and self._buffer.first.op == "parameter" and not self._steps
+        )
+        if view._buffer is not self._buffer or is_callers:
+            raise located(TracingError("cannot set the shape of this array in place; use reshape"))
+        self._steps, self._doubts, self._node, self._read_from = (
+            view._steps,
+            view._doubts,
+            view._node,
+            view._read_from,
+        )
+
     @property
     def ndim(self) -> int:
         return self._node.ndim

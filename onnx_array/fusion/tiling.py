@@ -1,0 +1,44 @@
+"""Walk a transposed read in bands of rows, so that each cache line is used up before it is dropped."""
+
+from __future__ import annotations
+
+from ..graph import sizes
+from .nest import OUTPUT_LEVEL, Loop, Value, all_values
+from .stage import Stage
+
+_LINE_BYTES = 64
+_SMALLEST = 1 << 14  # elements; fewer stay in the cache anyway
+
+
+def tile_transposes(stage: Stage) -> None:
+    """Split the loop along which such a read is contiguous, and run its inner part innermost."""
+    inner = stage.body
+    if inner.parent is None or inner.is_sequential or sizes.estimate(stage.outputs[0].size) < _SMALLEST:
+        return
+    values = all_values(store.value for store in inner.stores)
+    if any(value.op == "reduce" for value in values):
+        return
+    for value in values:
+        if value.op == "load" and _step(value, inner) * value.dtype.itemsize > _LINE_BYTES:
+            band = _LINE_BYTES // value.dtype.itemsize
+            for outer in list(inner.path())[1:]:
+                if _step(value, outer) == 1 and sizes.estimate(outer.extent) > band:
+                    _split(stage, outer, band, values)
+                    return
+
+
+def _step(value: Value, loop: Loop) -> int:
+    return abs(sizes.estimate(sizes.linear_factor(value.address, loop.counter) or 0))
+
+
+def _split(stage: Stage, outer: Loop, band: int, values: list[Value]) -> None:
+    first = outer.counter.expr * band
+    rows = stage.body.child(sizes.minimum(band, outer.extent - first), OUTPUT_LEVEL)
+    outer.extent = (outer.extent + band - 1) // band
+    rows.stores, stage.body.stores, stage.body = stage.body.stores, [], rows
+    moved = {outer.counter: first + rows.counter.expr}
+    for value in values:
+        value.address = sizes.substitute(value.address, moved)
+        value.guard = frozenset(sizes.substitute(margin, moved) for margin in value.guard)
+    for store in rows.stores:
+        store.address = sizes.substitute(store.address, moved)
