@@ -125,6 +125,13 @@ def test_complex_values_cross_as_pairs():
     clip_nan_bound=(lambda xp, x: xp.clip(x, nan, 5), f32(1, 2)),
     sign_nan=(lambda xp, x: xp.sign(x), f16(nan, -2)),
     scatter_onto_nan=(lambda xp, *a: combined_at(xp, "maximum", *a), f32(nan, 0), i64(0, 1), f32(1, nan)),
+    scatter_of_nan=(lambda xp, *a: combined_at(xp, "maximum", xp.zeros(2), *a), i64(0, 0, 1), f64(nan, 1, 2)),
+    product_of_nothing_plus_bias=(
+        lambda xp, a, b, c: a @ b + c,
+        np.ones((2, 0)),
+        np.ones((0, 3)),
+        f64(1, 2, 3),
+    ),
     where_negative_zero=(lambda xp, c, x, y: xp.where(c, x, y), b8(1, 0), f32(-0.0, 1), f32(1, -0.0)),
     where_constant_zeros=(
         lambda xp, c, x: [xp.where(c, -0.0, x), xp.where(c, x, 0.0), x * -0.0, x * 0.0],

@@ -79,7 +79,8 @@ def test_layer_norm_keeps_a_float64_epsilon():
     "function",
     [
         *(lambda x, mode=mode: np.convolve(x, BIAS[:5], mode) for mode in ("full", "same", "valid")),
-        lambda x: np.correlate(x, GAIN, "full"),
+        lambda x: np.correlate(x, WEIGHT.ravel(), "same"),
+        lambda x: np.correlate(x, x[:3], "valid"),
         lambda x: x[1:-2] * x[0] + x[2:-1] * 2 + x[1] * x[3:],
         lambda x: np.lib.stride_tricks.sliding_window_view(x, 8) @ BIAS,
     ],
@@ -89,6 +90,14 @@ def test_conv(function):
     assert "Conv" in [node.op_type for node in model.graph.node]
     for x in (GAIN, RANDOM.normal(size=50).astype("f4"), np.r_[GAIN, np.float32(np.nan), GAIN]):
         assert_same(run_model(model, x), function(x), 16, scaled=True)
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+def test_conv_of_a_signal_that_may_be_shorter_than_the_taps(mode):
+    model = ox.export(lambda x: np.convolve(x, BIAS, mode), ox.Spec(("n",), "f4"))
+    assert "Conv" in [node.op_type for node in model.graph.node]
+    for x in (GAIN[:1], GAIN[:5], WEIGHT.ravel()):
+        assert_same(run_model(model, x), np.convolve(x, BIAS, mode), 16, scaled=True)
 
 
 def test_scan_where_there_is_a_row():

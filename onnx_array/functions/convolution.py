@@ -15,9 +15,11 @@ from ..graph.node import BOOL, FLOAT16, FLOAT32, INT64, Node
 from ..graph.numbers import larger, require_at_least, smaller, to_dim, to_size
 from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import result_dtype, to_node
+from ..tensors.scope import current_scope
 from . import elementwise as ew
 from .definition import Array, array_function
 from .joining import atleast_1d
+from .sliding import windows_of
 
 __all__ = ["convolve", "correlate"]
 
@@ -90,7 +92,22 @@ class _Sum:
         (total,) = p.for_loop(diagonals, step, [p.full((rows, _BLOCK), 0, taps.dtype)])
         return [p.slice_axis(p.reshape(total, (rows * _BLOCK,)), 0, 0, self.length)]
 
+    def _suits_conv(self) -> bool:
+        """Whether ONNX's Conv gives this sum. It has only float32, and multiplies its padding too."""
+        scope, is_unpadded = current_scope(), self._padded() is self.signal
+        is_safe = is_unpadded or bool(_all_finite(self.taps).scalar)
+        is_exporting = scope is not None and scope.root.is_exporting
+        return is_exporting and self.taps.dtype == FLOAT32 and type(self.width) is int and is_safe
+
+    def by_windows(self) -> Node:
+        """The form that lowering writes as Conv."""
+        product = p.matmul(windows_of(self._padded(), 0, self.width), p.along(self.taps, 0, 2))
+        return p.reshape(product, (self.length,))
+
     def result(self) -> Node:
+        if self._suits_conv() and self.width > 1:
+            # There is always one element at least, which Conv needs and the bounds may not show.
+            return dataclasses.replace(self, length=larger(self.length, 1)).by_windows()
         if type(self.width) is int and self.width <= _MOST_UNROLLED_TAPS:
             return self.unrolled()
         if self.taps.dtype.kind in "iu":

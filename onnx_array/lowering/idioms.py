@@ -203,4 +203,7 @@ def _windows_times_taps(b: Builder, node: Node) -> str | None:
     (x, positions), (count, width) = windows.inputs, windows.shape
     if x.size != count + width - 1 or positions is not p.along(p.iota(count), 0, 2) + p.iota(width):
         return None
-    return _conv(b, b.names[x], b.op("Squeeze", b.names[column], b.constant([1])))
+    taps = column.inputs[0] if column.op == "reshape" and column.inputs[0].ndim == 1 else None
+    if column.value is not None:
+        return _conv(b, b.names[x], b.constant(column.value[:, 0], FLOAT32))
+    return _conv(b, b.names[x], b.reshape(b.names[column], (width,)) if taps is None else b.names[taps])

@@ -172,6 +172,9 @@ def _trace(function: Callable[..., Any], inputs: Inputs) -> tuple[Trace, dict[in
     labels: dict[int, list[str]] = {}
 
     def with_numbered_labels(*args: Any) -> Any:
+        scope = current_scope()
+        assert scope is not None
+        scope.is_exporting = True
         leaves, structure = trees.flattened(stand_in(function)(*args))
         numbered = [leaf.indices if type(leaf) is estimators.Labels else leaf for leaf in leaves]
         for leaf in numbered:
