@@ -19,7 +19,7 @@ from paths import assert_same, copies, leaves, run_eager, run_model
 
 import onnx_array as ox
 
-DTYPES = [*"? i1 i2 i4 i8 u1 u2 u4 u8 f2".split(), *["f4", "f8"] * 4]  # noqa: SIM905
+DTYPES = [*"? i1 i2 i4 i8 u1 u2 u4 u8 f2".split(), *["f4", "f8"] * 4]
 LENGTHS = [0, 1, 1, 2, 2, 3, 3, 3, 4, 5, 7, 16, 17, 33, 70]
 LARGE_LENGTHS = [1, 2, 3, 40, 129, 700, 5001, 70_001]
 MOST_ELEMENTS = 600_000
@@ -153,7 +153,7 @@ class Writer:
                 f"{a}[{self.fancy_key(a)}]",
                 f"xp.permute_dims({a}, {order})",
                 f"xp.reshape({a}, {self.choose(['-1', '(2, -1)', '(-1, 3)', f'{a}.shape[::-1]'])}).copy()",
-                f"xp.concat([{a}, {self.variable()}, {a}[::-1]][: {self.choose([2, 3])}], axis={self.axis(a)})",
+                f"xp.concat([{a}, {self.variable()}{self.choose(['', f', {a}[::-1]'])}], {self.axis(a)})",
                 f"xp.stack([{a}, {self.variable()}], axis={self.axis(a)})",
                 f"xp.roll({a}, {self.choose([1, -2, 5])}, {self.axis(a)})",
                 f"xp.repeat({a}, 2, {self.axis(a)})",

@@ -16,6 +16,15 @@ def test_a_block_confines_a_change():
     assert seen == [ox.config.threads] == [0]
 
 
+def test_blocks_that_begin_together_leave_nothing_behind():
+    before, first, second = repr(ox.config), ox.config(threads=1), ox.config(fusion=False)
+    with first:
+        pass
+    with second:
+        pass
+    assert repr(ox.config) == before
+
+
 def test_a_call_or_an_assignment_lasts():
     try:
         ox.config(threads=3)

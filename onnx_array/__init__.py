@@ -22,8 +22,8 @@ from numpy import (
     uint64,
 )
 
-from . import functions as _functions
 from . import fft, linalg, special
+from . import functions as _functions
 from .errors import TracingError
 from .functions import *
 from .graph.numbers import Dim

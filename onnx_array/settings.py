@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import threading
 from contextvars import ContextVar
 from typing import Any
 
@@ -27,6 +28,7 @@ _INTERNED: dict[tuple[Any, ...], Settings] = {}
 _NAMES = tuple(field.name for field in dataclasses.fields(Settings))
 _SMALLEST = {"threads": 0, "cache_size": 1, "max_nodes": 1}
 _MOST_THREADS = 1024
+_MOST_UNSETTLED = 256
 
 
 def _validate(name: str, value: Any) -> None:
@@ -49,29 +51,41 @@ def current() -> Settings:
     return _in_block.get() or _global
 
 
-def _install(settings: Settings) -> None:
-    global _global
-    if _in_block.get() is None:
-        _global = settings
-    else:
-        _in_block.set(settings)
-
-
 class _Change:
-    """A change that is in force at once, and that a `with` statement confines to its block and thread."""
+    """A change that is in force at once, and that a `with` statement then confines to its block and thread."""
 
     def __init__(self, changes: dict[str, Any]) -> None:
-        self._before = current()
-        self._after = self._before.changed(**changes)
-        _install(self._after)
+        self.changes, self._block = changes, _in_block.get()
+        changed = current().changed(**changes)
+        if self._block is None:
+            _revise(add=self)
+        else:
+            _in_block.set(changed)
 
     def __enter__(self) -> None:
-        if current() is self._after:
-            _install(self._before)
-        self._token = _in_block.set(self._after)
+        if self._block is None:
+            _revise(withdraw=self)
+        else:
+            _in_block.set(self._block)
+        self._token = _in_block.set(current().changed(**self.changes))
 
     def __exit__(self, *exception: object) -> None:
         _in_block.reset(self._token)
+
+
+_settled = _global
+_unsettled: list[_Change] = []
+"""The latest global changes. Any may yet be withdrawn, in any order if several threads enter blocks."""
+_revising = threading.Lock()
+
+
+def _revise(add: _Change | None = None, withdraw: _Change | None = None) -> None:
+    global _global, _settled
+    with _revising:
+        _unsettled[:] = [change for change in (*_unsettled, add) if change and change is not withdraw]
+        if len(_unsettled) > _MOST_UNSETTLED:
+            _settled = _settled.changed(**_unsettled.pop(0).changes)
+        _global = _settled.changed(**{k: v for change in _unsettled for k, v in change.changes.items()})
 
 
 class Config:

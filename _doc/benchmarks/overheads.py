@@ -151,9 +151,8 @@ def memory():
     for name in ("polynomial", "softmax", "standardise", "option_price", "nearest"):
         function, args = workload(name)
         extra = in_new_process(f"import overheads; print(overheads.peak_growth({name!r}))")
-        print(
-            f"peak memory of {name}: {ox.jit(function)(*args).nbytes / 2**20:.1f} MB of output and {extra:.1f} MB more"
-        )
+        output = ox.jit(function)(*args).nbytes / 2**20
+        print(f"peak memory of {name}: {output:.1f} MB of output and {extra:.1f} MB more")
 
 
 def scaling():

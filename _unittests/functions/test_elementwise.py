@@ -12,8 +12,8 @@ import onnx_array as ox
 
 DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 PATHS = ("eager", "jit", "onnx")
-UNARY = """abs negative positive sign square sqrt floor ceil trunc rint round isnan isinf isfinite logical_not
-    bitwise_invert conj real imag"""
+UNARY = """abs negative positive sign square sqrt floor ceil trunc rint round isnan isinf isfinite
+    logical_not bitwise_invert conj real imag"""
 BINARY = """add subtract multiply divide floor_divide remainder fmod equal not_equal less less_equal greater
     greater_equal logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor left_shift right_shift"""
 

@@ -22,7 +22,8 @@ def test_without_the_shim_there_is_one_warning_and_the_same_answers():
         sys.modules["onnx_array.fusion._shim"] = None
         warnings.simplefilter("always")
         x = np.ones(100_000)
-        print(ox.jit(lambda x: (x * 2).sum())(x), ox.jit(lambda x: x.max() + 1)(x), ox.linalg.det(2 * np.eye(2)))
+        print(ox.jit(lambda x: (x * 2).sum())(x), ox.jit(lambda x: x.max() + 1)(x))
+        print(ox.linalg.det(2 * np.eye(2)))
     """)
     assert done.stdout.split() == ["200000.0", "2.0", "4.0"]
     assert done.stderr.count("Warning") == 1 and "C compiler" in done.stderr
@@ -73,10 +74,12 @@ def test_loops_stay_inside_their_buffers(processor):
             y = x.copy()
             y[1:-1, 1:] = x[2:, :-1] + x[:-2, 1:]
             joined = np.concatenate([x[::-1, ::-1] + 1, x * 2], axis=1)
-            return y, joined, x[:, -1] + x[:, 0], x.max(0), x.max(1), x.T + 1, x.ravel()[::2] + 1, x[x[:, 0] > 9]
+            strided = x[:, -1] + x[:, 0], x.T + 1, x.ravel()[::2] + 1
+            return y, joined, *strided, x.max(0), x.max(1), x[x[:, 0] > 9]
 
         for dtype in ("u1", "f4"):
-            for dynamic, shapes in ((True, [(67, 35), (3, 2), (1, 1), (33, 129)]), (False, [(4099, 3), (4096, 2)])):
+            symbolic, fixed = [(67, 35), (3, 2), (1, 1), (33, 129)], [(4099, 3), (4096, 2), (131, 133)]
+            for dynamic, shapes in ((True, symbolic), (False, fixed)):
                 jitted = ox.jit(function, dynamic=dynamic)
                 for shape in shapes:
                     x = (np.arange(np.prod(shape)).reshape(shape) % 97).astype(dtype)

@@ -72,10 +72,16 @@ def test_unsupported_data_is_refused(value):
 
 
 def test_unsupported_function_or_keyword_is_named():
-    with pytest.raises(NotImplementedError, match="numpy.is_busday"):
+    with pytest.raises(NotImplementedError, match=r"numpy\.is_busday"):
         np.is_busday(ox.asarray([1]))
     with pytest.raises(TypeError, match="order"):
         np.sort(ox.asarray([1]), order="a")
+
+
+def test_numpy_can_save_and_inspect_a_tensor(tmp_path):
+    tensor = ox.asarray([1, 2])
+    np.save(tmp_path / "t.npy", tensor)
+    assert np.load(tmp_path / "t.npy").tolist() == [1, 2] and np.shares_memory(tensor, tensor[1:])
 
 
 def test_large_arrays_agree_with_small_ones():

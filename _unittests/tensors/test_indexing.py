@@ -10,11 +10,11 @@ import onnx_array as ox
 X = np.arange(60.0).reshape(3, 4, 5)
 MASK = np.array([True, False, True, True])
 KEYS = [
-    s_[1], s_[-1, 2], s_[1, 2, 3], s_[..., 0], s_[None, :, None], s_[::-1, 1:, ::2], s_[5:], s_[()], s_[-9::-1],
-    s_[[2, 0, 2]], s_[:, [1, -1]], s_[[0, 1], [1, 2]], s_[[0, 1], :, [1, 2]], s_[0, :, [1, 2]], s_[:, 0, [1, 2]],
-    s_[[[0], [2]], [1, 3], 1:], s_[:, [0, 1], ..., [1, 2]], s_[None, [0, 1], None, [1, 2]], s_[[]], s_[True],
-    s_[False], s_[:, MASK], s_[1:, MASK, [0, 1, 1]], s_[X[..., 0] > 20], s_[X % 7 == 0], s_[np.array(1)],
-    s_[np.array([1, 0], "u1"), ::-1],
+    s_[1], s_[-1, 2], s_[1, 2, 3], s_[..., 0], s_[None, :, None], s_[::-1, 1:, ::2], s_[5:], s_[()],
+    s_[-9::-1], s_[[2, 0, 2]], s_[:, [1, -1]], s_[[0, 1], [1, 2]], s_[[0, 1], :, [1, 2]], s_[0, :, [1, 2]],
+    s_[:, 0, [1, 2]], s_[[[0], [2]], [1, 3], 1:], s_[:, [0, 1], ..., [1, 2]], s_[None, [0, 1], None, [1, 2]],
+    s_[[]], s_[True], s_[False], s_[:, MASK], s_[1:, MASK, [0, 1, 1]], s_[X[..., 0] > 20], s_[X % 7 == 0],
+    s_[np.array(1)], s_[np.array([1, 0], "u1"), ::-1],
 ]  # fmt: skip
 
 
@@ -64,7 +64,7 @@ def test_last_of_repeated_writes_stays():
 )
 def test_bad_key_raises_index_error(key):
     for function in (lambda x: x[key], ox.jit(lambda x: x[key])):
-        with pytest.raises(IndexError, match="test_indexing.py"):
+        with pytest.raises(IndexError, match=r"test_indexing\.py"):
             function(ox.asarray(X))
 
 
@@ -76,7 +76,7 @@ def test_traced_index_out_of_range_raises_and_changes_nothing(length, bad):
 
     at, x = np.full(length, bad), X.copy()
     for function in (lambda x, at: x[0, at, 0] * 2 + 1, lambda x, at: x[at * 0, at, at * 0], write):
-        with pytest.raises(IndexError, match="test_indexing.py"):
+        with pytest.raises(IndexError, match=r"test_indexing\.py"):
             ox.jit(function)(x, at)
     assert np.array_equal(x, X)
 

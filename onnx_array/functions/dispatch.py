@@ -18,6 +18,11 @@ from ..tensors.scope import current_scope
 from .catalogue import counterpart
 from .eager import map_tensors
 
+_ONLY_LOOK_AT_DATA = frozenset(
+    "array2string array_repr array_str may_share_memory shares_memory".split()
+    + "save savetxt savez savez_compressed".split()
+)
+
 
 def lift(result: Any) -> Any:
     """Turn the arrays that NumPy made while tracing into tensors, which traced values can index and fill."""
@@ -49,7 +54,7 @@ def _fold(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> An
 
 def call(name: str, theirs: Callable[..., Any], ours: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Call our version of a function. What it cannot do, NumPy may, but only to fold constants."""
-    kwargs = {key: value for key, value in kwargs.items() if value is not np._NoValue}  # type: ignore[attr-defined]
+    kwargs = {key: value for key, value in kwargs.items() if value is not np._NoValue}
     try:
         if ours is None:
             raise located(NotImplementedError(f"{name} is not supported on onnx_array tensors"))
@@ -74,6 +79,8 @@ def _array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs
 
 def _array_function(self: Any, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     module, name = function.__module__, function.__name__
+    if name in _ONLY_LOOK_AT_DATA:
+        return _fold(function, args, kwargs)
     return call(f"{module}.{name}", function, counterpart(module, name), *by_position(function, args, kwargs))
 
 
@@ -102,6 +109,7 @@ def _missing_attribute(self: Tensor, name: str) -> Any:
 
 
 def bind() -> None:
-    for kind in (Tensor, TracedNumber):
-        kind.__array_ufunc__, kind.__array_function__ = _array_ufunc, _array_function  # type: ignore[attr-defined]
+    kinds: tuple[Any, ...] = (Tensor, TracedNumber)
+    for kind in kinds:
+        kind.__array_ufunc__, kind.__array_function__ = _array_ufunc, _array_function
     Tensor.__getattr__ = _missing_attribute  # type: ignore[method-assign]

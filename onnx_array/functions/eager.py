@@ -73,7 +73,7 @@ class _Program:
         return map_tensors(lambda traced: wrap(next(results), traced._is_scalar), self.result)
 
 
-def _describe(value: Any, arrays: list[np.ndarray]) -> Hashable:
+def _describe(value: Any, arrays: list[np.ndarray]) -> Any:
     """Return a cache key for an argument, and collect its tensors' data."""
     if type(value) is EagerTensor:
         arrays.append(value._array)

@@ -30,4 +30,4 @@ class __array_namespace_info__:
 
     def dtypes(self, *, device: Any = None, kind: Any = None) -> dict[str, np.dtype]:
         check_device(device)
-        return np.__array_namespace_info__().dtypes(kind=kind)  # type: ignore[return-value]
+        return np.__array_namespace_info__().dtypes(kind=kind)

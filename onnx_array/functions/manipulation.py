@@ -21,8 +21,8 @@ from .definition import Array, Axes, Nested, Operand, Out, array_function, view_
 
 __all__ = [
     "broadcast_arrays", "broadcast_shapes", "broadcast_to", "concat", "concatenate", "expand_dims", "flip",
-    "matrix_transpose", "moveaxis", "ndim", "permute_dims", "ravel", "repeat", "reshape", "roll", "shape", "size",
-    "squeeze", "stack", "swapaxes", "tile", "transpose", "unstack",
+    "matrix_transpose", "moveaxis", "ndim", "permute_dims", "ravel", "repeat", "reshape", "roll", "shape",
+    "size", "squeeze", "stack", "swapaxes", "tile", "transpose", "unstack",
 ]  # fmt: skip
 
 
@@ -50,7 +50,8 @@ def _resolved(shape: Any, total: Any) -> tuple[Any, ...]:
     unknown = [axis for axis, size in enumerate(wanted) if size < 0]
     if len(unknown) > 1:
         raise ValueError("can only specify one unknown dimension")
-    complaint = f"cannot reshape array of size {facts.shown(to_shape([total])[0])} into shape {facts.describe(to_shape(wanted))}"
+    elements, target = facts.shown(to_shape([total])[0]), facts.describe(to_shape(wanted))
+    complaint = f"cannot reshape array of size {elements} into shape {target}"
     for axis in unknown:
         known = math.prod(p.replaced(wanted, axis))
         require_at_least(known, 1, complaint)
@@ -67,7 +68,7 @@ def reshape(x: Array, /, shape: Any, order: str = "C", *, copy: bool | None = No
     require_c_order(order)
     step = Reshape(to_shape(_resolved(shape, x.size)))
     if copy is False and isinstance(x, EagerTensor):
-        x.numpy().reshape(step.shape, copy=False)  # type: ignore[call-overload]
+        x.numpy().reshape(tuple(map(sizes.estimate, step.shape)), copy=False)
     return (x.copy("C") if copy else x)._view(step)
 
 

@@ -48,7 +48,7 @@ _UNARY = {"neg": ew.negative, "pos": ew.positive, "abs": ew.absolute, "invert": 
 _METHODS = """
     all any argmax argmin argpartition argsort astype choose clip conj conjugate cumprod cumsum diagonal dot
     max mean min nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var
-""".split()  # noqa: SIM905
+""".split()
 """Functions that are also methods, with the tensor as their first argument."""
 
 _OPERANDS = (Tensor, *WEAK_TYPES, np.ndarray, np.generic, list, tuple, range)

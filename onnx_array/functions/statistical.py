@@ -20,8 +20,8 @@ from .definition import Array, Axes, Operand, Out, array_function
 from .manipulation import ravel
 
 __all__ = [
-    "all", "amax", "amin", "any", "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "max", "mean", "min",
-    "prod", "std", "sum", "var",
+    "all", "amax", "amin", "any", "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "max", "mean",
+    "min", "prod", "std", "sum", "var",
 ]  # fmt: skip
 
 

@@ -100,7 +100,7 @@ class Function:
         return Register(spread, x.dtype, lanes)
 
     def alike(self, *operands: Any) -> list[Register]:
-        """Give the operands one number of lanes. A Python number takes the dtype of the register before it."""
+        """Give the operands one number of lanes. A Python number takes the dtype of the one before it."""
         lanes = max(x.lanes for x in operands if isinstance(x, Register))
         registers: list[Register] = []
         for x in operands:

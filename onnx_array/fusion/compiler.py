@@ -20,7 +20,7 @@ _SMALL = 1 << 13
 """Below this many elements, a loop saves only the overhead of a few nodes, at some 10 ms of compiling."""
 _MOST_SMALL_KERNELS = 32
 _FEW_STAGES = 8  # with so few, compiling them all may spare the call its session
-_ONE_GOOD_NODE = {*VIEWS, *"add subtract multiply divide cast less less_equal equal concat take".split()}  # noqa: SIM905
+_ONE_GOOD_NODE = {*VIEWS, *"add subtract multiply divide cast less less_equal equal concat take".split()}
 
 
 def compile_graph(graph: Graph, fuse: bool) -> Graph:

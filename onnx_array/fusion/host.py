@@ -9,13 +9,11 @@ import platform
 import threading
 from typing import Any
 
-_lock = threading.RLock()
+_lock = threading.Lock()
 _library_numbers = itertools.count()
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit
-    )  # type: ignore[attr-defined]
+if hasattr(os, "register_at_fork"):  # so that no child inherits LLVM in the middle of a compilation
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 @functools.cache

@@ -42,11 +42,8 @@ class LoopWriter:
         self._body(self._schedule.root)
 
     def _body(self, loop: Loop) -> None:
-        steps = [
-            *((v.level, 1, v) for v in loop.values),
-            *((child.level, 0, child) for child in loop.children),
-        ]
-        for _, _, step in sorted(steps, key=lambda step: step[:2]):
+        steps: list[Loop | Value] = [*loop.children, *loop.values]
+        for step in sorted(steps, key=lambda step: step.level):  # of one level, the loops come first
             if isinstance(step, Loop):
                 self._loop(step)
                 continue
@@ -151,9 +148,9 @@ class LoopWriter:
         return Place(base, self._frame.evaluate(address), self._along.lanes, self._frame.evaluate(stride))
 
     def _row_place(self, kept: Value, loop: Loop) -> Place:
-        """Where a value is kept: side by side along `loop`, or a vector for each turn if the lanes are outside."""
+        """Where a value is kept: side by side along `loop`, or a vector a turn if the lanes are outside."""
         assert isinstance(loop.extent, int)
-        width = 1 if self._along in (None, loop) else self._along.lanes  # type: ignore[union-attr]
+        width = 1 if self._along in (None, loop) else self._along.lanes
         if kept not in self._rows:
             element = "i8" if kept.dtype == BOOL else element_type(kept.dtype)
             self._rows[kept] = self._f.slot(f"[{loop.extent * width + 64} x {element}]")
@@ -174,7 +171,7 @@ class LoopWriter:
         first = f.intrinsic(
             "smax", f.intrinsic("smin", self._frame.evaluate(margin), literal(256)), literal(-256)
         )
-        needed = sequence([-step * lane for lane in range(along.lanes)], _INT32)  # type: ignore[operator]
+        needed = sequence([-step * lane for lane in range(along.lanes)], _INT32)
         return f.binary("icmp sle", needed, f.convert("trunc", first, _INT32))
 
     def _value(self, value: Value) -> Register:

@@ -15,7 +15,7 @@ _BYTE = np.dtype(np.uint8)
 
 @dataclasses.dataclass
 class Place:
-    """Elements of the buffer at `base`: lane `k` is at `position + k * stride`, or at lane `k` of `position`."""
+    """Elements of a buffer: lane `k` is at `position + k * stride`, or at lane `k` of `position`."""
 
     base: str
     position: Register

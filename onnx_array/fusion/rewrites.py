@@ -44,7 +44,7 @@ def _first_extreme(node: Node, x: Node) -> Node:
 
 
 def _product_as_sum(node: Node, a: Node, b: Node) -> Node:
-    """MatMul suits large matrices. With a vector or tiny ones, the work is reading memory, which loops do best."""
+    """MatMul suits large matrices. With vectors or tiny ones the work is reading, which loops do best."""
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
     suits_loops = (
         1 in (rows, columns)

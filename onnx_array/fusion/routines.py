@@ -78,4 +78,4 @@ def _view(address: int | None, dtype: np.dtype, shape: list[int]) -> np.ndarray:
     length = math.prod(shape) * dtype.itemsize
     if not length or address is None:
         return np.empty(shape, dtype)
-    return np.frombuffer((ctypes.c_char * length).from_address(address), dtype).reshape(shape)
+    return np.frombuffer(memoryview((ctypes.c_char * length).from_address(address)), dtype).reshape(shape)

@@ -36,7 +36,7 @@ def _split(stage: Stage, outer: Loop, band: int, values: list[Value]) -> None:
     rows = stage.body.child(sizes.minimum(band, outer.extent - first), OUTPUT_LEVEL)
     outer.extent = (outer.extent + band - 1) // band
     rows.stores, stage.body.stores, stage.body = stage.body.stores, [], rows
-    moved = {outer.counter: first + rows.counter.expr}
+    moved: dict[sizes.Symbol, sizes.Size] = {outer.counter: first + rows.counter.expr}
     for value in values:
         value.address = sizes.substitute(value.address, moved)
         value.guard = frozenset(sizes.substitute(margin, moved) for margin in value.guard)

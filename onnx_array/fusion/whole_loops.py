@@ -35,7 +35,7 @@ def _bytes(node: Node) -> int:
 
 
 def whole_loop(node: Node) -> Source | None:
-    """Return the code for a loop node whose body is compiled already, if that body is small and all kernels."""
+    """Return the code for a loop whose body is compiled already, if that is small and all kernels."""
     body: Graph = node.params["body"]
     stored = [x for x in body.nodes if x.op == "pick"] + list(body.outputs)
     constants = [x for x in body.nodes if x.op == "constant"]
@@ -128,7 +128,7 @@ class _Driver:
         self._f.leave(literal(0))
 
     def _prepare(self, call: Node) -> tuple[Node, str, int]:
-        """Fill in a callee's buffers and sizes, and let it plan. Return the arguments with which to run it."""
+        """Fill in a callee's buffers and sizes, and let it plan. Return the arguments to run it with."""
         f, results = self._f, p.picks(call)
         buffers = [*map(self._place, (*call.inputs, *results)), self._stop]
         data, plan = f.slot(f"[{len(buffers)} x ptr]"), f.slot("[2 x i64]")

@@ -161,7 +161,7 @@ def make(op: str, inputs: tuple[Node, ...], dtype: np.dtype, shape: Shape, /, **
     if node is None:
         evaluate = PRIMITIVES[op].evaluate
         if evaluate is not None and 0 in shape and sizes.is_static(shape):
-            return constant(np.empty(shape, dtype))  # type: ignore[arg-type]
+            return constant(np.empty(shape, dtype))
         node = Node(op, inputs, dtype, shape, params)
         if evaluate is not None and _is_worth_folding(node):
             return constant(apply_with_numpy(node, [operand.params["value"] for operand in inputs]))

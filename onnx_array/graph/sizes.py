@@ -300,7 +300,7 @@ def _replace(size: Size, value_of: Callable[[Symbol], Size]) -> Size:
 def substitute(size: Size, values: Mapping[Symbol, Size]) -> Size:
     if not isinstance(size, Expr) or size.symbols.isdisjoint(values):
         return size
-    return _replace(size, lambda symbol: values[symbol] if symbol in values else symbol.expr)
+    return _replace(size, lambda symbol: value if (value := values.get(symbol)) is not None else symbol.expr)
 
 
 def hint(size: Size) -> int | None:

@@ -26,7 +26,7 @@ WEAK_TYPES: dict[type, type] = {
     Dim: int,
     TracedFloat: float,
 }
-"""The types of Python scalars, which take the dtype of the arrays that they meet, and what each stands for."""
+"""The types of Python scalars, which take the dtype of arrays that they meet, and what each stands for."""
 
 
 def holds_tensor(value: Any, kinds: Any = (Tensor, TracedNumber)) -> bool:

@@ -41,7 +41,7 @@ class _Identity:
         return type(other) is _Identity and other.value is self.value
 
 
-def static_key(value: Any) -> Hashable:
+def static_key(value: Any) -> Any:
     """Return a key that differs wherever a trace could: `1`, `1.0` and `True` do, and so do 0.0 and -0.0."""
     leaves, structure = trees.flattened(value)
     if structure is not None:
@@ -145,7 +145,7 @@ class ArrayKind:
 
 def read_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
     leaves, structure = trees.flattened((args, kwargs))
-    kinds: list[Hashable] = []
+    kinds: list[Any] = []
     numbers: list[int | float] = []
     arrays, gives_tensors = [], False
     for leaf in leaves:

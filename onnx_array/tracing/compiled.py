@@ -37,7 +37,7 @@ class Compiled:
         self.last_numbers: Sequence[int | float] = ()
         forms = [form for form, _ in self.trace.results]
         self.lone_form = None
-        """The form of the result, if a call needs no more than to run the session and return its one output."""
+        """The form of the result, if a call need only run the session and return its one output."""
         if self.trace.structure is None and not self.trace.written and not self.trace.relies_on_c_order:
             self.lone_form = forms[0] if forms[0] in (Form.ARRAY, Form.SCALAR) else None
 
@@ -89,9 +89,7 @@ class Compiled:
                 if other != index and _overlap(arrays[index], array):
                     pair = f"{self.names[index]!r}, which shares memory with {self.names[other]!r}"
                     raise located(
-                        ValueError(
-                            f"the function writes into {pair}; arguments that overlap cannot be written, so pass a copy"
-                        )
+                        ValueError(f"the function writes into {pair}; they overlap, so pass a copy")
                     )
         return given
 
@@ -102,6 +100,6 @@ class Compiled:
 
 def _overlap(a: np.ndarray, b: np.ndarray) -> bool:
     try:
-        return bool(np.shares_memory(a, b, max_work=_OVERLAP_EFFORT))  # type: ignore[call-overload]
+        return bool(np.shares_memory(a, b, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True

@@ -180,9 +180,9 @@ def _counted(length: Any, step: Callable[[Node, Any], tuple[Any, Any]], initial:
 
 
 def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_val: Any) -> Any:
-    """Replace the state by `body_fun(i, state)` for each `i` in `range(lower, upper)`; the bounds may be traced.
+    """Replace the state by `body_fun(i, state)` for each `i` in `range(lower, upper)`.
 
-    While tracing, `i` is an int64 scalar.
+    The bounds may be traced. While tracing, `i` is an int64 scalar.
     """
     if current_scope() is None:
         value = _own_copy(init_val)

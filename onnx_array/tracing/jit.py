@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import functools
 import itertools
+import operator
 import os
 import sys
 import threading
@@ -93,12 +94,11 @@ class JitFunction:
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], shortcut: Hashable) -> Any:
         call = read_call(*self._parameters.arrange(args, kwargs))
         compiled = self._compiled_for(call)
-        if shortcut and compiled.lone_form and len(args) == len(call.arrays):
-            if all(given is array for given, array in zip(args, call.arrays)):
-                with self._lock:
-                    if len(self._shortcuts) >= _SHORTCUTS:
-                        self._shortcuts.clear()
-                    self._shortcuts[shortcut] = compiled
+        is_as_given = len(args) == len(call.arrays) and all(map(operator.is_, args, call.arrays))
+        if shortcut and compiled.lone_form and is_as_given:
+            if len(self._shortcuts) >= _SHORTCUTS:
+                self._shortcuts.clear()
+            self._shortcuts[shortcut] = compiled
         return compiled.run(call)
 
     def _compiled_for(self, call: Call) -> Compiled:
@@ -187,7 +187,7 @@ class JitFunction:
         for name in getattr(self, "__qualname__", "").split("."):
             found = getattr(found, name, None)
         if found is self:
-            return self.__qualname__  # type: ignore[attr-defined]
+            return self.__qualname__
         return JitFunction, (self.__wrapped__, self._parameters.static, self._dynamic, self._target)
 
     def __repr__(self) -> str:

@@ -29,7 +29,7 @@ from ..tensors.scope import current_scope
 from . import randomness, user_code
 
 # Tracing these, even with static sizes, keeps large uniform arrays out of the graph.
-_LAZY = frozenset("zeros ones empty full eye identity arange tri".split())  # noqa: SIM905
+_LAZY = frozenset("zeros ones empty full eye identity arange tri".split())
 _INDEX_TRICKS = ("c_", "r_", "mgrid", "ogrid")
 _FUNCTION_TYPES = (FunctionType, BuiltinFunctionType, type(np.sum))
 
@@ -98,7 +98,7 @@ def _function(theirs: Any) -> Callable[..., Any]:
 
 def _scalar(kind: type, *args: Any) -> Any:
     """`np.float32(x)` and its kin."""
-    return functions.array(*args, dtype=kind)[()] if holds_tensor(args) else dispatch.lift(kind(*args))
+    return functions.array(args[0], kind)[()] if holds_tensor(args) else dispatch.lift(kind(*args))
 
 
 _SYMBOLIC_MATH = (FLOAT_OPERATIONS.keys() & vars(math).keys()) | {"floor", "ceil", "isnan"}
@@ -119,7 +119,7 @@ def _math_function(name: str) -> Callable[..., Any]:
 
 
 def _rounded(how: str, value: TracedFloat) -> Any:
-    """Return the floor, ceil or trunc of a float, which is symbolic only if there is no call to take it from."""
+    """Return a float's floor, ceil or trunc, which is symbolic only if no call gives its value."""
     if value.evaluate() is not None:
         return getattr(math, how)(value.specialise())
     whole = p.cast(p.PRIMITIVES[how].build(to_node(value)), INT64)
@@ -138,7 +138,7 @@ def _float(*args: Any) -> Any:
 
 def _int(*args: Any, **kwargs: Any) -> Any:
     if len(args) == 1 and not kwargs and isinstance(args[0], TracedNumber):
-        return args[0] if type(args[0]) is Dim else _rounded("trunc", args[0])
+        return args[0] if type(args[0]) is not TracedFloat else _rounded("trunc", args[0])
     return int(*args, **kwargs)
 
 

@@ -18,7 +18,7 @@ REFUSAL = (
 )
 _SEEDED = frozenset(
     "default_rng RandomState Random SeedSequence MT19937 PCG64 PCG64DXSM Philox SFC64".split()
-)  # noqa: SIM905
+)
 _HARMLESS = frozenset(["Generator", "BitGenerator"])
 
 

@@ -200,11 +200,14 @@ class StandIns:
     def _function(self, function: FunctionType) -> FunctionType:
         code, real = function.__code__, function.__globals__
         names = user_code.names_in(code)
-        if function.__builtins__.get("__import__") == self._import:
+        if real.get("__stand_ins__") is self:
             return function  # made by a copy, so it sees stand-ins already
         called = {name: f for name, f in numpy_stand_in.BUILTIN_TYPES.items() if name in names.only_called}
         called |= {"__import__": self._import, "super": self._super}
-        space = real | {"__builtins__": vars(builtins) | numpy_stand_in.BUILTINS | called}
+        space = real | {
+            "__stand_ins__": self,
+            "__builtins__": vars(builtins) | numpy_stand_in.BUILTINS | called,
+        }
         originals = function.__closure__ or ()
         cells = [
             cell if name in names.rebound else CellType() for name, cell in zip(code.co_freevars, originals)

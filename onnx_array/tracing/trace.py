@@ -58,7 +58,7 @@ class Trace:
 def trace(
     function: Callable[..., Any], structure: trees.Branch, leaves: Sequence[Any], numbers: Sequence[Node] = ()
 ) -> Trace:
-    """Trace `function` on the `(args, kwargs)` with these leaves. `numbers` are the symbolic scalars' inputs."""
+    """Trace `function` on the `(args, kwargs)` with these leaves. `numbers` are its scalar inputs."""
     known, inputs = facts.Facts(), [leaf for leaf in leaves if isinstance(leaf, Input)]
     leaves = [leaf.value if type(leaf) is Static else leaf for leaf in leaves]
     watch = Watch([function, *_methods_of(structure)], leaves)

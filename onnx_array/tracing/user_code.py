@@ -32,7 +32,7 @@ def package_of(value: Any) -> str:
 
 
 def is_opaque(value: Any) -> bool:
-    """Whether a module, class or function is Python's own or an array library's, with no state of the user's."""
+    """Whether a module, class or function is Python's or an array library's, with no state of the user's."""
     package = package_of(value)
     if package in _ARRAY_LIBRARIES:
         return True
@@ -50,7 +50,7 @@ def is_users(value: Any, packages: frozenset[str]) -> bool:
 
 def home_packages(function: Any) -> frozenset[str]:
     """Return the packages of the function being traced, which count as the user's even when installed."""
-    packages = set()
+    packages: set[str] = set()
     while function is not None and len(packages) < 8:
         packages.add(package_of(function if isinstance(function, FunctionType) else type(function)))
         inner = (getattr(function, name, None) for name in ("__func__", "func", "__wrapped__"))

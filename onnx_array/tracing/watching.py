@@ -53,6 +53,8 @@ class Watch:
     def __init__(self, callables: list[Any], arguments: Iterable[Any]) -> None:
         self._roots = [*callables, *arguments]
         self._packages = user_code.home_packages(callables[0])
+        self._bindings: list[tuple[Any, str, Any]] = []
+        self._containers: list[tuple[Any, list[Any]]] = []
 
     def __enter__(self) -> Watch:
         self._scan()
@@ -91,8 +93,7 @@ class Watch:
         self._names: set[str] = set()
         while True:
             known = len(self._names)
-            self._bindings: list[tuple[Any, str, Any]] = []
-            self._containers: list[tuple[Any, list[Any]]] = []
+            self._bindings, self._containers = [], []
             self._generators: list[Any] = []
             self._seen: dict[Any, Any] = {}
             pending = collections.deque((root, 0) for root in self._roots)
@@ -173,7 +174,7 @@ class Watch:
             parts += [
                 v
                 for name, v in vars(base).items()
-                if name in self._names or name.startswith("__") and callable(v)
+                if name in self._names or (name.startswith("__") and callable(v))
             ]
         return parts
 

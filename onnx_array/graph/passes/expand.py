@@ -9,7 +9,7 @@ from ..node import Node, walk
 
 
 def expand(graph: Graph, rule: Callable[[Node], Node | None]) -> Graph:
-    """Apply `rule`, which returns a node's replacement or None, everywhere: in bodies and in its own results."""
+    """Apply `rule`, which returns a replacement or None, everywhere: in bodies and in its own results."""
     final: dict[Node, Node] = {}
 
     def settle(root: Node) -> Node:

@@ -31,7 +31,7 @@ def _widen(node: Node) -> Node | None:
     if node.op == "nextafter":
         return p.cast(_next_half(*wide), FLOAT16)
     if node.op == "cumulative":
-        return p.sequential_cumulative(*node.inputs, **node.params)
+        return p.sequential_cumulative(node.inputs[0], **node.params)
     return p.cast(node.rebuild(wide), node.dtype)
 
 

@@ -67,7 +67,7 @@ def broadcast(x: Node, shape: Iterable[Any]) -> Node:
     shape = to_shape(shape)
 
     def complaint() -> str:
-        return f"could not broadcast array from shape {facts.describe(x.shape)} into shape {facts.describe(shape)}"
+        return f"could not broadcast array from shape {facts.describe(x.shape)} into {facts.describe(shape)}"
 
     if x.ndim > len(shape):
         raise ValueError(complaint())
