@@ -52,6 +52,15 @@ def test_one_model_serves_two_batch_sizes(function):
     assert_same(jitted(x), function(x), 16, scaled=True)
 
 
+def test_einops_keeps_no_size_of_a_trace():
+    def heads(x):
+        return einops.array_api.rearrange(x, "b (h d) -> (d b) h", h=2)
+
+    jitted = ox.jit(heads)
+    for x in (np.arange(rows * 4).reshape(rows, 4) for rows in (3, 4, 5)):
+        assert_same(jitted(x), heads(x))
+
+
 def test_zscore_of_a_constant_is_nan():
     x = np.full((3, 2), 0.1)
     assert np.isnan(run_model(ox.export(scipy.stats.zscore, x, verify=False), x)).all()

@@ -106,8 +106,7 @@ class _Sum:
 
     def result(self) -> Node:
         if self._suits_conv() and self.width > 1:
-            # There is always one element at least, which Conv needs and the bounds may not show.
-            return dataclasses.replace(self, length=larger(self.length, 1)).by_windows()
+            return self.by_windows()
         if type(self.width) is int and self.width <= _MOST_UNROLLED_TAPS:
             return self.unrolled()
         if self.taps.dtype.kind in "iu":

@@ -194,11 +194,10 @@ def _windows_times_taps(b: Builder, node: Node) -> str | None:
     if node.dtype != FLOAT32 or product.op != "matmul" or product.shape != (*node.shape, 1) or node.ndim != 1:
         return None
     windows, column = product.inputs
-    if (
-        windows.op != "take"
-        or windows.inputs[0].ndim != 1
-        or min(sizes.bounds(s)[0] for s in windows.shape) < 1
-    ):
+    if windows.op != "take" or windows.inputs[0].ndim != 1:
+        return None
+    # Conv has no empty result. If the bounds allow a count below 0, a check ensures that a window fits.
+    if sizes.bounds(windows.shape[0])[0] == 0 or sizes.bounds(windows.shape[1])[0] < 1:
         return None
     (x, positions), (count, width) = windows.inputs, windows.shape
     if x.size != count + width - 1 or positions is not p.along(p.iota(count), 0, 2) + p.iota(width):

@@ -18,7 +18,9 @@ from ..tensors.promotion import holds_tensor
 SEEN_AS_USERS = frozenset(["array_api_extra"])
 """Packages that need no more than the user's code gets: a `math` and an `isinstance` that know sizes."""
 
-_MODULES = frozenset(["scipy", "scipy.fft", "scipy.special", "scipy.stats", "array_api_compat"])
+_MODULES = frozenset(
+    ["scipy", "scipy.fft", "scipy.special", "scipy.stats", "array_api_compat", "einops", "einops.array_api"]
+)
 _REAL_TRANSFORMS = frozenset(["dct", "idct", "dst", "idst"])
 _LONGEST_REAL_TRANSFORM = 4096
 
@@ -63,6 +65,8 @@ def _counterpart(theirs: Function) -> Function | None:
     home = next(
         (m for m in sorted(_MODULES) if getattr(sys.modules.get(m), "__dict__", {}).get(name) is theirs), ""
     )
+    if home == "einops.array_api" and name in ("rearrange", "reduce", "repeat"):
+        return getattr(sys.modules["einops"], name)  # the same, but by way of our back end
     if home == "scipy.special":
         return counterpart(home, name)
     if home == "scipy.fft" and name in _REAL_TRANSFORMS:
