@@ -96,7 +96,7 @@ def test_carriers_keep_the_ends_of_the_range(dtype):
     hold(extremes, x, paths=EXPORTS)
 
 
-@pytest.mark.parametrize("name", "tan arcsin arccos arctan sinh cosh arcsinh arccosh arctanh".split())  # noqa: SIM905
+@pytest.mark.parametrize("name", "tan arcsin arccos arctan sinh cosh arcsinh arccosh arctanh".split())
 def test_float64_functions_without_a_kernel(name):
     x = f64(-0.9, -1e-9, 0.3, 0.999, 1.5, 20)
     hold(lambda xp, x: getattr(xp, name)(x), x, ulps=4, paths=EXPORTS)
