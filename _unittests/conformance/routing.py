@@ -83,9 +83,19 @@ class _Model:
         self._session = ort.InferenceSession(model.SerializeToString(), options)
         self._names = [value.name for value in model.graph.input]
 
+    def _run(self, feeds):
+        """A model's check fails in a node named after NumPy's exception, which some tests expect."""
+        try:
+            return self._session.run(None, feeds)
+        except Exception as error:
+            for kind in (ValueError, IndexError):
+                if f"Name:'{kind.__name__}: " in str(error):
+                    raise kind(str(error)) from error
+            raise
+
     def __call__(self, arrays):
         feeds = [np.stack([a.real, a.imag], -1) if a.dtype.kind == "c" else a for a in arrays]
-        results = iter(self._session.run(None, dict(zip(self._names, feeds, strict=True))))
+        results = iter(self._run(dict(zip(self._names, feeds, strict=True))))
 
         def next_result(dtype):
             result = next(results)
