@@ -1,5 +1,6 @@
 """Plain NumPy code: creating arrays, and what a function reads from outside its arguments."""
 
+import dataclasses
 import functools
 import random
 import types
@@ -69,6 +70,16 @@ class Buffer:
         return self
 
 
+@dataclasses.dataclass(frozen=True)
+class State:
+    total: np.ndarray
+
+    def plus(self, x):
+        scratch = np.zeros(x.shape)
+        scratch += x
+        return dataclasses.replace(self, total=self.total + scratch)
+
+
 def with_inner_import(x):
     import numpy
 
@@ -90,6 +101,8 @@ def with_constants_in_python(x):
     "function",
     [
         padded,
+        lambda x: State(x).plus(x).total,
+        lambda x: np.exp([x[0, 0], 1.0]),
         lambda x: Buffer(len(x)).add(x).add(1).data,
         with_inner_import,
         with_constants_in_python,
@@ -107,6 +120,12 @@ def test_numpy_code_runs_unchanged_and_keeps_sizes_symbolic(function):
         x = np.arange(2.0 * n).reshape(n, 2)
         assert_same(jitted(x), function(x))
     assert jitted.cache_info().misses == 2
+
+
+def test_methods_of_a_dataclass_argument_see_stand_ins():
+    result = ox.jit(State.plus)(State(X), X)
+    assert type(result) is State
+    assert_same([result.total, ox.jit(lambda state: state.plus(X).total)(result)], [2 * X, 3 * X])
 
 
 def test_numpy_itself_is_not_patched():

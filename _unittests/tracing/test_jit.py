@@ -129,6 +129,19 @@ def test_a_symbolic_int_behaves_as_an_int(function):
         assert_same(jitted(X, n), function(X, n))
 
 
+def test_a_cache_keyed_by_symbolic_numbers_stays_usable():
+    @functools.cache
+    def window(length, gain):
+        return np.hanning(length) * gain
+
+    def function(x, gain):
+        return x * window(len(x), gain)
+
+    jitted, calls = ox.jit(function), [(np.ones(n), n / 2) for n in (3, 4, 5, 4)]
+    assert_same([jitted(*args) for args in calls], [np.hanning(len(x)) * gain for x, gain in calls])
+    assert_same([function(*args) for args in calls], [np.hanning(len(x)) * gain for x, gain in calls])
+
+
 def test_python_errors_on_symbolic_numbers_still_come():
     jitted = ox.jit(lambda x, a, n: x.astype("u1") + n + 1 / a)
     jitted(X, 1.0, 1), jitted(X, 2.0, 2)

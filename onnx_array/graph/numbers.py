@@ -91,16 +91,18 @@ class Dim(TracedNumber):
 
     __slots__ = ("expr",)
 
-    def __init__(self, expr: Expr) -> None:
+    def __init__(self, expr: Size) -> None:
         self.expr = expr
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         # An int argument must keep passing `isinstance(n, int)` once it has become symbolic.
-        return int if all(s.bounds[0] == -math.inf for s in self.expr.symbols) else Dim
+        return int if all(s.bounds[0] == -math.inf for s in sizes.symbols_of([self.expr])) else Dim
 
     def specialise(self) -> int:
-        return facts.specialise(self.expr)
+        # Becoming that value keeps it usable after the trace, say as a key in the user's cache.
+        self.expr = value = facts.specialise(self.expr)
+        return value
 
     __index__ = specialise
 
@@ -173,7 +175,8 @@ class TracedFloat(TracedNumber):
         return FLOAT_OPERATIONS[self.op](*(_evaluate(operand, values) for operand in self.operands))
 
     def specialise(self) -> float:
-        _decide_floats(lambda value: struct.pack("d", value), self)
+        _decide_floats(lambda value: struct.pack("d", value), TracedFloat(self.op, self.operands, self._hint))
+        self.op, self.operands = "multiply", (self._hint, 1.0)  # from here on a constant, as a Dim would be
         return self.evaluate()
 
     def __hash__(self) -> int:
@@ -220,12 +223,20 @@ def _symbols_behind(value: Any) -> frozenset[sizes.Symbol]:
     return value.expr.symbols if type(value) is Dim else frozenset()
 
 
+def _is_constant(value: Any) -> bool:
+    if type(value) is TracedFloat:
+        return value.op != "argument" and all(map(_is_constant, value.operands))
+    return type(value) is not Dim or isinstance(value.expr, int)
+
+
 def _decide_floats(question: Callable[..., Any], *operands: Any) -> Any:
     """Answer `question(*operands)` for the call being traced, and require that answer of later calls."""
     hints = [_evaluate(operand, None) for operand in operands]
     if None in hints:
         raise located(TracingError("this number depends on a size that is known only when the graph runs"))
     answer = question(*hints)
+    if all(map(_is_constant, operands)):
+        return answer
     if question is not type:  # that one guards against Python's exceptions, which a model does not raise
         facts.active().sizes_in_float_guards.update(*map(_symbols_behind, operands))
     facts.active().float_guards.append(

@@ -44,6 +44,8 @@ def numpy_value(value: Any, is_called: bool) -> Any:
         if value.__module__.startswith("numpy.random"):
             return randomness.guarded(value, value.__name__)
         return _function(value)
+    if is_called and isinstance(value, np.ufunc):
+        return lambda *args, **kwargs: _call_ufunc(value, args, kwargs)
     if is_called and isinstance(value, type):
         if value is np.ndarray:
             return lambda shape, dtype=float, **rest: (np.ndarray if rest else functions.empty)(
@@ -67,7 +69,7 @@ class _Module(ModuleType):
         if self.__wrapped__ is math:
             return _math_function(name) if name in _SYMBOLIC_MATH else value
         caller = sys._getframe(1)
-        is_called = isinstance(value, type) and caller.f_lasti in user_code.callee_offsets(caller.f_code)
+        is_called = caller.f_lasti in user_code.callee_offsets(caller.f_code)
         return numpy_value(value, is_called)
 
     def __eq__(self, other: object) -> bool:
@@ -94,6 +96,13 @@ def _function(theirs: Any) -> Callable[..., Any]:
         return dispatch.lift(theirs(*args, **kwargs))
 
     return stand_in
+
+
+def _call_ufunc(ufunc: np.ufunc, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """NumPy dispatches on tensors, but not on lists of them, and makes plain arrays of other lists."""
+    if current_scope() is not None:
+        args = tuple(functions.asarray(x) if isinstance(x, list | tuple | range) else x for x in args)
+    return ufunc(*args, **kwargs)
 
 
 def _scalar(kind: type, *args: Any) -> Any:

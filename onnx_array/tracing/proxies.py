@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import inspect
-from types import FunctionType, MethodType
+from types import FunctionType, MemberDescriptorType, MethodType
 from typing import Any, Protocol
 
 _KEPT = frozenset(
     ["__new__", "__init__", "__del__", "__getattr__", "__getattribute__", "__setattr__", "__delattr__"]
 )
+_DATACLASS_MARKS = ("__dataclass_fields__", "__dataclass_params__")
 _OF_THE_TARGET = frozenset(["__eq__", "__hash__", "__repr__"])
 
 
@@ -34,7 +35,8 @@ def proxy(target: Any, stand_ins: Converter, is_local: bool = False) -> Any:
         value = getattr(target, name)
         if type(value) is MethodType and value.__self__ is target:
             return MethodType(stand_ins.of(value.__func__), self)
-        return value if is_local and name in getattr(target, "__dict__", ()) else stand_ins.of(value)
+        is_own = name in getattr(target, "__dict__", ()) or type(member) is MemberDescriptorType
+        return value if is_local and is_own else stand_ins.of(value)
 
     def assign(self: Any, name: str, value: Any) -> None:
         setattr(target, name, value if is_local else stand_ins.storable(value, f"the attribute {name}"))
@@ -56,6 +58,7 @@ def proxy(target: Any, stand_ins: Converter, is_local: bool = False) -> Any:
         "__setattr__": assign,
         "__delattr__": lambda _, name: delattr(target, name),
     }
+    members |= {name: getattr(kind, name) for name in _DATACLASS_MARKS if hasattr(kind, name)}
     return type(kind.__name__, (), {"__slots__": (), **members})()
 
 

@@ -135,22 +135,25 @@ class StandIns:
         has_content = getattr(value, "__dict__", None) or _has_methods(type(value))  # unlike a sentinel
         return type(value) is SimpleNamespace or (self._is_all_users(type(value)) and bool(has_content))
 
-    def _constructor(self, kind: type) -> Any:
-        """Return a stand-in for calling a class, whose instance belongs to the trace and may hold tensors."""
-        is_plain = kind.__new__ is object.__new__ and isinstance(kind.__init__, FunctionType)  # type: ignore[misc]
-        if (
-            not is_plain
-            or type(kind) not in (type, ABCMeta)
-            or is_dataclass(kind)
-            or not self._is_all_users(kind)
-        ):
+    def adopt(self, instance: Any) -> Any:
+        """Return a stand-in for an instance that belongs to the trace, and so may hold tensors."""
+        if not (self._is_all_users(type(instance)) and _has_methods(type(instance))):
+            return instance
+        self._note(instance, stand_in := proxy(instance, self, is_local=True))
+        return stand_in
+
+    def _constructor(self, kind: Any) -> Any:
+        """Return a stand-in for calling a class."""
+        is_plain = kind.__new__ is object.__new__ and isinstance(kind.__init__, FunctionType)
+        if not is_plain or type(kind) not in (type, ABCMeta) or not self._is_all_users(kind):
             return kind
 
         def construct(*args: Any, **kwargs: Any) -> Any:
-            instance: Any = object.__new__(kind)
-            self._note(instance, stand_in := proxy(instance, self, is_local=True))
-            stand_in.__init__(*args, **kwargs)
-            return stand_in
+            if is_dataclass(kind):  # a frozen one can initialise only itself
+                return self.adopt(kind(*args, **kwargs))
+            instance = self.adopt(object.__new__(kind))
+            instance.__init__(*args, **kwargs)
+            return instance
 
         return construct
 
@@ -244,6 +247,7 @@ class StandIns:
 
 
 def _has_methods(kind: type) -> bool:
+    members = (member for base in kind.__mro__[:-1] for member in vars(base).values())
     return any(
-        isinstance(member, FunctionType) for base in kind.__mro__[:-1] for member in vars(base).values()
+        isinstance(member, FunctionType | property) or hasattr(member, "__wrapped__") for member in members
     )

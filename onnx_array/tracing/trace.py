@@ -65,9 +65,9 @@ def trace(
     with facts.recording(known), Scope() as scope, watch, StandIns(function) as stand_ins:
         tensors = {id(x): JitTensor(x.node, x.is_scalar) for x in inputs}
         given = [tensors[id(leaf)] if isinstance(leaf, Input) else stand_ins.of(leaf) for leaf in leaves]
-        arguments = trees.unflatten(structure, given)
+        arguments = trees.unflatten(structure, given, stand_ins.adopt)
         before = trees.flattened(arguments)
-        returned = stand_ins.of(function)(*arguments[0], **arguments[1])
+        returned = _call(stand_ins.of(function), *arguments)
         _require_unchanged(before, arguments)
 
         cells = list(tensors.values())
@@ -80,6 +80,15 @@ def trace(
     graph = Graph.closing([*(x.node for x in inputs), *numbers], outputs, known.assumptions.items())
     graph = substitute_sizes(graph, known.replacements)
     return Trace(graph, result_structure, results, written, known, watch, scope.relies_on_c_order)
+
+
+def _call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except ValueError as error:
+        if isinstance(cause := error.__cause__, TracingError):  # NumPy hides it when an element is assigned
+            raise cause.with_traceback(error.__traceback__) from None
+        raise
 
 
 def _methods_of(structure: trees.Structure) -> list[type]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import OrderedDict, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..errors import located
@@ -41,7 +41,7 @@ def flatten(value: Any, leaves: list[Any], depth: int = 0) -> Structure:
         keys, items = tuple(value), value.values()
         extra = tuple(map(type, keys)), getattr(value, "default_factory", None)  # as 1 == 1.0 == True
     elif hasattr(kind, "__dataclass_fields__"):
-        attributes = _attributes(value)
+        kind, attributes = value.__class__, _attributes(value)  # it may be a proxy
         keys, items = tuple(attributes), attributes.values()
     else:
         leaves.append(value)
@@ -56,15 +56,16 @@ def flattened(value: Any) -> tuple[list[Any], Structure]:
     return leaves, flatten(value, leaves)
 
 
-def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
-    return _build(structure, iter(leaves))
+def unflatten(structure: Structure, leaves: Iterable[Any], adopt: Callable[[Any], Any] = lambda x: x) -> Any:
+    """The inverse of `flatten`. Each dataclass instance passes through `adopt`."""
+    return _build(structure, iter(leaves), adopt)
 
 
-def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
+def _build(structure: Structure, leaves: Iterator[Any], adopt: Callable[[Any], Any]) -> Any:
     if structure is None:
         return next(leaves)
     kind, keys, children, extra = structure
-    items = [_build(child, leaves) for child in children]
+    items = [_build(child, leaves, adopt) for child in children]
     if keys is None:
         return items if kind is list else tuple.__new__(kind, items)
     if kind is defaultdict:
@@ -74,7 +75,7 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
     instance: Any = object.__new__(kind)  # __init__ and __post_init__ have run on these values already
     for name, item in zip(keys, items):
         object.__setattr__(instance, name, item)
-    return instance
+    return adopt(instance)
 
 
 def paths(structure: Structure, prefix: str = "") -> Iterator[str]:
