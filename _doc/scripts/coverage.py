@@ -32,6 +32,8 @@ Missing
 
 {missing}
 
+Those that only print, save or compare addresses get an eager tensor's data, and run in NumPy.
+
 Differences from NumPy
 ----------------------
 

@@ -1,5 +1,8 @@
+import re
 import runpy
 from pathlib import Path
+
+from onnx_array.functions.catalogue import counterpart
 
 script = runpy.run_path(str(Path(__file__).parents[2] / "_doc" / "scripts" / "coverage.py"))
 
@@ -9,4 +12,17 @@ def test_at_least_340_names_are_provided():
 
 
 def test_the_page_is_current():
-    assert script["PAGE"].read_text() == script["page"](), "run `python _doc/scripts/coverage.py`"
+    """NumPy's own list varies with its version, so each name on the page is checked instead."""
+    text = script["PAGE"].read_text()
+
+    def is_provided(heading, following):
+        section = text.partition(f"\n{heading}\n---")[2].partition(f"\n{following}\n---")[0]
+        names = [name.rpartition(".") for name in re.findall(r"``([\w.]+)``", section) if "numpy" not in name]
+        modules = {"": script["MODULES"] if heading == "Provided" else ["numpy"]}
+        return {
+            any(counterpart(m, name) for m in modules.get(home, [f"numpy.{home}"])) for home, _, name in names
+        }
+
+    advice = "run `python _doc/scripts/coverage.py`"
+    assert is_provided("Missing", "Differences from NumPy") == {False}, advice
+    assert is_provided("Provided", "Also provided") == {True}, advice

@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
-from paths import check
+from paths import assert_same, check, run_model
 
 import onnx_array as ox
 
@@ -70,6 +70,13 @@ def test_signs_and_neighbours(dtype):
         return xp.copysign(a, b), xp.signbit(b), xp.nextafter(a, b), xp.where(a < b, a, b)
 
     check(function, values_of(dtype)[:, None], values_of(dtype), paths=PATHS, ulps=0)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_model_reads_the_sign_of_nan_from_opset_26(dtype):
+    x = np.array([np.nan, -np.nan, -0.0, 1], dtype)
+    model = ox.export(lambda x: (np.signbit(x), np.copysign(2, x)), x, opset=26)
+    assert_same(run_model(model, x), [np.signbit(x), np.copysign(2, x)])
 
 
 def test_float16_steps_to_every_neighbour():

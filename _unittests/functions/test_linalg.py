@@ -247,7 +247,7 @@ def test_bad_values_fail_the_run(name, a, message):
         with pytest.raises(np.linalg.LinAlgError, match=message):
             run(lambda a: function(a), a)
     with pytest.raises(Exception, match="ONNXRuntimeError"):
-        run_model(ox.export(lambda a: function(a), a), a)
+        run_model(ox.export(lambda a: function(a), a, verify=False), a)
 
 
 def test_values_that_are_not_finite_propagate():

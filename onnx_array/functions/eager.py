@@ -13,6 +13,7 @@ from .. import settings
 from ..graph import facts, sizes
 from ..graph.graph import Graph
 from ..graph.node import Node, parameter
+from ..graph.primitives import ELEMENTWISE
 from ..runtime.cache import LruCache
 from ..tensors import EagerTensor, JitTensor, Tensor
 from ..tensors.eager import wrap
@@ -25,6 +26,7 @@ LARGE = 1 << 15
 
 # A session for large arrays has threads of its own, so fewer of those are kept.
 _CAPACITY = {False: 1024, True: 32}
+_AROUND_A_LOOP = ("parameter", "constant", "reshape", "reduce", "arg_reduce")
 _PLAIN = frozenset([int, bool, str, type(None)])
 _caches: dict[bool, LruCache[Any]] = {False: LruCache(), True: LruCache()}
 
@@ -142,4 +144,5 @@ def _trace(record: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) 
     large = any(
         sizes.is_static(node.shape) and sizes.estimate(node.size) >= LARGE for node in graph.nested_nodes()
     )
-    return _Program(compile_eager(graph, large, fuse=large), result, large)
+    is_one_loop = all(node.op in ELEMENTWISE or node.op in _AROUND_A_LOOP for node in graph.nodes)
+    return _Program(compile_eager(graph, large, fuse=large or is_one_loop), result, large)

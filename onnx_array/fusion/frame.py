@@ -21,6 +21,7 @@ class Frame:
     def __init__(self, f: Function, inputs: Sequence[Node], failures: list[Failure]) -> None:
         self.f, self.failures = f, failures
         self.symbols: dict[Symbol, Register] = {}
+        self._hoisted: dict[Atom, Register] = {}
         self.input_sizes = [size for node in inputs for size in node.shape]
         for position, size in enumerate(self.input_sizes):
             if (symbol := sizes.as_symbol(size)) is not None and symbol not in self.symbols:
@@ -61,10 +62,19 @@ class Frame:
         for position, size in enumerate(values, first):
             self.f.do(f"store {self.evaluate(size)}, ptr {self.f.offset(base, INT64, literal(position))}")
 
+    def hoist(self, atoms: Sequence[Atom]) -> None:
+        """Compute these here, once, for all the code that follows in this block."""
+        for atom in atoms:
+            self._hoisted.pop(atom, None)
+        for atom in atoms:
+            self._hoisted[atom] = self.evaluate(atom.expr)
+
     def evaluate(self, size: Size, overrides: Mapping[Symbol, Register] | None = None) -> Register:
         def atom_value(atom: Atom) -> Register:
             if isinstance(atom, Symbol):
                 return overrides[atom] if overrides and atom in overrides else self.symbols[atom]
+            if not overrides and atom in self._hoisted:
+                return self._hoisted[atom]
             operands = [self.evaluate(operand, overrides) for operand in atom.operands]
             if isinstance(atom, Ramp):
                 return apply(self.f, "maximum", [*operands, literal(0)])

@@ -9,6 +9,8 @@ import platform
 import threading
 from typing import Any
 
+LINE_BYTES = 64
+
 _lock = threading.Lock()
 _library_numbers = itertools.count()
 

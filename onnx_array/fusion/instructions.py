@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -59,6 +60,12 @@ def _intrinsic(name: str) -> Instruction:
 def _float_extreme(wins: str) -> Instruction:
     # A NaN on either side wins; of two zeros, the second.
     return lambda f, a, b: f.select(f.binary("or", f.binary(wins, a, b), f.binary("fcmp uno", a, a)), a, b)
+
+
+def _divide(f: Function, a: Register, b: Register) -> Register:
+    if b.literal is not None and abs(math.frexp(b.literal)[0]) == 0.5 and 2.0**-60 < abs(b.literal) < 2.0**60:
+        return f.binary("fmul", a, 1 / b.literal)  # exact for a power of two
+    return f.binary("fdiv", a, b)
 
 
 def _shift(opcode: str) -> Instruction:
@@ -143,7 +150,7 @@ def _signbit(f: Function, x: Register) -> Register:
 _define("add", f=_binary("fadd"), iu=_binary("add"))
 _define("subtract", f=_binary("fsub"), iu=_binary("sub"))
 _define("multiply", f=_binary("fmul"), iu=_binary("mul"))
-_define("divide", f=_binary("fdiv"))
+_define("divide", f=_divide)
 _define("fmod", f=_binary("frem"))
 _define("floor_divide", iu=lambda f, a, b: _divide_integers(f, a, b)[0])
 _define("remainder", iu=lambda f, a, b: _divide_integers(f, a, b)[1])

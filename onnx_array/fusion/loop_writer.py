@@ -10,18 +10,34 @@ import numpy as np
 
 from ..graph import sizes
 from ..graph.node import BOOL, Node
-from ..graph.sizes import Size
+from ..graph.sizes import Atom, Quotient, Size
 from . import host, memory
 from .accumulators import Accumulator, RunningTotal, accumulator
 from .assembly import Register, element_type, literal, sequence
 from .frame import Frame
 from .instructions import apply
 from .memory import Place
-from .nest import Guard, Loop, Value
+from .nest import Guard, Loop, Value, innermost, loops_in
 from .schedule import Schedule, body_cost
 
 _COSTLY_BODY = 40  # beside this, masking every turn is nothing, and it halves the code
+_CACHE_BYTES = 1 << 20
+_NEAR, _FAR = 256, 4096  # bytes by which to prefetch
 _INT32 = np.dtype(np.int32)
+
+
+def _divisions_by_scope(root: Loop) -> dict[Loop, list[Atom]]:
+    """Find the outermost place for each division in an address, as LLVM would leave it in the inner loop."""
+    pending = [size for loop in root.subtree() for value in loop.values for size in value.expressions()]
+    found: set[Atom] = set()
+    while pending:
+        atoms = {atom for monomial in sizes.terms_of(pending.pop()) for atom in monomial} - found
+        found |= atoms
+        pending += (operand for atom in atoms for operand in atom.operands)
+    by_scope: dict[Loop, list[Atom]] = {}
+    for atom in sorted((atom for atom in found if isinstance(atom, Quotient)), key=lambda atom: atom.serial):
+        by_scope.setdefault(innermost(loops_in([atom.expr]), root), []).append(atom)
+    return by_scope
 
 
 class LoopWriter:
@@ -33,6 +49,7 @@ class LoopWriter:
         self._registers: dict[Value, Register] = {}
         self._accumulators: dict[Value, Accumulator] = {}
         self._rows: dict[Value, str] = {}
+        self._divisions = _divisions_by_scope(schedule.root)
         self._along: Loop | None = None
         """The loop around the present position that has lanes."""
         self._mask: Register | None = None
@@ -42,6 +59,7 @@ class LoopWriter:
         self._body(self._schedule.root)
 
     def _body(self, loop: Loop) -> None:
+        self._frame.hoist(self._divisions.get(loop, ()))
         steps: list[Loop | Value] = [*loop.children, *loop.values]
         for step in sorted(steps, key=lambda step: step.level):  # of one level, the loops come first
             if isinstance(step, Loop):
@@ -56,6 +74,7 @@ class LoopWriter:
                 self._accumulators[reduction].add(self._registers[reduction.operands[0]], mask)
         for store in loop.stores:
             place = self._place(self._targets[store.node], store.address)
+            self._prefetch(store.node, place, for_writing=True)
             memory.store(self._f, place, self._registers[store.value], self._mask)
 
     def _loop(self, loop: Loop) -> None:
@@ -147,6 +166,22 @@ class LoopWriter:
             return Place(base, self._per_lane(address), self._along.lanes)
         return Place(base, self._frame.evaluate(address), self._along.lanes, self._frame.evaluate(stride))
 
+    def _prefetch(self, buffer: Node, place: Place, for_writing: bool) -> None:
+        if sizes.bounds(buffer.size)[1] * buffer.dtype.itemsize >= _CACHE_BYTES:
+            walks_many_rows = self._along is not None and any(row.is_tile for row in self._along.children)
+            memory.prefetch(self._f, place, buffer.dtype, _NEAR if walks_many_rows else _FAR, for_writing)
+
+    def _prefetch_tile(self, value: Value, place: Place) -> None:
+        """Each row of a tile asks for one of the lines that the next tile's transposed read needs."""
+        rows = innermost(loops_in([value.address]), self._schedule.root)
+        is_transposed = place.stride is not None and place.known_stride() not in (1, -1)
+        if rows.is_tile and rows is not self._along and place.stride is not None and is_transposed:
+            line = self._f.binary("add", self._frame.symbols[rows.counter], place.lanes)
+            position = self._f.binary("add", place.position, self._f.binary("mul", line, place.stride))
+            memory.prefetch_line(
+                self._f, self._f.offset(place.base, value.dtype, position), for_writing=False
+            )
+
     def _row_place(self, kept: Value, loop: Loop) -> Place:
         """Where a value is kept: side by side along `loop`, or a vector a turn if the lanes are outside."""
         assert isinstance(loop.extent, int)
@@ -188,6 +223,8 @@ class LoopWriter:
             case "load":
                 assert value.node is not None
                 place = self._place(self._sources[value.node], value.address)
+                self._prefetch(value.node, place, for_writing=False)
+                self._prefetch_tile(value, place)
                 mask = self._holds(value.guard, self._mask if place.lanes > 1 or value.guard else None)
                 return memory.load(f, place, value.dtype, mask)
             case "gather":

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..graph.node import BOOL
 from .assembly import Function, Register, element_type, literal, sequence, suffix, type_of
+from .host import LINE_BYTES
 from .schedule import LONGEST_SHUFFLED_STRIDE
 
 _BYTE = np.dtype(np.uint8)
@@ -81,6 +82,19 @@ def store(f: Function, place: Place, value: Register, mask: Register | None) -> 
     else:
         name = f"llvm.masked.scatter.{suffix(value.dtype, lanes)}.v{lanes}p0"
         f.call(name, "void", value, place.each(f, value.dtype), "i32 1", mask or literal(True, BOOL, lanes))
+
+
+def prefetch(f: Function, place: Place, dtype: np.dtype, distance: int, for_writing: bool) -> None:
+    """Ask for the cache lines that a later turn needs. Hardware does too, but stops at each page's end."""
+    stride = place.known_stride()
+    if stride is not None and 1 <= stride <= LONGEST_SHUFFLED_STRIDE:
+        for ahead in range(0, place.lanes * stride * dtype.itemsize, LINE_BYTES):
+            address = place.at(f, dtype, (distance + ahead) // dtype.itemsize)
+            prefetch_line(f, address, for_writing)
+
+
+def prefetch_line(f: Function, address: str, for_writing: bool) -> None:
+    f.call("llvm.prefetch.p0", "void", f"ptr {address}", f"i32 {int(for_writing)}", "i32 3", "i32 1")
 
 
 def _run_starts(lanes: int, stride: int) -> list[int]:

@@ -41,6 +41,7 @@ class Loop:
         """Those that run over this loop, and perhaps over others."""
         self.stores: list[Store] = []
         self.lanes = 1
+        self.is_tile = False
         self.is_sequential = False
         """Whether each turn needs the one before, so that it can have neither lanes nor threads."""
 

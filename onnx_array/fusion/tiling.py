@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ..graph import sizes
+from .host import LINE_BYTES
 from .nest import OUTPUT_LEVEL, Loop, Value, all_values
 from .stage import Stage
 
-_LINE_BYTES = 64
 _SMALLEST = 1 << 14  # elements; fewer stay in the cache anyway
 
 
@@ -19,8 +19,8 @@ def tile_transposes(stage: Stage) -> None:
     if any(value.op == "reduce" for value in values):
         return
     for value in values:
-        if value.op == "load" and _step(value, inner) * value.dtype.itemsize > _LINE_BYTES:
-            band = _LINE_BYTES // value.dtype.itemsize
+        if value.op == "load" and _step(value, inner) * value.dtype.itemsize > LINE_BYTES:
+            band = LINE_BYTES // value.dtype.itemsize
             for outer in list(inner.path())[1:]:
                 if _step(value, outer) == 1 and sizes.estimate(outer.extent) > band:
                     _split(stage, outer, band, values)
@@ -34,6 +34,7 @@ def _step(value: Value, loop: Loop) -> int:
 def _split(stage: Stage, outer: Loop, band: int, values: list[Value]) -> None:
     first = outer.counter.expr * band
     rows = stage.body.child(sizes.minimum(band, outer.extent - first), OUTPUT_LEVEL)
+    rows.is_tile = True
     outer.extent = (outer.extent + band - 1) // band
     rows.stores, stage.body.stores, stage.body = stage.body.stores, [], rows
     moved: dict[sizes.Symbol, sizes.Size] = {outer.counter: first + rows.counter.expr}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from onnx import helper
 
 from ..graph.node import BOOL, Node
 from ..graph.primitives import common_shape
@@ -110,6 +111,12 @@ def _shift(b: Builder, node: Node, x: str, count: str) -> str:
     minus_one, negative = b.constant(-1, dtype), b.op("Less", x, b.constant(0, dtype))
     shifted = shift(select(b, negative, b.op("Sub", minus_one, x), x, dtype), "RIGHT")
     return select(b, negative, b.op("Sub", minus_one, shifted), shifted, dtype)
+
+
+@emits("signbit")
+def _signbit(b: Builder, node: Node, x: str) -> str:
+    bits = np.dtype(f"i{node.inputs[0].dtype.itemsize}")
+    return b.op("Less", b.op("BitCast", x, to=helper.np_dtype_to_tensor_dtype(bits)), b.constant(0, bits))
 
 
 @emits("fmod")

@@ -15,10 +15,11 @@ from .edge_values import may_be_nan
 from .kernels import NATIVE_FLOAT_OPERATORS, ROUGH_FLOAT_OPERATORS, native_operator
 
 _DECOMPOSED_FOR = {"floor_divide": "f", "remainder": "f", "fmod": "iu"}
+_FIRST_OPSET_WITH_BITCAST = 26
 _SMALL_UPDATE = 0.25  # of the array; below that, writing single elements beats copying blocks
 
 
-def legalise(node: Node, strict: bool) -> Node | None:
+def legalise(node: Node, strict: bool, opset: int) -> Node | None:
     """Return what stands for `node` in ONNX, or None if it can be emitted as it is."""
     if 0 in node.shape and node.inputs and node.op != "pick":
         # Several kernels and optimisers mistake empty operands, and there is nothing to compute.
@@ -32,6 +33,7 @@ def legalise(node: Node, strict: bool) -> Node | None:
     dtype = node.inputs[0].dtype
     is_tabled = node.op in NATIVE_FLOAT_OPERATORS or node.op in ROUGH_FLOAT_OPERATORS
     lacks_kernel = is_tabled and not native_operator(node.op, dtype, strict)
+    lacks_kernel |= node.op == "signbit" and opset < _FIRST_OPSET_WITH_BITCAST
     if node.op not in EMITTERS or lacks_kernel or dtype.kind in _DECOMPOSED_FOR.get(node.op, ""):
         return decompose(node.op, node.inputs, "onnx", **node.params)
     return None

@@ -45,7 +45,7 @@ def lower(
     style: Style = _FOR_THIS_PROCESS,
 ) -> Lowered:
     """Turn a graph without complex values, float16 arithmetic or routines into a model."""
-    graph = expand(graph, functools.partial(legalise, strict=style.strict))
+    graph = expand(graph, functools.partial(legalise, strict=style.strict, opset=opsets[""]))
     parts = ModelParts(opsets[""], frozenset([*input_names, *output_names]), style)
     scope = _emit(Builder(parts), graph, input_names)
     results = [result for result, _ in scope.outputs]

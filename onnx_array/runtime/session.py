@@ -46,6 +46,7 @@ class Session:
         options.enable_cpu_mem_arena = arena
         options.enable_mem_pattern = False  # it keeps a plan for every shape ever seen
         options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to others
+        options.add_session_config_entry("session.dynamic_block_base", "4")  # evens out a core that is busy
         if kernels:
             options.register_custom_ops_library(fusion.library_path())
         self._kernels = kernels  # the session calls their machine code
