@@ -52,7 +52,7 @@ def current() -> Settings:
 
 
 class _Change:
-    """A change that is in force at once, and that a `with` statement then confines to its block and thread."""
+    """A change that is in force at once, and that a `with` statement confines to its block and thread."""
 
     def __init__(self, changes: dict[str, Any]) -> None:
         self.changes, self._block = changes, _in_block.get()

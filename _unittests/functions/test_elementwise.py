@@ -15,7 +15,8 @@ PATHS = ("eager", "jit", "onnx")
 UNARY = """abs negative positive sign square sqrt floor ceil trunc rint round isnan isinf isfinite
     logical_not bitwise_invert conj real imag"""
 BINARY = """add subtract multiply divide floor_divide remainder fmod equal not_equal less less_equal greater
-    greater_equal logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor left_shift right_shift"""
+    greater_equal logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor
+    left_shift right_shift"""
 
 
 def edge_values(dtype):

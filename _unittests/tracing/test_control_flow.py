@@ -126,3 +126,58 @@ def test_ctrl_c_stops_an_endless_loop():
         timer.start()
         jitted(np.float64(1))
     assert jitted(np.float64(-2)) == -2
+
+
+def rows_in_turn(i, state):
+    a, total = state
+    before = a[i].sum() + a[0, 0]
+    a[i] = a[i - 1] * 0.5 + a[i]
+    a[0, :3] += 1
+    return a, total + before + a[i, 1]
+
+
+def old_and_new(i, state):
+    a, _ = state
+    old = a.copy()
+    a[i, ::-2] = -a[i, ::-2]
+    np.add.at(a, (np.array([0, 0, 1]), i % 5), 1.0)
+    return a, (a - old).sum() + old[i, 4]
+
+
+def with_branches(i, state):
+    a, total = state
+
+    def negate(row):
+        row[1] = -row[1]
+        return row, total
+
+    a[i], total = ox.cond(a[i, 0] > 0.5, negate, lambda row: (row * 2, total + len(a)), a[i])
+    return a, total
+
+
+@pytest.mark.parametrize("body", [rows_in_turn, old_and_new, with_branches])
+@pytest.mark.parametrize("shape", [(6, 5), (40, 50), (90, 700)])
+def test_a_loop_that_writes_into_its_state(body, shape):
+    def function(a):
+        return ox.fori_loop(1, len(a), body, (a, np.float64(0)))
+
+    a = np.random.default_rng(0).integers(0, 64, shape) / 64
+    original, expected = a.copy(), function(a)
+    for name in ("jit", "symbolic", "onnx"):
+        assert_same(PATHS[name](function, a), expected, ulps=64, label=name)
+    assert_same(ox.jit(function)(a), expected, ulps=64)
+    assert np.array_equal(a, original)
+
+
+@pytest.mark.parametrize("length", [5, 5000])
+def test_a_write_out_of_range_in_a_loop_raises(length):
+    def body(i, a):
+        a[i] = 1
+        return a
+
+    with pytest.raises(IndexError, match=r"test_control_flow\.py"):
+        ox.jit(lambda a: ox.fori_loop(0, len(a) + 1, body, a))(np.zeros(length))
+
+
+def test_parts_of_a_state_can_trade_places():
+    check(lambda x: ox.fori_loop(0, 3, lambda i, s: (s[1], s[0] + 1), (x, -x)), X, expected=(1 - X, X + 2))

@@ -74,6 +74,12 @@ def test_position_and_keyword_are_one_signature():
     assert jitted.cache_info()[:2] == (2, 1)
 
 
+def test_keyword_order_is_not_mistaken_when_arrays_are_the_same():
+    jitted = ox.jit(lambda a, b: a - b)
+    jitted(b=X, a=X)
+    assert_same(jitted(b=X, a=3 * X), 2 * X)
+
+
 def test_equal_python_values_of_other_types_are_other_signatures():
     for options in ({}, {"static_argnames": "k"}):
         jitted, flags = ox.jit(lambda x, k: x * k, **options), np.array([True])

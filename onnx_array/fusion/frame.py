@@ -62,6 +62,9 @@ class Frame:
         for position, size in enumerate(values, first):
             self.f.do(f"store {self.evaluate(size)}, ptr {self.f.offset(base, INT64, literal(position))}")
 
+    def from_front(self, index: Register, length: Register) -> Register:
+        return self.f.binary("add", index, self.f.select(self.f.binary("icmp slt", index, 0), length, 0))
+
     def hoist(self, atoms: Sequence[Atom]) -> None:
         """Compute these here, once, for all the code that follows in this block."""
         for atom in atoms:

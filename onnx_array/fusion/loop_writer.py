@@ -256,7 +256,7 @@ class LoopWriter:
 
     def _gather(self, value: Value, index: Register) -> Register:
         f, length = self._f, self._frame.evaluate(value.params["length"])
-        index = f.binary("add", index, f.select(f.binary("icmp slt", index, 0), length, 0))
+        index = self._frame.from_front(index, length)
         self._fail_unless(f.binary("icmp ult", index, length), value)
         shift = f.binary("mul", index, self._frame.evaluate(value.params["stride"]))
         base = self._sources[value.params["source"]]

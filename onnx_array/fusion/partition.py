@@ -23,7 +23,7 @@ from .stage import VIEWS, Stage, extents_of, moved_last, reshape_groups
 MOST_AXES = 8
 _REDUCTIONS = ("reduce", "reduce_blocks")
 _FREE = {*VIEWS, "constant", "size", "iota"}
-_MOST_PARTS = 4
+_MOST_PARTS, _MOST_TINY_PARTS, _TINY = 4, 32, 256  # each element of a fused concat tests every part
 _CHEAP, _CHEAP_TO_REPEAT, _HEAVY = 8, 2, 1000
 _MOST_COPIES = 8
 _LONGEST_KEPT_ROW = 8192
@@ -40,7 +40,7 @@ def is_fusible(node: Node) -> bool:
     if node.op == "constant":
         return node.scalar is not None
     if node.op == "concat":
-        return len(node.inputs) <= _MOST_PARTS
+        return len(node.inputs) <= (_MOST_PARTS if sizes.bounds(node.size)[1] > _TINY else _MOST_TINY_PARTS)
     if node.op == "update":
         is_large = sizes.estimate(node.inputs[1].size) >= _SMALLEST_FUSED_UPDATE * sizes.estimate(node.size)
         return is_large and set(node.params["steps"]) == {1}

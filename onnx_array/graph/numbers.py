@@ -220,7 +220,7 @@ def _evaluate(value: Any, values: Mapping[Any, Any] | None) -> Any:
 def _symbols_behind(value: Any) -> frozenset[sizes.Symbol]:
     if type(value) is TracedFloat:
         return frozenset().union(*map(_symbols_behind, value.operands))
-    return value.expr.symbols if type(value) is Dim else frozenset()
+    return sizes.symbols_of([value.expr]) if type(value) is Dim else frozenset()
 
 
 def _is_constant(value: Any) -> bool:

@@ -89,7 +89,7 @@ def _splice(x: Node, part: Node, starts: sizes.Shape, axis: int) -> Node:
 def _scatter(node: Node, x: Node, indices: Node, updates: Node) -> Node | None:
     axis, combine = node.params["axis"], node.params["combine"]
     if combine and x.dtype == BOOL:
-        combine = {"add": "maximum", "multiply": "minimum"}.get(combine, combine)
+        combine = p.combiner_for(combine, BOOL)
         return p.cast(p.scatter(p.cast(x, "u1"), indices, p.cast(updates, "u1"), axis, combine), BOOL)
     if combine in ("maximum", "minimum") and (may_be_nan(x) or may_be_nan(updates)):
         # ScatterElements lets an update replace a NaN, so NaNs travel apart.
@@ -121,12 +121,10 @@ def _reduce(node: Node, x: Node) -> Node | None:
 
 def _cumulative(node: Node, x: Node) -> Node | None:
     combine, axis = node.params["combine"], node.params["axis"]
-    if combine == "add" and x.dtype != BOOL:
+    if combine == "add":
         return None
     if combine == "multiply" and x.dtype.kind == "f":
         return p.sequential_cumulative(x, combine, axis)
-    if x.dtype == BOOL:
-        combine = {"add": "maximum", "multiply": "minimum"}.get(combine, combine)
     positions = p.iota(x.shape[axis])
 
     # These operations are exact, so the order is free: each step doubles the span that an element covers.

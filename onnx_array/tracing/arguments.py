@@ -16,6 +16,7 @@ from ..tensors import Tensor
 from ..tensors.eager import native_array
 from . import trees
 
+_ATOMS = frozenset([bool, int, float, str, type(None)])
 _INT64_RANGE = range(-(2**63), 2**63)
 
 
@@ -167,6 +168,26 @@ def read_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
             kinds.append((static_key(leaf.value if kind is Static else leaf),))
     assert structure is not None
     return Call(structure, leaves, tuple(kinds), tuple(numbers), arrays, gives_tensors)
+
+
+def describe_plain(values: Iterable[Any], key: list[Any], arrays: list[np.ndarray], depth: int = 0) -> bool:
+    """Extend a cache key, and collect the arrays. Return False unless all are builtin values or arrays."""
+    for value in values:
+        kind = type(value)
+        if kind is np.ndarray:
+            arrays.append(value)
+            key += value.dtype, value.shape
+        elif kind in _ATOMS:
+            key += kind.__name__, value.hex() if kind is float else value
+        elif kind in (tuple, list, dict) and depth < trees.MAX_DEPTH:
+            key += kind.__name__, len(value)
+            if not describe_plain(
+                (*value, *value.values()) if kind is dict else value, key, arrays, depth + 1
+            ):
+                return False
+        else:
+            return False
+    return True
 
 
 def _data(leaf: Any) -> np.ndarray | None:

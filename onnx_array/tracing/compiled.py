@@ -35,11 +35,11 @@ class Compiled:
         self.is_current = self.trace.watch.is_current
         self.last_used = 0
         self.last_numbers: Sequence[int | float] = ()
-        forms = [form for form, _ in self.trace.results]
-        self.lone_form = None
-        """The form of the result, if a call need only run the session and return its one output."""
-        if self.trace.structure is None and not self.trace.written and not self.trace.relies_on_c_order:
-            self.lone_form = forms[0] if forms[0] in (Form.ARRAY, Form.SCALAR) else None
+        self.only_reads = not self.trace.written and not self.trace.relies_on_c_order
+        self._lone_form = self.trace.results[0][0] if self.trace.structure is None else None
+
+    def scalars(self, numbers: Sequence[int | float]) -> list[np.ndarray]:
+        return [np.array(numbers[position], dtype) for position, dtype in self.signature.scalars]
 
     def run(self, call: Call) -> Any:
         trace, inputs = self.trace, call.arrays
@@ -50,15 +50,20 @@ class Compiled:
                     "arguments; pass np.ascontiguousarray(x), or copy before reshaping"
                 )
             )
-        if trace.written:
-            targets = self._targets(call)
-        if self.signature.scalars:
-            self.last_numbers = call.numbers
-            inputs = [*inputs, *(np.array(call.numbers[at], dtype) for at, dtype in self.signature.scalars)]
-        outputs = self.executable.run(inputs)
-        if trace.written:
-            for index, value in zip(trace.written, outputs[-len(trace.written) :]):
-                np.copyto(np.asarray(targets[index]), value)
+        targets = self._targets(call) if trace.written else []
+        self.last_numbers = call.numbers
+        outputs = self.executable.run(inputs + self.scalars(call.numbers))
+        for index, value in zip(trace.written, outputs[len(outputs) - len(trace.written) :]):
+            np.copyto(np.asarray(targets[index]), value)
+        return self.results(outputs, call.gives_tensors, targets)
+
+    def results(
+        self, outputs: list[np.ndarray], as_tensors: bool = False, targets: Sequence[Any] = ()
+    ) -> Any:
+        if not as_tensors and self._lone_form is Form.ARRAY:
+            return outputs[0]
+        if not as_tensors and self._lone_form is Form.SCALAR:
+            return outputs[0][()]
 
         def deliver(form: Form, value: Any) -> Any:
             if form is Form.STATIC:
@@ -67,11 +72,11 @@ class Compiled:
                 return targets[value]
             if form is Form.NUMBER:
                 return outputs[value].item()
-            if call.gives_tensors:
+            if as_tensors:
                 return wrap(outputs[value], form is Form.SCALAR)
             return outputs[value][()] if form is Form.SCALAR else outputs[value]
 
-        return trees.unflatten(trace.structure, [deliver(*result) for result in trace.results])
+        return trees.unflatten(self.trace.structure, [deliver(*result) for result in self.trace.results])
 
     def _targets(self, call: Call) -> list[Any]:
         """Return the array arguments as they were given, if those to be written can be."""

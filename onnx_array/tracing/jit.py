@@ -21,11 +21,10 @@ from .. import settings
 from ..errors import located
 from ..runtime.options import DEFAULT_TARGET, Target
 from ..tensors.scope import TraceTooLong, current_scope
-from .arguments import ArrayKind, Call, Parameters, read_call
+from .arguments import ArrayKind, Call, Parameters, describe_plain, read_call
 from .compiled import Compiled
 from .signatures import History, Signature, trace_call
 from .stand_ins import stand_in
-from .trace import Form
 
 if TYPE_CHECKING:
     import onnx
@@ -75,30 +74,31 @@ class JitFunction:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if current_scope() is not None:
             return stand_in(self.__wrapped__)(*args, **kwargs)
-        # The commonest call, plain arrays in and one out, costs a single look-up.
-        key: list[Any] = [settings.current()]
-        for argument in args:
-            if type(argument) is not np.ndarray:
-                return self._call(args, kwargs, None)
-            key += argument.dtype, argument.shape
-        if kwargs:
-            return self._call(args, kwargs, None)
-        compiled = self._shortcuts.get(tuple(key))
-        if compiled is None or not compiled.is_current():
-            return self._call(args, kwargs, tuple(key))
-        self._hits += 1
+        # A repeat of a call with plain arguments costs a single look-up.
+        key: list[Any] = [settings.current(), len(args)]
+        arrays: list[np.ndarray] = []
+        is_plain = describe_plain(args, key, arrays) and (
+            not kwargs or describe_plain((kwargs,), key, arrays)
+        )
+        shortcut = self._shortcuts.get(tuple(key)) if is_plain else None
+        if shortcut is None or not shortcut[0].is_current():
+            return self._call(args, kwargs, tuple(key) if is_plain else None, arrays)
+        compiled, compiled.last_numbers, scalars = shortcut
         compiled.last_used = _tick()
-        result = compiled.executable.run(args)[0]
-        return result if compiled.lone_form is Form.ARRAY else result[()]
+        self._hits += 1
+        return compiled.results(compiled.executable.run(arrays + scalars))
 
-    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], shortcut: Hashable) -> Any:
+    def _call(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], key: Hashable, arrays: list[np.ndarray]
+    ) -> Any:
         call = read_call(*self._parameters.arrange(args, kwargs))
         compiled = self._compiled_for(call)
-        is_as_given = len(args) == len(call.arrays) and all(map(operator.is_, args, call.arrays))
-        if shortcut and compiled.lone_form and is_as_given:
+        is_in_order = len(arrays) == len(call.arrays) and all(map(operator.is_, arrays, call.arrays))
+        is_in_order &= not kwargs or len(set(map(id, arrays))) == len(arrays)  # else it could be by chance
+        if key and is_in_order and compiled.only_reads:
             if len(self._shortcuts) >= _SHORTCUTS:
                 self._shortcuts.clear()
-            self._shortcuts[shortcut] = compiled
+            self._shortcuts[key] = compiled, call.numbers, compiled.scalars(call.numbers)
         return compiled.run(call)
 
     def _compiled_for(self, call: Call) -> Compiled:
@@ -165,7 +165,7 @@ class JitFunction:
         """Forget every compiled signature, and which sizes have changed."""
         with self._lock:
             self._families: dict[Hashable, _Family] = {}
-            self._shortcuts: dict[Hashable, Compiled] = {}
+            self._shortcuts: dict[Hashable, tuple[Compiled, tuple[int | float, ...], list[np.ndarray]]] = {}
             self._hits = self._misses = 0
 
     def get_onnx(self) -> onnx.ModelProto:

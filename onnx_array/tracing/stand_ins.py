@@ -15,7 +15,6 @@ import sys
 from abc import ABCMeta
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import is_dataclass
 from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -149,7 +148,7 @@ class StandIns:
             return kind
 
         def construct(*args: Any, **kwargs: Any) -> Any:
-            if is_dataclass(kind):  # a frozen one can initialise only itself
+            if hasattr(kind, "__dataclass_fields__"):  # a frozen one can initialise only itself
                 return self.adopt(kind(*args, **kwargs))
             instance = self.adopt(object.__new__(kind))
             instance.__init__(*args, **kwargs)

@@ -24,7 +24,7 @@ def identity(combine: str, dtype: np.dtype) -> Any:
     return dtype.type(combine == "minimum" if dtype == BOOL else -np.inf if combine == "maximum" else np.inf)
 
 
-def _for_dtype(combine: str, dtype: np.dtype) -> str:
+def combiner_for(combine: str, dtype: np.dtype) -> str:
     return {"add": "maximum", "multiply": "minimum"}.get(combine, combine) if dtype == BOOL else combine
 
 
@@ -36,7 +36,7 @@ def _reduce_with_numpy(x: np.ndarray, combine: str, axes: tuple[int, ...]) -> An
 def reduce(x: Node, combine: str, axes: Iterable[int]) -> Node:
     """Combine along `axes`, which stay, with size 1. An empty axis gives the identity."""
     assert combine in COMBINERS
-    combine = _for_dtype(combine, x.dtype)
+    combine = combiner_for(combine, x.dtype)
     axes = tuple(sorted(axis % x.ndim for axis in axes if x.shape[axis] != 1))
     shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
     if not axes:
@@ -67,7 +67,7 @@ def arg_reduce(x: Node, combine: str, axis: int) -> Node:
 @primitive(lambda x, combine, axis: getattr(np, combine).accumulate(x, axis, x.dtype))
 def cumulative(x: Node, combine: str, axis: int) -> Node:
     assert combine in COMBINERS and axis >= 0
-    combine = _for_dtype(combine, x.dtype)
+    combine = combiner_for(combine, x.dtype)
     return x if x.shape[axis] == 1 else make("cumulative", (x,), x.dtype, x.shape, combine=combine, axis=axis)
 
 
