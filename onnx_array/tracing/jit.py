@@ -83,8 +83,8 @@ class JitFunction:
         shortcut = self._shortcuts.get(tuple(key)) if is_plain else None
         if shortcut is None or not shortcut[0].is_current():
             return self._call(args, kwargs, tuple(key) if is_plain else None, arrays)
-        compiled, compiled.last_numbers, scalars = shortcut
-        compiled.last_used = _tick()
+        compiled, numbers, scalars = shortcut
+        compiled.last_numbers, compiled.last_used = numbers, _tick()
         self._hits += 1
         return compiled.results(compiled.executable.run(arrays + scalars))
 
