@@ -26,7 +26,7 @@ _FREE = {*VIEWS, "constant", "size", "iota"}
 _MOST_PARTS, _MOST_TINY_PARTS, _TINY = 4, 32, 256  # each element of a fused concat tests every part
 _CHEAP, _CHEAP_TO_REPEAT, _HEAVY = 8, 2, 1000
 _MOST_COPIES = 8
-_LONGEST_KEPT_ROW = 8192
+_LONGEST_KEPT_ROW, _LONGEST_GATHERED_ROW = 8192, 24
 _LONGEST_REPEATED_REDUCTION = 512
 _SMALLEST_FUSED_UPDATE = 0.25  # of the array; a smaller one is scattered in place
 
@@ -136,6 +136,10 @@ class _Partition:
         return True
 
     def _load(self, node: Node, uses: list[tuple[Stage, Value]]) -> None:
+        # Short rows get their lanes across rows, so that each pass over them would gather again.
+        rows = _row_loops(uses) if len(uses) > 1 else None
+        if rows is not None and _is_at_most(next(iter(rows.values())).extent, _LONGEST_GATHERED_ROW):
+            uses = [_keep_first(uses, rows)]
         for stage, value in uses:
             stage.load(node, value)
 
@@ -197,18 +201,26 @@ class _Partition:
         rows = _row_loops(uses)
         if rows is None:
             return False
-        stage, first = min(uses, key=lambda use: rows[use[1]].level)
-        extent = rows[first].extent
-        if not isinstance(extent, int) or extent > _LONGEST_KEPT_ROW:
-            if weight < _HEAVY:
-                self._expand(node, uses)
-            return weight < _HEAVY
-        self._expand(node, [(stage, first)])
-        first.kept_along = rows[first]
-        for _, value in uses:
-            if value is not first:
-                value.op, value.params = "recall", {"source": first, "loop": rows[value]}
+        if _is_at_most(next(iter(rows.values())).extent, _LONGEST_KEPT_ROW):
+            uses = [_keep_first(uses, rows)]
+        elif weight >= _HEAVY:
+            return False
+        self._expand(node, uses)
         return True
+
+
+def _is_at_most(extent: sizes.Size, limit: int) -> bool:
+    return isinstance(extent, int) and extent <= limit
+
+
+def _keep_first(uses: list[tuple[Stage, Value]], rows: dict[Value, Loop]) -> tuple[Stage, Value]:
+    """Return the use in the first pass over a row, and have the other passes recall it."""
+    stage, first = min(uses, key=lambda use: rows[use[1]].level)
+    first.kept_along = rows[first]
+    for _, value in uses:
+        if value is not first:
+            value.op, value.params = "recall", {"source": first, "loop": rows[value]}
+    return stage, first
 
 
 def _is_repeated(stage: Stage, value: Value) -> bool:
