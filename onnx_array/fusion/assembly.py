@@ -149,10 +149,12 @@ class Function:
             return flags
         return Register(self.call(f"llvm.vector.reduce.or.v{flags.lanes}i1", "i1", flags), BOOL)
 
-    def slot(self, type_: str) -> str:
+    def slot(self, type_: str, initial: str | None = None) -> str:
         """Reserve room on the stack, and return its address."""
         name = f"%v{next(self._numbers)}"
         self._slots.append(f"{name} = alloca {type_}, align 64")
+        if initial is not None:
+            self._slots.append(f"store {type_} {initial}, ptr {name}")
         return name
 
     def offset(self, base: str, dtype: np.dtype, position: Register) -> str:

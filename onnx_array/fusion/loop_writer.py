@@ -223,7 +223,8 @@ class LoopWriter:
             case "load":
                 assert value.node is not None
                 place = self._place(self._sources[value.node], value.address)
-                self._prefetch(value.node, place, for_writing=False)
+                if not value.guard or self._along in loops_in(value.guard):  # else whole rows lie outside
+                    self._prefetch(value.node, place, for_writing=False)
                 self._prefetch_tile(value, place)
                 mask = self._holds(value.guard, self._mask if place.lanes > 1 or value.guard else None)
                 return memory.load(f, place, value.dtype, mask)

@@ -41,13 +41,12 @@ def load(f: Function, place: Place, dtype: np.dtype, mask: Register | None) -> R
     if dtype == BOOL:
         return f.binary("icmp ne", load(f, place, _BYTE, mask), 0)
     lanes, stride = place.lanes, place.known_stride()
-    if lanes == 1:
+    if lanes == 1 or (stride == 1 and mask is not None and mask.lanes == 1):
         address = place.at(f, dtype)
-        if mask is not None:
-            unused = f.slot(element_type(dtype))
-            f.do(f"store {literal(0, dtype)}, ptr {unused}")
-            address = f.name(f"select {f.any(mask)}, ptr {address}, ptr {unused}")
-        return _load_run(f, address, dtype, 1, None)
+        if mask is not None:  # read zeros elsewhere; a masked load of an unmapped page is slow
+            zeros = f.slot(type_of(dtype, lanes), initial="zeroinitializer")
+            address = f.name(f"select {f.any(mask)}, ptr {address}, ptr {zeros}")
+        return _load_run(f, address, dtype, lanes, None)
     mask = mask and f.spread(mask, lanes)
     if stride == 1:
         return _load_run(f, place.at(f, dtype), dtype, lanes, mask)
