@@ -1,5 +1,8 @@
 """A NumPy-like array API with a lazy ONNX JIT."""
 
+import importlib as _importlib
+import typing as _typing
+
 from numpy import (
     bool,
     complex64,
@@ -29,7 +32,6 @@ from .functions import *
 from .graph.numbers import Dim
 from .ort.optimize import optimize
 from .ort.ort_optimizers import ort_optimized_model
-from .plotting.dot_plot import to_dot
 from .settings import config
 from .tensors import EagerTensor, JitTensor, Tensor
 from .tracing.control_flow import cond, fori_loop, scan, while_loop
@@ -37,16 +39,54 @@ from .tracing.export import export
 from .tracing.jit import jit
 from .tracing.specs import Spec
 
+if _typing.TYPE_CHECKING:
+    from .debugging.intermediates import intermediates
+    from .debugging.profile import profile
+    from .pipeline import Pipeline
+    from .plotting.diff import diff_graphs
+    from .plotting.dot_plot import to_dot
+    from .plotting.render import plot
+    from .plotting.text_plot import to_text
+    from .tracing.custom_operators import custom_op
+    from .tracing.loading import Model, load_model
+    from .tracing.operators import op
+
 __version__ = "0.1.0"
 __array_api_version__ = "2025.12"
 
 __all__ = [
     "Dim", "EagerTensor", "JitTensor", "Tensor", "TracingError",
     "cond", "config", "fori_loop", "jit", "scan", "while_loop",
-    "Spec", "export", "optimize", "ort_optimized_model", "to_dot",
+    "Spec", "export", "optimize", "ort_optimized_model",
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
     "float16", "float32", "float64", "complex64", "complex128",
     "e", "inf", "nan", "newaxis", "pi",
 ]  # fmt: skip
 __all__ += ["fft", "linalg", "special"]
 __all__ += _functions.__all__
+
+# These need onnx, which takes long to import.
+_IMPORTED_WHEN_USED = {
+    "Model": "tracing.loading",
+    "Pipeline": "pipeline",
+    "custom_op": "tracing.custom_operators",
+    "diff_graphs": "plotting.diff",
+    "intermediates": "debugging.intermediates",
+    "load_model": "tracing.loading",
+    "op": "tracing.operators",
+    "plot": "plotting.render",
+    "profile": "debugging.profile",
+    "to_dot": "plotting.dot_plot",
+    "to_text": "plotting.text_plot",
+}
+__all__ += list(_IMPORTED_WHEN_USED)
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _IMPORTED_WHEN_USED:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(_importlib.import_module(f".{_IMPORTED_WHEN_USED[name]}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_IMPORTED_WHEN_USED]

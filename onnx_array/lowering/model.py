@@ -105,7 +105,7 @@ class _Writer:
             key: self.graph(value, f"{outputs[0]}_{key}") if isinstance(value, Subgraph) else value
             for key, value in operation.attributes.items()
         }
-        source = operation.source if self._parts.style.portable else None
+        source = operation.source
         return helper.make_node(
             operation.op_type,
             inputs,
