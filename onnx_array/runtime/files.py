@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
 from onnx import external_data_helper
 
 from ..lowering.model import SMALLEST_WEIGHT_BYTES
 from ..lowering.protos import graphs_in
+from . import formats
 
 LARGEST_INLINE_BYTES = 1_900_000_000  # protobuf stops at 2 GiB, and the graph needs room too
 _ALIGNMENT = 4096  # lets a runtime map a weight instead of copying it
@@ -46,14 +46,21 @@ def _bytes_of(tensor: onnx.TensorProto) -> int:
     return int(np.prod(tensor.dims)) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
 
 
+def is_text(path: Any) -> bool:
+    """Whether the file is in one of ONNX's text forms, which `read` takes and onnxruntime does not."""
+    with open(path, "rb") as file:
+        return formats.is_text(file.read(formats.HEAD_BYTES))
+
+
 def read(path: Any, *, with_data: bool) -> onnx.ModelProto:
-    """Load a model, and say plainly what is wrong with a file that holds none."""
+    """Load a model in any of ONNX's forms, and say plainly what is wrong with a file that holds none."""
     try:
-        model = onnx.load(path, format="protobuf", load_external_data=False)
-    except DecodeError as error:
+        with open(os.fspath(path), "rb") as file:
+            if os.fstat(file.fileno()).st_size > onnx.checker.MAXIMUM_PROTOBUF:
+                raise ValueError("it is larger than 2 GB, which is the most that ONNX allows")
+            model = formats.parsed(file.read())
+    except ValueError as error:
         raise ValueError(f"{os.fspath(path)} is not an ONNX model, or is damaged: {error}") from None
-    if not model.HasField("graph"):
-        raise ValueError(f"{os.fspath(path)} is not an ONNX model: it has no graph")
     if with_data:
         try:
             external_data_helper.load_external_data_for_model(model, os.path.dirname(os.path.abspath(path)))
