@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from types import FrameType
 from typing import NamedTuple, TypeVar
 
-_NOT_THE_USERS = frozenset(["onnx_array", "numpy", "functools", "contextlib", "copy"])
+_ARRAY_LIBRARIES = ("onnx_array", "numpy", "scipy", "array_api_compat", "array_api_extra", "einops")
+_NOT_THE_USERS = frozenset([*_ARRAY_LIBRARIES, "functools", "contextlib", "copy"])
 
 Error = TypeVar("Error", bound=BaseException)
 
@@ -16,21 +18,35 @@ class Location(NamedTuple):
     line: int
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+        cell = _cell_name(self.file)
+        return f"{cell}, line {self.line}" if cell else f"{self.file}:{self.line}"
+
+    def brief(self) -> str:
+        """Return the text for a model or a table, which does not give away the user's folders."""
+        return str(self) if _cell_name(self.file) else f"{os.path.basename(self.file)}:{self.line}"
+
+
+def _cell_name(file: str) -> str | None:
+    """Return what IPython calls the cell that it compiled under this made-up file name, if it did."""
+    try:
+        label = sys.modules["IPython"].get_ipython().compile.format_code_name(file)
+    except (KeyError, AttributeError):  # not imported, not running, or too old
+        return None
+    return label and " ".join(label)
 
 
 class TracingError(TypeError):
     """Python asked for something that is not known while a function is being traced."""
 
 
-def _package_of(frame: FrameType) -> str:
-    return (frame.f_globals.get("__name__") or "").partition(".")[0]
+def is_users_frame(frame: FrameType) -> bool:
+    return (frame.f_globals.get("__name__") or "").partition(".")[0] not in _NOT_THE_USERS
 
 
 def user_location() -> Location | None:
-    """Return the innermost line on the stack that belongs to neither this library nor NumPy."""
+    """Return the innermost line on the stack that belongs to no array library."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and _package_of(frame) in _NOT_THE_USERS:
+    while frame is not None and not is_users_frame(frame):
         frame = frame.f_back
     return Location(frame.f_code.co_filename, frame.f_lineno) if frame else None
 
