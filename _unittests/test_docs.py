@@ -1,29 +1,47 @@
-"""Every example in the README and the manual runs, and every page is valid reStructuredText."""
+"""Every example in the README and the manual runs, and every page can be read in the repository."""
 
 import doctest
 import re
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import docutils.core
 import pytest
+from docutils import nodes
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.rst", *sorted((ROOT / "_doc").glob("*.rst"))]
+README = ROOT / "README.rst"
+MANUAL = sorted((ROOT / "_doc").glob("*.rst"))
+NEED_SPHINX = {"api.rst", "functions.rst", "index.rst"}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page, tmp_path, monkeypatch):
+def name(page):
+    return page.name
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", [page for page in (README, *MANUAL) if ">>>" in read(page)], ids=name)
+def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = page.read_text(encoding="utf-8")
-    docutils.core.publish_doctree(text, settings_overrides={"halt_level": 2})
-    for target in re.findall(r"<([\w/.]+)>`_", text):
-        assert (page.parent / target).exists()
     options = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-    assert (
-        doctest.testfile(str(page), module_relative=False, optionflags=options, encoding="utf-8").failed == 0
-    )
+    results = doctest.testfile(str(page), module_relative=False, optionflags=options, encoding="utf-8")
+    assert results.attempted and not results.failed
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in (README, *MANUAL) if page.name not in NEED_SPHINX], ids=name
+)
+def test_markup_and_links(page):
+    tree = docutils.core.publish_doctree(read(page), settings_overrides={"halt_level": 2})
+    targets = [link.get("refuri", "") for link in tree.findall(nodes.reference)]
+    targets += [image["uri"] for image in tree.findall(nodes.image)]
+    files = [address.path for address in map(urlsplit, targets) if not address.scheme]
+    assert [file for file in files if not (page.parent / file).exists()] == []
 
 
 def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"<_doc/(\w+\.rst)>", PAGES[0].read_text(encoding="utf-8")))
-    assert listed == {page.name for page in PAGES[1:]}
+    listed = set(re.findall(r"<_doc/(\w+\.rst)>", read(README)))
+    assert listed == {page.name for page in MANUAL} - {"index.rst"}
