@@ -25,7 +25,6 @@ highlight_language = "none"
 
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # many name the compiler's own types
-autodoc_preserve_defaults = True
 toc_object_entries_show_parents = "hide"
 maximum_signature_line_length = 110
 
@@ -41,6 +40,8 @@ sphinx_gallery_conf = {
 
 html_theme = "furo"
 html_title = f"onnx_array {release}"
+html_static_path = ["static"]
+html_css_files = ["manual.css"]
 html_show_copyright = False
 html_copy_source = False
 copybutton_prompt_text = r">>> |\.\.\. |\$ "
