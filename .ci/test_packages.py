@@ -2,7 +2,7 @@
 
     python -m pytest .ci/test_packages.py
 
-This needs `build`, git and a package index, so it is not among the default tests.
+This needs `build`, `mypy`, git and a package index, so it is not among the default tests.
 """
 
 import os
@@ -23,6 +23,13 @@ import numpy as np, onnx_array as ox
 f = ox.jit(lambda x: np.exp(x * x + 1).sum())
 f(np.zeros(100_000))
 print(sum(node.op_type == "Fused" for node in f.get_optimized_onnx().graph.node))
+"""
+
+USE_EVERY_NAME = """
+import onnx_array as ox, onnx_array.npx
+print("import onnx_array.npx")
+for module in ox, ox.fft, ox.linalg, ox.special, ox.npx:
+    print(*(f"{module.__name__}.{name}" for name in module.__all__ if name[0] != "_"), sep="\\n")
 """
 
 
@@ -91,6 +98,13 @@ def test_the_sdist_installs_with_no_compiler(sources, environment):
     environment.install(sources["sdist"], CC="no-such-compiler")
     assert environment.run_first_example().stderr.count(UNFUSED) == 1
     assert environment.fused_nodes() == 0
+
+
+def test_a_type_checker_sees_every_public_name(sources, environment):
+    environment.install(sources["wheel"])
+    program = environment.run("python", "-c", USE_EVERY_NAME).stdout
+    python = f"--python-executable={environment.scripts / 'python'}"
+    run(sys.executable, "-m", "mypy", "--strict", python, "-c", program, cwd=environment.folder)
 
 
 def test_it_is_whole_without_extras(sources, environment):
