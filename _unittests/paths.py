@@ -33,28 +33,39 @@ def run_symbolic(function, *args):
     return leaves(ox.jit(function, dynamic=True)(*copies(args)))
 
 
-def run_model(model, *arrays):
-    """Run on a session with default optimisations. A complex input is fed as real pairs."""
+def model_runner(model):
+    """Start a session with default optimisations. Complex values cross it as real pairs."""
     options = ort.SessionOptions()
     options.log_severity_level = 4
+    options.intra_op_num_threads = ox.config.threads
     session = ort.InferenceSession(model.SerializeToString(), options)
-    arrays = [np.stack([a.real, a.imag], -1) if a.dtype.kind == "c" else a for a in map(np.asarray, arrays)]
-    return session.run(None, {i.name: a for i, a in zip(model.graph.input, arrays, strict=True)})
+
+    def run(arrays, like=()):
+        """Those results are made complex whose counterparts in `like` are."""
+        arrays = map(np.asarray, arrays)
+        feed = [np.stack([a.real, a.imag], -1) if a.dtype.kind == "c" else a for a in arrays]
+        results = session.run(None, {i.name: a for i, a in zip(model.graph.input, feed, strict=True)})
+        for position, (pairs, counterpart) in enumerate(zip(results, like)):
+            if np.iscomplexobj(counterpart):
+                results[position] = pairs.view(np.result_type(pairs.dtype, "c8"))[..., 0]
+        return results
+
+    return run
+
+
+def run_model(model, *arrays):
+    return model_runner(model)(arrays)
 
 
 def run_onnx(function, *args, dynamic=False):
     """Run `get_onnx()`, which must be valid, standard ONNX."""
     with ox.config(fusion=False):
         jitted = ox.jit(function, dynamic=dynamic)
-        kinds = [result.dtype.kind for result in leaves(jitted(*copies(args)))]
+        results = leaves(jitted(*copies(args)))
     model = jitted.get_onnx()
     assert [opset.domain for opset in model.opset_import] == [""]
     onnx.checker.check_model(model, full_check=True)
-    results = run_model(model, *(a for a in args if isinstance(a, np.ndarray | np.generic)))
-    return [
-        pairs.view(np.result_type(pairs.dtype, "c8"))[..., 0] if kind == "c" else pairs
-        for kind, pairs in zip(kinds, results, strict=True)
-    ]
+    return model_runner(model)([a for a in args if isinstance(a, np.ndarray | np.generic)], like=results)
 
 
 PATHS = {

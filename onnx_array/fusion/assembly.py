@@ -74,7 +74,7 @@ class Function:
         self._numbers = itertools.count()
 
     def text(self) -> str:
-        return "\n".join([f"define {self._header} nounwind {{", *self._slots, *self._lines, "}"])
+        return "\n".join([f"define {self._header} {{", *self._slots, *self._lines, "}"])
 
     def do(self, instruction: str) -> None:
         self._lines.append(instruction)

@@ -13,8 +13,9 @@ from ..graph.sizes import Atom, Ramp, Size, Symbol
 from .assembly import Function, Register, literal
 from .instructions import apply
 
-PLAN = "i64 @plan(ptr %data, ptr %sizes, ptr %plan)"
-RUN = "i64 @run(ptr noalias %data, ptr noalias %sizes, i64 %begin, i64 %end)"
+# `plan` is a few instructions that run once, so optimising it would only lengthen the compilation.
+PLAN = "i64 @plan(ptr %data, ptr %sizes, ptr %plan) nounwind noinline optnone"
+RUN = "i64 @run(ptr noalias %data, ptr noalias %sizes, i64 %begin, i64 %end) nounwind"
 
 
 class Frame:

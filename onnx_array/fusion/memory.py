@@ -7,7 +7,7 @@ import dataclasses
 import numpy as np
 
 from ..graph.node import BOOL
-from .assembly import Function, Register, element_type, literal, sequence, suffix, type_of
+from .assembly import Function, Register, literal, sequence, suffix, type_of
 from .host import LINE_BYTES
 from .schedule import LONGEST_SHUFFLED_STRIDE
 

@@ -63,12 +63,13 @@ class Node:
     is promoted. `==` is identity.
     """
 
-    __slots__ = ("__weakref__", "dtype", "inputs", "op", "params", "serial", "shape", "source", "symbols")
+    __slots__ = "__weakref__ dtype inputs op params serial shape size source symbols".split()
 
     def __init__(
         self, op: str, inputs: tuple[Node, ...], dtype: np.dtype, shape: Shape, params: Mapping[str, Any]
     ) -> None:
         self.op, self.inputs, self.dtype, self.shape, self.params = op, inputs, dtype, shape, params
+        self.size = sizes.product(shape)
         self.serial = next_serial()
         self.source: Location | None = _inherited_source.get() or user_location()
         self.symbols = _symbols_in((shape, *params.values()))
@@ -76,10 +77,6 @@ class Node:
     @property
     def ndim(self) -> int:
         return len(self.shape)
-
-    @property
-    def size(self) -> sizes.Size:
-        return sizes.product(self.shape)
 
     @property
     def type(self) -> ArrayType:

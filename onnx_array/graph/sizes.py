@@ -90,10 +90,12 @@ class Expr:
 
     def __init__(self, terms: Mapping[Monomial, int]) -> None:
         # Highest degree first and the constant last, in a monomial order that division can rely on.
-        self.terms = dict(sorted(terms.items(), key=lambda t: (-len(t[0]), [a.serial for a in t[0]])))
-        self._hash = hash(tuple(self.terms.items()))
-        self.symbols: frozenset[Symbol] = frozenset().union(
-            *({a} if isinstance(a, Symbol) else symbols_of(a.operands) for m in terms for a in m)
+        if len(terms) > 1:
+            terms = dict(sorted(terms.items(), key=lambda t: (-len(t[0]), [a.serial for a in t[0]])))
+        self.terms = terms
+        self._hash = hash(tuple(terms.items()))
+        self.symbols: frozenset[Symbol] = frozenset(
+            [s for m in terms for a in m for s in ((a,) if isinstance(a, Symbol) else symbols_of(a.operands))]
         )
 
     def __hash__(self) -> int:
@@ -103,9 +105,13 @@ class Expr:
         return isinstance(other, Expr) and self.terms == other.terms
 
     def __add__(self, other: Size) -> Size:
+        if not other:
+            return self
         return _collect([*self.terms.items(), *terms_of(other).items()])
 
     def __mul__(self, other: Size) -> Size:
+        if other == 1:
+            return self
         return _collect(
             (tuple(sorted(m + n, key=lambda atom: atom.serial)), a * b)
             for m, a in self.terms.items()
