@@ -10,14 +10,15 @@ import numpy as np
 from ..graph import primitives as p
 from ..graph.node import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, Node
 from ..graph.numbers import Dim, larger, require_at_least, to_shape
+from ..runtime.devices import duplicate
 from ..tensors import EagerTensor, JitTensor, Tensor
+from ..tensors.device import DeviceTensor, data_of, tensor_of
 from ..tensors.eager import native_array, supported, wrap
 from ..tensors.promotion import aligned, dtype_of, fitted, holds_tensor, result_dtype, to_node
 from ..tensors.scope import current_scope
-from ..tensors.tensor import check_device
 from .axes import as_int, as_shape, require_c_order
 from .data_types import astype
-from .definition import Array, Operand, array_function, as_tensor, view_function
+from .definition import Array, Operand, array_function, as_tensor, takes_device, view_function
 from .manipulation import broadcast_arrays, moveaxis, reshape
 
 __all__ = [
@@ -33,6 +34,8 @@ _ANY_ORDER = ("C", "F", "K", "A", None)
 def copy(x: Array, /, order: str = "K", subok: bool = False) -> Tensor:
     """A copy of `x`."""
     require_c_order(order, _ANY_ORDER)
+    if type(x) is DeviceTensor:
+        return tensor_of(duplicate(x._data), x._is_scalar)
     if isinstance(x, EagerTensor):
         return wrap(x._array.copy(order), x._is_scalar)  # type: ignore[arg-type]
     if order == "F" and x.ndim > 1:
@@ -50,6 +53,7 @@ def _from_data(data: Any, dtype: np.dtype | None, copy: bool | None) -> Tensor:
     return wrap(native)
 
 
+@takes_device
 def asarray(
     obj: Any,
     /,
@@ -60,7 +64,6 @@ def asarray(
     copy: bool | None = None,
 ) -> Tensor:
     """Convert to a tensor, sharing the memory of a NumPy array or another buffer where that is possible."""
-    check_device(device)
     require_c_order(order, _ANY_ORDER)
     dtype = None if dtype is None else supported(dtype)
     if (
@@ -69,6 +72,8 @@ def asarray(
         and obj.dtype.kind in "biufc"
     ):
         obj = as_tensor(obj)
+    elif hasattr(type(obj), "__dlpack__") and not isinstance(obj, Tensor | np.ndarray):
+        obj = tensor_of(data_of(obj))
     if not isinstance(obj, Tensor):
         obj, copy = _from_data(obj, dtype, copy), None
     x = as_tensor(obj)
@@ -111,10 +116,12 @@ def asfortranarray(a: Any, dtype: Any = None) -> Tensor:
     return array(a, dtype, copy=None, order="F", ndmin=1)
 
 
+@takes_device
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Tensor:
     """Wrap the memory of another library's array."""
-    check_device(device)
-    return asarray(x if isinstance(x, Tensor) else np.from_dlpack(x), copy=copy)
+    if not hasattr(x, "__dlpack__"):
+        raise AttributeError(f"{type(x).__name__!r} object has no attribute '__dlpack__'")
+    return asarray(x if isinstance(x, Tensor) else tensor_of(data_of(x)), copy=copy)
 
 
 @array_function(scalar=False, c_order=True)
@@ -132,9 +139,9 @@ def _in_order(x: Tensor, order: str | None) -> Tensor:
     return x.copy("F") if order == "F" else x
 
 
+@takes_device
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Tensor:
     """An array filled with one value, or with an array that broadcasts to it."""
-    check_device(device)
     return _in_order(_filled(shape, fill_value, dtype), order)
 
 
@@ -153,6 +160,7 @@ def empty(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None
     return zeros(shape, dtype, order, device=device)
 
 
+@takes_device
 def full_like(
     x: Any,
     /,
@@ -168,7 +176,7 @@ def full_like(
     require_c_order(order, _ANY_ORDER)
     x = as_tensor(x)
     shape, dtype = x.shape if shape is None else shape, x.dtype if dtype is None else dtype
-    return full(shape, fill_value, dtype, "F" if order == "F" else "C", device=device)
+    return full(shape, fill_value, dtype, "F" if order == "F" else "C")
 
 
 def zeros_like(
@@ -234,10 +242,10 @@ def _known(value: Any) -> Any:
     return value.item() if isinstance(value, Tensor | np.ndarray | np.generic) else value
 
 
+@takes_device
 @array_function(c_order=True)
 def arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: Any = None) -> Node:
     """Evenly spaced values in a half-open interval."""
-    check_device(device)
     start, stop, step = (0, start, step) if stop is None else (start, stop, step)
     step = 1 if step is None else step
     dtype = supported(np.result_type(INT64, *map(dtype_of, (start, stop, step))) if dtype is None else dtype)
@@ -260,6 +268,7 @@ def _wrapping(value: Any) -> Node:
     return to_node(value)
 
 
+@takes_device
 @array_function(c_order=True)
 def linspace(
     start: Operand,
@@ -274,7 +283,6 @@ def linspace(
     device: Any = None,
 ) -> Any:
     """`num` evenly spaced values from `start` to `stop`."""
-    check_device(device)
     num = as_int(num)
     require_at_least(num, 0, "Number of samples must be non-negative.")
     work = result_dtype(start, stop, 1.0)
@@ -302,12 +310,12 @@ def _diagonal_numbers(rows: Any, columns: Any) -> Node:
     return p.iota(columns) - p.along(p.iota(rows), 0, 2)
 
 
+@takes_device
 @array_function(c_order=True)
 def eye(
     N: Any, M: Any = None, k: Any = 0, dtype: Any = None, order: str = "C", *, device: Any = None
 ) -> Node:
     """A matrix with ones on diagonal `k` and zeros elsewhere."""
-    check_device(device)
     require_c_order(order)
     on_diagonal = p.equal(_diagonal_numbers(N, N if M is None else M), _diagonal(k))
     return p.cast(on_diagonal, supported(FLOAT64 if dtype is None else dtype))

@@ -13,9 +13,8 @@ from ..graph.node import Node
 from ..tensors import Tensor
 from ..tensors.eager import supported
 from ..tensors.promotion import result_dtype
-from ..tensors.tensor import check_device
 from .axes import require_c_order
-from .definition import Array, array_function, view_function
+from .definition import Array, array_function, takes_device, view_function
 
 __all__ = ["astype", "can_cast", "finfo", "iinfo", "isdtype", "result_type"]
 
@@ -42,6 +41,7 @@ def _cast(x: Array, dtype: np.dtype) -> Node:
     return p.cast(x.node, dtype)
 
 
+@takes_device
 @view_function
 def astype(
     x: Array,
@@ -55,7 +55,6 @@ def astype(
     device: Any = None,
 ) -> Tensor:
     """Convert to another dtype."""
-    check_device(device)
     require_c_order(order, ("K", "C", "F", "A"))
     dtype = supported(dtype)
     if not np.can_cast(x.dtype, dtype, casting):

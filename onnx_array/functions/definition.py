@@ -31,6 +31,7 @@ import numpy as np
 from ..errors import TracingError, located
 from ..graph.node import Node
 from ..tensors import EagerTensor, JitTensor, Tensor
+from ..tensors.device import DeviceTensor
 from ..tensors.promotion import WEAK_TYPES, to_node
 from ..tensors.scope import current_scope
 from .eager import map_tensors, run_eagerly
@@ -43,13 +44,14 @@ Out: TypeAlias = Any
 Axes: TypeAlias = "int | tuple[int, ...] | None"
 Function: TypeAlias = Callable[..., Any]
 
+_EAGER = (EagerTensor, DeviceTensor)
 USER_ERRORS = (ValueError, TypeError, IndexError, OverflowError, NotImplementedError)
 
 
 def as_tensor(value: Any) -> Tensor:
     """Return `value` as the kind of tensor that functions make at this moment, sharing memory if it can."""
     if current_scope() is None:
-        return value if type(value) is EagerTensor else EagerTensor(_as_data(value))
+        return value if type(value) in _EAGER else EagerTensor(_as_data(value))
     return value if type(value) is JitTensor else _private(value)
 
 
@@ -177,6 +179,30 @@ def view_function(function: Function) -> Function:
         except USER_ERRORS as error:
             located(error)
             raise
+
+    return call
+
+
+def takes_device(function: Function) -> Function:
+    """Move the result to the `device` argument, or else to the device of the first argument.
+
+    `function` lists that keyword for its signature's sake, and never gets it.
+    """
+
+    @functools.wraps(function)
+    def call(*args: Any, device: Any = None, **kwargs: Any) -> Any:
+        if device is None and args and type(args[0]) is DeviceTensor:
+            device = args[0].device
+        result = function(*args, **kwargs)
+        if device is None:
+            return result
+        if (
+            kwargs.get("copy") is False
+            and isinstance(args[0], np.ndarray | Tensor)
+            and args[0].device != str(device)
+        ):
+            raise located(ValueError(f"cannot move an array to {device!r} without a copy"))
+        return map_tensors(lambda tensor: tensor.to_device(device), result)
 
     return call
 

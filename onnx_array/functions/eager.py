@@ -15,11 +15,12 @@ from ..graph.graph import Graph
 from ..graph.node import Node, parameter
 from ..graph.primitives import ELEMENTWISE
 from ..runtime.cache import LruCache
+from ..runtime.devices import CPU, Array, moved
 from ..tensors import EagerTensor, JitTensor, Tensor
-from ..tensors.eager import wrap
+from ..tensors.device import on_device, tensor_of
 from ..tensors.scope import Scope
 
-Runner = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+Runner = Callable[[Sequence[Any]], list[Any]]
 
 LARGE = 1 << 15
 """From this many elements on, compiling a fused, threaded loop pays."""
@@ -70,16 +71,16 @@ class _Program:
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> Any:
         if type(self.result) is JitTensor:
-            return wrap(self.run(arrays)[0], self.result._is_scalar)
+            return tensor_of(self.run(arrays)[0], self.result._is_scalar)
         results = iter(self.run(arrays))
-        return map_tensors(lambda traced: wrap(next(results), traced._is_scalar), self.result)
+        return map_tensors(lambda traced: tensor_of(next(results), traced._is_scalar), self.result)
 
 
-def _describe(value: Any, arrays: list[np.ndarray]) -> Any:
+def _describe(value: Any, arrays: list[Any]) -> Any:
     """Return a cache key for an argument, and collect its tensors' data."""
-    if type(value) is EagerTensor:
-        arrays.append(value._array)
-        return value.dtype, value.shape, value._is_scalar
+    if isinstance(value, EagerTensor):
+        arrays.append(value._data)
+        return value.dtype, value.shape, value._is_scalar, value.device
     if isinstance(value, tuple | list):
         return type(value), *[_describe(item, arrays) for item in value]
     if isinstance(value, slice):
@@ -119,13 +120,21 @@ def run_eagerly(
     arrays: list[np.ndarray] = []
     key = record, settings.current(), _describe([values, list(keywords.items())], arrays)
     if (program := cached(key)) is None:
-        program = _trace(record, values, keywords)
+        program = _trace(record, values, keywords, _device_of(arrays))
     is_as_given = len(given) == len(arrays) and all(map(operator.is_, given, arrays))
     keep(shortcut if shortcut and is_as_given else key, program, program.is_large)
     return program(arrays)
 
 
-def _trace(record: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> _Program:
+def _device_of(arrays: Sequence[Array]) -> str:
+    """Operands on the CPU follow the others."""
+    devices = {array.device for array in arrays} - {CPU}
+    if len(devices) > 1:
+        raise ValueError(f"the operands are on different devices: {', '.join(sorted(devices))}")
+    return devices.pop() if devices else CPU
+
+
+def _trace(record: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], device: str) -> _Program:
     parameters: list[Node] = []
     outputs: list[Node] = []
 
@@ -139,8 +148,11 @@ def _trace(record: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) 
         result = record(*traced_args, **dict(keywords))
         map_tensors(lambda tensor: outputs.append(tensor.node), result)
     if all(node.op == "constant" for node in outputs):
-        return _Program(lambda _: [node.params["value"].copy() for node in outputs], result, False)
+        values = [node.params["value"] for node in outputs]
+        return _Program(lambda _: [moved(value.copy(), device) for value in values], result, False)
     graph = Graph.closing(parameters, outputs, known.assumptions.items())
+    if device != CPU:
+        return _Program(on_device(graph, device), result, is_large=True)
     large = any(
         sizes.is_static(node.shape) and sizes.estimate(node.size) >= LARGE for node in graph.nested_nodes()
     )

@@ -13,9 +13,8 @@ from ..graph.node import FLOAT16, FLOAT32, FLOAT64, Node
 from ..graph.numbers import larger, require_at_least, smaller, to_dim, to_size
 from ..tensors import JitTensor, Tensor
 from ..tensors.eager import supported
-from ..tensors.tensor import check_device
 from .axes import as_int, as_sequence, one_axis
-from .definition import Array, Axes, Operand, array_function
+from .definition import Array, Axes, Operand, array_function, takes_device
 from .fourier import backward, divided, transform
 from .manipulation import roll
 
@@ -236,8 +235,7 @@ def _points(n: Any) -> Any:
     return to_dim(to_size(n))
 
 
-def _frequencies(cycles: Node, n: Any, d: Any, dtype: Any, device: Any) -> Tensor:
-    check_device(device)
+def _frequencies(cycles: Node, n: Any, d: Any, dtype: Any) -> Tensor:
     frequencies = JitTensor(cycles) * (1.0 / (n * d))
     if dtype is None:
         return frequencies
@@ -246,19 +244,21 @@ def _frequencies(cycles: Node, n: Any, d: Any, dtype: Any, device: Any) -> Tenso
     return frequencies.astype(dtype)
 
 
+@takes_device
 @array_function
-def fftfreq(n: Any, /, d: Operand = 1.0, device: Any = None, *, dtype: Any = None) -> Tensor:
+def fftfreq(n: Any, /, d: Operand = 1.0, *, dtype: Any = None, device: Any = None) -> Tensor:
     """The frequency of each term of `fft`, for `n` samples that are `d` apart."""
     n = _points(n)
     terms = p.iota(n)
-    return _frequencies(p.where(terms * 2 < p.size(n), terms, terms - p.size(n)), n, d, dtype, device)
+    return _frequencies(p.where(terms * 2 < p.size(n), terms, terms - p.size(n)), n, d, dtype)
 
 
+@takes_device
 @array_function
-def rfftfreq(n: Any, /, d: Operand = 1.0, device: Any = None, *, dtype: Any = None) -> Tensor:
+def rfftfreq(n: Any, /, d: Operand = 1.0, *, dtype: Any = None, device: Any = None) -> Tensor:
     """The frequency of each term of `rfft`, for `n` samples that are `d` apart."""
     n = _points(n)
-    return _frequencies(p.iota(n // 2 + 1), n, d, dtype, device)
+    return _frequencies(p.iota(n // 2 + 1), n, d, dtype)
 
 
 def _rolled_by_half(x: Tensor, axes: Any, direction: int) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Any
 from ..graph import primitives as p
 from ..graph.node import INT64, Node
 from ..tensors import EagerTensor, JitTensor, Tensor, keys
+from ..tensors.device import DeviceTensor, read_only
 from ..tensors.eager import wrap
 from ..tensors.promotion import WEAK_TYPES, broadcast_node, broadcast_shape, fitted, to_node
 from ..tensors.scope import current_scope
@@ -44,11 +45,18 @@ def scattered(x: Array, entries: Nested, value: Array, combine: str | None = Non
     return Selection(x.node, entries).write(value.node, combine)
 
 
+@array_function
+def _sliced(x: Array, entries: list[Any]) -> Tensor:
+    return _basic_view(x, entries)
+
+
 @view_function
 def getitem(x: Array, key: Raw) -> Tensor:
     entries = entries_of(key)
     if not all(map(keys.is_basic, entries)):
         return _gather(x, entries)
+    if type(x) is DeviceTensor:
+        return _sliced(x, entries)
     view = _basic_view(x, entries)
     if view.ndim or any(entry is ... for entry in entries):
         return view
@@ -59,6 +67,8 @@ def getitem(x: Array, key: Raw) -> Tensor:
 def setitem(x: Raw, key: Raw, value: Raw) -> None:
     if (scope := current_scope()) is not None:
         scope.count_operation()
+    if type(x) is DeviceTensor:
+        raise read_only(x.device)
     entries = entries_of(key)
     if type(value) in WEAK_TYPES or isinstance(value, list | tuple):
         value = asarray(value, x.dtype)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..tensors.tensor import CPU, check_device
+from ..runtime.devices import CPU, available_devices
+from ..tensors.tensor import check_device
 from .axes import MAX_NDIM
 
 __all__ = ["__array_namespace_info__"]
@@ -22,7 +23,7 @@ class __array_namespace_info__:
         return CPU
 
     def devices(self) -> tuple[str, ...]:
-        return (CPU,)
+        return available_devices()
 
     def default_dtypes(self, *, device: Any = None) -> dict[str, np.dtype]:
         check_device(device)

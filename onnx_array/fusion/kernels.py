@@ -15,7 +15,7 @@ from . import host, shim
 from .assembly import Function, literal
 from .frame import PLAN, RUN, Frame
 from .loop_writer import LoopWriter
-from .operator import fused, size_operands
+from .operator import Contents, fused, labels, size_operands
 from .schedule import Schedule, schedule
 from .stage import Stage
 
@@ -36,12 +36,15 @@ class Source:
     outputs: tuple[ArrayType, ...]
     failures: tuple[Failure, ...]
     grain: int
+    contents: Contents
     callees: tuple[shim.Kernel, ...] | None = None
     """The kernels that it calls, if it runs a whole loop."""
 
     def call(self, operands: Sequence[Node]) -> Node:
         """Return the node that runs this code on `operands`, which stand for its inputs."""
-        return fused(*operands, kernel=self._kernel, types=self.outputs, failures=self.failures)
+        return fused(
+            *operands, kernel=self._kernel, types=self.outputs, failures=self.failures, contents=self.contents
+        )
 
     @functools.cached_property
     def _kernel(self) -> shim.Kernel:
@@ -65,6 +68,7 @@ class Source:
 
 
 def write_source(stage: Stage, assumptions: Sequence[Assumption]) -> Source:
+    contents = Contents(labels(reversed(stage.computed)), stage.pairs_in_place())
     layout = schedule(stage)
     symbols = frozenset().union(*(node.symbols for node in (*stage.computed, *stage.outputs, *stage.inputs)))
     inputs = [*stage.inputs, *size_operands(list(stage.inputs), symbols)]
@@ -85,7 +89,7 @@ def write_source(stage: Stage, assumptions: Sequence[Assumption]) -> Source:
 
     text = "\n".join([*declarations, plan.text(), run.text()])
     grain = layout.shared.lanes if layout.shared else 1
-    return Source(text, inputs, tuple(node.type for node in stage.outputs), tuple(failures), grain)
+    return Source(text, inputs, tuple(node.type for node in stage.outputs), tuple(failures), grain, contents)
 
 
 def _write_plan(frame: Frame, stage: Stage, layout: Schedule, assumptions: Sequence[Assumption]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 
 from ..graph import primitives as p
@@ -12,18 +13,47 @@ from ..graph.sizes import Symbol
 from ..lowering.builder import Builder, emits
 from . import shim
 
+_NO_WORK = ("parameter", "constant", "size", "pick")
+
+
+@dataclasses.dataclass(frozen=True)
+class Contents:
+    """What a call of a kernel stands for."""
+
+    computes: tuple[str, ...]
+    """Each operation with its line, as in "exp @ model.py:12"."""
+    in_place: frozenset[tuple[int, int]] = frozenset()
+    """The pairs of an input and an output that may be one buffer."""
+
+
+def labels(nodes: Iterable[Node]) -> tuple[str, ...]:
+    found: list[str] = []
+    for node in nodes:
+        if node.op == "fused":
+            found += node.params["contents"].computes
+        elif node.op not in _NO_WORK:
+            name = node.params["routine"].name if node.op == "routine" else node.op
+            name += f"({node.params['combine']})" if node.params.get("combine") else ""
+            found.append(f"{name} @ {node.source.brief()}" if node.source else name)
+    return tuple(dict.fromkeys(found))
+
 
 @primitive()
 def fused(
-    *operands: Node, kernel: shim.Kernel, types: tuple[ArrayType, ...], failures: tuple[Failure, ...]
+    *operands: Node,
+    kernel: shim.Kernel,
+    types: tuple[ArrayType, ...],
+    failures: tuple[Failure, ...],
+    contents: Contents,
 ) -> Node:
-    return make("fused", operands, BOOL, (), kernel=kernel, types=types, failures=failures)
+    return make("fused", operands, BOOL, (), kernel=kernel, types=types, failures=failures, contents=contents)
 
 
 @emits("fused")
 def _emit(b: Builder, node: Node, *operands: str) -> Sequence[str]:
     types, name = node.params["types"], b.failing(*node.params["failures"])
-    results = b.several("Fused", operands, len(types), name, shim.DOMAIN, key=node.params["kernel"].key)
+    key, computes = node.params["kernel"].key, node.params["contents"].computes or ["copy"]
+    results = b.several("Fused", operands, len(types), name, shim.DOMAIN, key=key, computes=computes)
     b.model.types.update(zip(results, types))  # onnxruntime cannot infer them
     return results
 

@@ -15,7 +15,7 @@ from ..errors import located
 from ..graph import sizes
 from ..graph.node import Node
 from . import shim
-from .operator import fused, size_operands
+from .operator import Contents, fused, labels, size_operands
 
 FIRST_TOKEN = 1 << 32  # beyond the numbers of a fused loop's failures
 _tokens = itertools.count(FIRST_TOKEN)
@@ -71,7 +71,9 @@ def as_kernel_call(node: Node, operands: Sequence[Node]) -> Node:
 
     callbacks = shim.PlanFunction(reporting(plan)), shim.RunFunction(reporting(run))
     kernel = shim.Kernel(inputs, outputs, *callbacks, grain=1, owner=callbacks, calls_python=True)
-    return fused(*operands, *extra, kernel=kernel, types=outputs, failures=())
+    return fused(
+        *operands, *extra, kernel=kernel, types=outputs, failures=(), contents=Contents(labels([node]))
+    )
 
 
 def _view(address: int | None, dtype: np.dtype, shape: list[int]) -> np.ndarray:

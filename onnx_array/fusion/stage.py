@@ -10,7 +10,7 @@ from ..graph.facts import Failure
 from ..graph.node import BOOL, Node
 from ..graph.sizes import Shape, Size
 from . import costs
-from .nest import ALWAYS, OUTPUT_LEVEL, Guard, Loop, Store, Value, address_of, innermost, loops_in
+from .nest import ALWAYS, OUTPUT_LEVEL, Guard, Loop, Store, Value, address_of, all_values, innermost, loops_in
 
 Index = tuple[Size, ...]
 
@@ -94,6 +94,21 @@ class Stage:
 
     def scope_of(self, value: Value) -> Loop:
         return innermost(loops_in([*value.index, *value.guard]), self.root)
+
+    def pairs_in_place(self) -> frozenset[tuple[int, int]]:
+        """Pair each input with the outputs that it is read only at. A turn stores after it has loaded."""
+        read_at: dict[Node | None, set[Size | None]] = {}
+        for value in all_values(store.value for store in self.body.stores):
+            if value.op == "load":
+                read_at.setdefault(value.node, set()).add(value.address)
+            elif value.op == "gather":
+                read_at.setdefault(value.params["source"], set()).add(None)
+        return frozenset(
+            (position, self.outputs.index(store.node))
+            for position, node in enumerate(self.inputs)
+            for store in self.body.stores
+            if read_at.get(node) == {store.address}
+        )
 
     def load(self, node: Node, value: Value) -> None:
         self.inputs[node] = None

@@ -20,7 +20,7 @@ from . import shim
 from .assembly import Function, Register, literal
 from .frame import PLAN, RUN, Frame
 from .kernels import Source
-from .operator import size_operands
+from .operator import Contents, labels, size_operands
 from .partition import MOST_AXES
 from .routines import FIRST_TOKEN
 from .writes import write_in_place
@@ -76,9 +76,9 @@ def whole_loop(node: Node) -> Source | None:
         _Driver(Frame(run, inputs, failures), node, len(inputs), constants).write()
     except _TooLarge:
         return None
-    return Source(
-        "\n".join([*declarations, plan.text(), run.text()]), inputs, outputs, tuple(failures), 1, callees
-    )
+    text = "\n".join([*declarations, plan.text(), run.text()])
+    contents = Contents(labels([node, *node.params["body"].nested_nodes()]))
+    return Source(text, inputs, outputs, tuple(failures), 1, contents, callees)
 
 
 class _Driver:

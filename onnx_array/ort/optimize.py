@@ -19,11 +19,6 @@ if TYPE_CHECKING:
     import onnx
 
 ERROR_KEY = "onnx_array.largest_error"
-_UNSAFE_PASSES = (
-    "DivMulFusion", "ExpandElimination", "FuseReluClip", "GatherToSliceFusion", "MatMulScaleFusion",
-    "MatmulTransposeFusion", "NoopElimination", "NotWhereFusion",
-)  # fmt: skip
-"""Each of these changes some model's answers by more than rounding."""
 
 Feed = Mapping[str, Any] | Sequence[Any]
 
@@ -49,6 +44,7 @@ def optimize(
         is logged, and recorded in the result's `metadata_props` as "onnx_array.largest_error".
     """
     from ..runtime import files  # onnx takes long to import
+    from ..runtime.plain import UNSAFE_PASSES
 
     level, destination = optimization_level(level), None if path is None else files.destination(path)
     if isinstance(keep_float32, str) or not all(isinstance(name, str) for name in keep_float32):
@@ -56,7 +52,7 @@ def optimize(
     with contextlib.ExitStack() as stack:
         before, after = (stack.enter_context(tempfile.TemporaryDirectory(prefix="onnx_array.")) for _ in "ab")
         source = as_file(model, before)
-        result = optimized(source, level, _UNSAFE_PASSES)
+        result = optimized(source, level, UNSAFE_PASSES)
         _drop_unused_domains(result)
         if float16:
             result = _in_float16(result, source, keep_io_types, keep_float32)

@@ -29,14 +29,12 @@ def ort_optimized_model(model_or_path: ModelOrPath, level: Any = "ORT_ENABLE_ALL
 
 def optimized(source: Path, level: Any, disabled_passes: Sequence[str] = ()) -> onnx.ModelProto:
     from ..runtime import files  # onnx takes long to import
-    from ..runtime.plain import quiet_options, start_session
+    from ..runtime.plain import quiet_options, save_optimized, start_session
 
     options = quiet_options()
     options.graph_optimization_level = level
     with tempfile.TemporaryDirectory(prefix="onnx_array.") as folder:
-        options.optimized_model_filepath = os.path.join(folder, "optimized.onnx")
-        # Without a data file, saving fails from 2 GB on.
-        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+        save_optimized(options, os.path.join(folder, "optimized.onnx"))
         start_session(source, options, disabled_passes)
         return files.read(options.optimized_model_filepath, with_data=True)
 

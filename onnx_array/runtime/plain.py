@@ -14,14 +14,26 @@ from onnx import helper
 from ..errors import located
 from .options import OLDEST_OPSET
 
-_FATAL = 4  # errors reach the user as exceptions, so onnxruntime need not log them too
+FATAL = 4  # errors reach the user as exceptions, so onnxruntime need not log them too
+UNSAFE_PASSES = (
+    "DivMulFusion", "ExpandElimination", "FuseReluClip", "GatherToSliceFusion", "MatMulScaleFusion",
+    "MatmulTransposeFusion", "NoopElimination", "NotWhereFusion",
+)  # fmt: skip
+"""Each of these changes some model's answers by more than rounding."""
 
 
 def quiet_options() -> ort.SessionOptions:
     options = ort.SessionOptions()
-    options.log_severity_level = _FATAL
+    options.log_severity_level = FATAL
     options.add_session_config_entry("session.disable_prepacking", "1")  # it copies the weights, for one run
     return options
+
+
+def save_optimized(options: ort.SessionOptions, path: str) -> None:
+    """Make a session write the graph that it runs to `path`."""
+    options.optimized_model_filepath = path
+    # Without a data file, saving fails from 2 GB on.
+    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
 
 
 def start_session(
@@ -41,16 +53,18 @@ def start_session(
         raise located(ValueError(f"onnxruntime cannot load the model: {error}")) from None
 
 
+def probe_model(opset: int = OLDEST_OPSET) -> onnx.ModelProto:
+    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, []) for name in "xy")
+    graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "probe", [x], [y])
+    return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", opset)])
+
+
 @functools.cache
 def newest_opset() -> int:
     """Return the newest opset that both onnx and onnxruntime, as installed, know."""
-    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, []) for name in "xy")
-    graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "probe", [x], [y])
     for opset in range(onnx.defs.onnx_opset_version(), OLDEST_OPSET, -1):
         try:
-            start_session(
-                helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", opset)])
-            )
+            start_session(probe_model(opset))
         except ValueError:
             continue
         return opset

@@ -5,21 +5,34 @@ from __future__ import annotations
 import ctypes
 import os
 import re
-import threading
+import tempfile
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime as ort
 
 from .. import fusion
 from ..errors import located
-from ..lowering import Lowered
+from ..graph.facts import Failure
+from ..graph.node import DTYPES
+from . import files
+from .devices import CPU, Array, DeviceArray, kind_and_number
+from .interrupts import stoppable
+from .placement import Placement
+from .plain import FATAL, UNSAFE_PASSES, save_optimized
+from .session_options import SessionOptions
+from .workers import default_threads
 
-_FATAL = 4  # errors reach the user as exceptions, so onnxruntime need not log them too
 _CHECK = re.compile(r"\[check (\d+)\](?!.*\[check \d+\])(?:.*failure (\d+))?", re.DOTALL)
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|Failed to allocate|bad allocation|size overflow|Integer overflow")
+_NUMBERS = re.compile(r"tensor\((bool|u?int(8|16|32|64)|float16|float|double)\)")
+_THREAD_ENTRIES = {
+    "session.force_spinning_stop": "1",  # leave the cores to others
+    "session.dynamic_block_base": "4",  # evens out a core that is busy
+}
 
 _threaded: weakref.WeakSet[Session] = weakref.WeakSet()
 
@@ -35,80 +48,174 @@ if hasattr(os, "register_at_fork"):
 
 
 class Session:
+    """Runs a model. `weights` has the data that its initializers lack.
+
+    `optimise` is for nodes that we did not make; our own are optimised already. `kernels` are those of the
+    Fused nodes, which no other session can run. `failures` explains the nodes that are named as checks.
+    """
+
     def __init__(
-        self, lowered: Lowered, threads: int, arena: bool, kernels: Sequence[Any], interruptible: bool
+        self,
+        model: onnx.ModelProto,
+        placement: Placement,
+        *,
+        weights: files.Weights | None = None,
+        threads: int = 0,
+        optimise: bool = True,
+        arena: bool = True,
+        interruptible: bool = False,
+        libraries: Sequence[str] = (),
+        kernels: Sequence[Any] = (),
+        failures: Sequence[tuple[Failure, ...]] = (),
     ) -> None:
-        options = ort.SessionOptions()
-        # The graph is already optimised, and several of onnxruntime's passes change results.
-        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.log_severity_level = _FATAL
-        options.intra_op_num_threads = threads
-        options.enable_cpu_mem_arena = arena
-        options.enable_mem_pattern = False  # it keeps a plan for every shape ever seen
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to others
-        options.add_session_config_entry("session.dynamic_block_base", "4")  # evens out a core that is busy
-        if kernels:
-            options.register_custom_ops_library(fusion.library_path())
+        self._placement, self._failures, self._weights = placement.available(), failures, weights or {}
+        self._source = model.SerializeToString()
         self._kernels = kernels  # the session calls their machine code
-        self._failures = lowered.failures
-        self._outputs = [output.name for output in lowered.model.graph.output]
-        self.inference_session = ort.InferenceSession(
-            lowered.model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        self._libraries = [*libraries, *([fusion.library_path()] if kernels else [])]
+        self._defaults: dict[str, Any] = {
+            "graph_optimization_level": "ORT_ENABLE_ALL" if optimise else "ORT_DISABLE_ALL",
+            "log_severity_level": FATAL,
+            "intra_op_num_threads": threads or default_threads(),
+            "enable_cpu_mem_arena": arena,
+            "enable_mem_pattern": False,  # it keeps a plan for every shape ever seen
+        }
+        given = placement.session_options.given
+        is_as_given = given is not None and optimise and not self._libraries
+        self.inference_session = session = (
+            self._start(self.model().SerializeToString(), given)
+            if is_as_given and self._can_embed()
+            else self.restarted(lambda options: None)
         )
+        self.device = placement.device
+        self.output_names = [output.name for output in session.get_outputs()]
+        values = [*session.get_inputs(), *session.get_outputs()]
+        self.can_bind = all(_NUMBERS.fullmatch(value.type) for value in values)
         # The Python wrapper's checks cost more than a small run, and we made the feed ourselves.
-        native = self.inference_session._sess.run
-        self._run: Callable[..., list[np.ndarray]] = _stoppable(native, kernels) if interruptible else native
-        if threads != 1:
+        self._run, self._run_bound = (
+            stoppable(run, kernels) if interruptible else run
+            for run in (session._sess.run, session.run_with_iobinding)
+        )
+        options = session.get_session_options()
+        if options.intra_op_num_threads != 1 or options.execution_mode != ort.ExecutionMode.ORT_SEQUENTIAL:
             _threaded.add(self)
 
-    def run(self, feed: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-        try:
-            return self._run(self._outputs, feed, None)
-        except Exception as error:
-            explained = self._explain(str(error))
-            if explained is None:
-                raise
-        raise explained
+    def _options(self) -> ort.SessionOptions:
+        chosen = self._placement.session_options
+        options, entries = chosen.blank(), _THREAD_ENTRIES if chosen.given is None else {}
+        SessionOptions({**self._defaults, **entries, **chosen.values}).apply(options)
+        for library in self._libraries:
+            options.register_custom_ops_library(library)
+        return options
 
-    def _explain(self, message: str) -> BaseException | None:
-        if _OUT_OF_MEMORY.search(message):
+    def _start(self, source: bytes, options: ort.SessionOptions) -> ort.InferenceSession:
+        providers = self._placement.providers
+        try:
+            session = ort.InferenceSession(
+                source,
+                options,
+                providers,
+                [dict(self._placement.provider_options.get(name, {})) for name in providers],
+                disabled_optimizers=set(UNSAFE_PASSES),
+                enable_fallback=0,
+            )
+        except Exception as error:  # onnxruntime's exceptions share no other base
+            kind = MemoryError if _OUT_OF_MEMORY.search(str(error)) else ValueError
+            raise located(kind(f"onnxruntime cannot load the model: {error}")) from None
+        if missing := [name for name in providers if name not in session.get_providers()]:
+            working = ", ".join(session.get_providers())
+            raise located(RuntimeError(f"{missing[0]} could not start; the providers that did: {working}"))
+        return session
+
+    def model(self) -> onnx.ModelProto:
+        """Return the model that the session was started with, and its weights if one can hold them."""
+        model = onnx.ModelProto.FromString(self._source)
+        return files.embed(model, self._weights) if self._can_embed() else model
+
+    def _can_embed(self) -> bool:
+        return sum(array.nbytes for array in self._weights.values()) <= files.LARGEST_INLINE_BYTES
+
+    def restarted(
+        self, configure: Callable[[ort.SessionOptions], Any], model: onnx.ModelProto | None = None
+    ) -> ort.InferenceSession:
+        """Return another session with these options, as `configure` changes them, or of a changed `model`.
+
+        This one must outlive it.
+        """
+        options = self._options()
+        configure(options)
+        source = self._source if model is None else model.SerializeToString()
+        if not self._weights:
+            return self._start(source, options)
+        outline = onnx.ModelProto.FromString(source)
+        values = _referring_to_memory(outline, self._weights)  # they must live until the session has started
+        options.add_external_initializers(list(values), list(values.values()))
+        return self._start(outline.SerializeToString(), options)
+
+    def optimized_model(self) -> onnx.ModelProto:
+        """Return the graph that runs, with its weights."""
+        with tempfile.TemporaryDirectory(prefix="onnx_array.") as folder:
+            path = os.path.join(folder, "optimized.onnx")
+            self.restarted(lambda options: save_optimized(options, path))
+            return files.read(path, with_data=True)
+
+    def run(self, feed: Mapping[str, Any]) -> list[Any]:
+        """Run on values in the host's memory."""
+        try:
+            return self._run(self.output_names, feed, None)
+        except Exception as error:
+            raise self.explain(error) from None
+
+    def run_bound(self, feed: Mapping[str, Array], into: Mapping[int, Array], on_device: bool) -> list[Array]:
+        """Run by IO binding. The outputs with an index in `into` are written there, and must fit."""
+        binding = self.inference_session.io_binding()  # a used one would insist on its outputs' old shapes
+        for name, array in feed.items():
+            binding.bind_ortvalue_input(name, _value_of(array))
+        device = self.device if on_device else CPU
+        for index, name in enumerate(self.output_names):
+            if index in into:
+                binding.bind_ortvalue_output(name, _value_of(into[index]))
+            else:
+                binding.bind_output(name, *kind_and_number(device))
+        try:
+            binding.synchronize_inputs()
+            self._run_bound(binding, None)
+            binding.synchronize_outputs()
+        except Exception as error:
+            raise self.explain(error) from None
+        results: list[Array] = []
+        for index, value in enumerate(binding.get_outputs()):
+            result = value.numpy() if value.device_name() == CPU else DeviceArray(value, self.device)
+            results.append(into.get(index, result))
+        return results
+
+    def explain(self, error: Exception) -> BaseException:
+        """Return what to raise for an error of onnxruntime's: for a check, what NumPy would have."""
+        message = str(error)
+        if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(message):
             return located(MemoryError("onnxruntime could not allocate an array of that size"))
         if (raised := fusion.take_exception(message)) is not None:
             return raised
-        if match := _CHECK.search(message):
-            failures = self._failures[int(match[1])]
-            if match[2] is not None or "Fused node" not in message:
-                return failures[int(match[2] or 0)].error()
-        return None
+        match = _CHECK.search(message)
+        if match and int(match[1]) < len(self._failures) and (match[2] or "Fused node" not in message):
+            return self._failures[int(match[1])][int(match[2] or 0)].error()
+        return located(RuntimeError(f"onnxruntime could not run the model: {message.strip()}"))
 
 
-def _stoppable(run: Callable[..., Any], kernels: Sequence[Any]) -> Callable[..., Any]:
-    """Let Ctrl-C stop `run`: Python handles signals only in a main thread that is not inside native code."""
+def _referring_to_memory(model: onnx.ModelProto, weights: files.Weights) -> dict[str, ort.OrtValue]:
+    """Mark as external the weights that onnxruntime can take from NumPy, and embed the rest."""
+    values = {}
+    for tensor in model.graph.initializer:
+        if tensor.name in weights and weights[tensor.name].dtype in DTYPES:
+            values[tensor.name] = _value_of(weights[tensor.name])
+            tensor.ClearField("raw_data")
+            tensor.data_location = onnx.TensorProto.EXTERNAL
+            del tensor.external_data[:]
+            tensor.external_data.add(key="location", value="memory")
+    files.embed(model, {name: array for name, array in weights.items() if name not in values})
+    return values
 
-    def run_in_worker(outputs: Any, feed: Any, _: None) -> Any:
-        if threading.current_thread() is not threading.main_thread():
-            return run(outputs, feed, None)
-        options, outcome, done, stop = ort.RunOptions(), [], threading.Event(), ctypes.c_bool()
-        options.log_severity_level = _FATAL
 
-        def work() -> None:
-            try:
-                if kernels:  # naming them here also keeps their code alive until the thread ends
-                    fusion.stop_when(stop)
-                outcome.append(run(outputs, feed, options))
-            except Exception as error:
-                outcome.append(error)
-            finally:
-                done.set()
-
-        try:
-            threading.Thread(target=work, name="onnx_array loop").start()
-            done.wait()
-        except BaseException:
-            options.terminate = stop.value = True
-            raise
-        if isinstance(outcome[0], Exception):
-            raise outcome[0]
-        return outcome[0]
-
-    return run_in_worker
+def _value_of(array: Array) -> ort.OrtValue:
+    if isinstance(array, DeviceArray):
+        return array.value
+    return ort.OrtValue.ortvalue_from_numpy(np.asarray(array, order="C"))

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any, Self
 
 import numpy as np
 
 from ..errors import TracingError, located
 from ..graph.node import DTYPES, Node, constant
+from ..runtime.devices import CPU, Array, moved
 from .scope import current_scope
 from .tensor import Tensor
 from .views import Step
+
+_PLAIN = (np.ndarray, np.generic)
 
 
 def supported(dtype: Any) -> np.dtype:
@@ -23,13 +27,25 @@ def supported(dtype: Any) -> np.dtype:
     )
 
 
+def _foreign(value: Any) -> np.ndarray:
+    if not hasattr(type(value), "__dlpack__") or isinstance(value, Tensor):
+        return np.asarray(value)
+    with contextlib.suppress(BufferError, RuntimeError, TypeError):
+        if not getattr(value, "is_neg", bool)():  # PyTorch's pending negation is lost in DLPack
+            return np.from_dlpack(value)
+    try:
+        return np.asarray(value)
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise located(TypeError(f"cannot read this {type(value).__name__}: {error}")) from None
+
+
 def native_array(value: Any) -> np.ndarray:
     """Return `value` as a plain array that onnxruntime reads correctly, without a copy if possible."""
     if isinstance(value, np.ma.MaskedArray | np.matrix):
         raise located(
             TypeError(f"{type(value).__name__} is not supported, as its arithmetic is not ndarray's")
         )
-    array = np.asarray(value)
+    array = np.asarray(value) if isinstance(value, _PLAIN) else _foreign(value)
     return array if array.dtype in DTYPES else array.astype(supported(array.dtype))
 
 
@@ -82,6 +98,16 @@ class EagerTensor(Tensor):
             )
         self._array[...] = value._concrete("assignment")
 
+    def _moved(self, device: str) -> Tensor:
+        from .device import tensor_of
+
+        return self if device == self.device else tensor_of(moved(self._data, device), self._is_scalar)
+
+    @property
+    def _data(self) -> Array:
+        """The array where it lies, which `_array` has on the host."""
+        return self._array
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._array[()] if self._is_scalar else self._array,)
 
@@ -89,7 +115,9 @@ class EagerTensor(Tensor):
         prefix = f"{type(self).__name__}("
         text = np.array2string(self._array, separator=", ", prefix=prefix)
         hides_shape = self.size > np.get_printoptions()["threshold"] or (not self.size and self.ndim > 1)
-        return f"{prefix}{text}{f', shape={self.shape}' if hides_shape else ''}, dtype={self.dtype})"
+        shape = f", shape={self.shape}" if hides_shape else ""
+        device = "" if self.device == CPU else f", device={self.device!r}"
+        return f"{prefix}{text}{shape}, dtype={self.dtype}{device})"
 
     def __str__(self) -> str:
         return str(self._array)

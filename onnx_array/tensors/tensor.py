@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..graph.node import Node
+from ..runtime.devices import CPU, available_device, device_name
 from .views import Step
 
-CPU = "cpu"
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 Method = Callable[..., Any]
@@ -21,7 +21,7 @@ Method = Callable[..., Any]
 
 def check_device(device: Any) -> None:
     if device not in (None, CPU):
-        raise ValueError(f"unsupported device {device!r}; the only device is {CPU!r}")
+        available_device(device)
 
 
 class Tensor:
@@ -83,10 +83,18 @@ class Tensor:
     def device(self) -> str:
         return CPU
 
-    def to_device(self, device: Any, /, *, stream: Any = None) -> Self:
+    def to_device(self, device: Any, /, *, stream: Any = None) -> Tensor:
+        """Return this tensor if it is on `device`, and else a copy that is. A trace has only one device."""
         check_device(device)
         if stream is not None:
-            raise ValueError("the CPU has no streams")
+            raise ValueError("streams are not supported")
+        return self._moved(self.device if device is None else device_name(device))
+
+    def to(self, device: Any, /) -> Tensor:
+        """`to_device`, as PyTorch spells it."""
+        return self.to_device(device)
+
+    def _moved(self, device: str) -> Tensor:
         return self
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:

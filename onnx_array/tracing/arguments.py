@@ -12,8 +12,9 @@ import numpy as np
 
 from ..errors import located
 from ..graph.node import DTYPES
+from ..runtime.devices import CPU, Array
 from ..tensors import Tensor
-from ..tensors.eager import native_array
+from ..tensors.device import data_of, is_array
 from . import trees
 
 _ATOMS = frozenset([bool, int, float, str, type(None)])
@@ -89,11 +90,19 @@ class Parameters:
         self._positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
         self._rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
         self.static = frozenset([static_names] if isinstance(static_names, str) else static_names)
-        unknown = self.static.difference(self._signature.parameters)
-        if unknown and not any(p.kind is p.VAR_KEYWORD for p in parameters):
-            raise located(
-                ValueError(f"static_argnames names no parameter of the function: {sorted(unknown)}")
-            )
+        self._takes_any_keyword = any(p.kind is p.VAR_KEYWORD for p in parameters)
+        self.require(self.static, "static_argnames")
+
+    def takes(self, name: str) -> bool:
+        return self._takes_any_keyword or name in self._signature.parameters
+
+    def require(self, names: Iterable[str], option: str) -> None:
+        if unknown := sorted(str(name) for name in names if not self.takes(name)):
+            raise located(ValueError(f"{option} names no parameter of the function: {unknown}"))
+
+    def owner(self, position: int) -> str:
+        """Return the parameter that takes this positional argument."""
+        return self._positional[position] if position < len(self._positional) else self._rest
 
     def name(self, position: int) -> str:
         extra = position - len(self._positional)
@@ -109,8 +118,7 @@ class Parameters:
             except TypeError:
                 pass  # the call itself will say what is wrong, unless a decorator makes it right
         if self.static:
-            names = [*self._positional, *[self._rest] * len(args)]
-            args = tuple(Static(value) if name in self.static else value for name, value in zip(names, args))
+            args = tuple(Static(x) if self.owner(at) in self.static else x for at, x in enumerate(args))
             kwargs = {name: Static(value) if name in self.static else value for name, value in kwargs.items()}
         return args, kwargs
 
@@ -124,17 +132,25 @@ class Call:
     """For each leaf: an ArrayKind, `int`, `float`, or a tuple that holds its static key."""
     numbers: tuple[int | float, ...]
     """Every array's sizes and every Python number, in order."""
-    arrays: list[np.ndarray]
+    arrays: list[Any]
     gives_tensors: bool
 
-    def names(self, parameters: Parameters) -> list[str]:
+    def _arguments(self, name_at: Callable[[int], str]) -> Iterable[tuple[str, trees.Structure]]:
         positional, keywords = self.structure.children
         assert positional is not None and keywords is not None
-        tops = [*map(parameters.name, range(len(positional.children))), *(keywords.keys or ())]
-        children = [*positional.children, *keywords.children]
-        return trees.unique_names(
-            path for top, child in zip(tops, children) for path in trees.paths(child, top)
-        )
+        tops = [*map(name_at, range(len(positional.children))), *(keywords.keys or ())]
+        return zip(tops, [*positional.children, *keywords.children])
+
+    def names(self, parameters: Parameters) -> list[str]:
+        arguments = self._arguments(parameters.name)
+        return trees.unique_names(path for top, child in arguments for path in trees.paths(child, top))
+
+    def owners(self, parameters: Parameters) -> list[str]:
+        """Return the parameter that each leaf was passed in."""
+        return [top for top, child in self._arguments(parameters.owner) for _ in trees.paths(child)]
+
+    def of_arrays(self, by_leaf: Iterable[Any]) -> list[Any]:
+        return [item for item, kind in zip(by_leaf, self.kinds) if isinstance(kind, ArrayKind)]
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -156,7 +172,7 @@ def read_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
             numbers.append(leaf)
         elif (array := _data(leaf)) is not None:
             is_tensor = isinstance(leaf, Tensor)
-            gives_tensors |= is_tensor
+            gives_tensors |= is_tensor or array.device != CPU
             arrays.append(array)
             kinds.append(
                 ArrayKind(
@@ -190,10 +206,7 @@ def describe_plain(values: Iterable[Any], key: list[Any], arrays: list[np.ndarra
     return True
 
 
-def _data(leaf: Any) -> np.ndarray | None:
+def _data(leaf: Any) -> Array | None:
     if type(leaf) is np.ndarray and leaf.dtype in DTYPES:
         return leaf
-    if isinstance(leaf, Tensor):
-        return leaf.numpy()
-    is_array = isinstance(leaf, np.ndarray | np.number | np.bool) or hasattr(type(leaf), "__dlpack__")
-    return native_array(leaf) if is_array else None
+    return data_of(leaf) if is_array(leaf) else None

@@ -2,48 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import TracingError, located
+from ..runtime.devices import CPU, Array, on_host, overlap
 from ..runtime.options import Target
+from ..runtime.placement import Placement
 from ..settings import Settings
 from ..tensors import Tensor
-from ..tensors.eager import wrap
+from ..tensors.device import read_only, tensor_of
 from . import trees
-from .arguments import ArrayKind, Call
+from .arguments import Call
 from .models import model_of
+from .placed import destinations, leaves_like
 from .signatures import Signature
 from .trace import Form
 
 if TYPE_CHECKING:
     import onnx
 
-_OVERLAP_EFFORT = 10_000
+_COMPUTED = (Form.ARRAY, Form.SCALAR)
 
 
 class Compiled:
-    def __init__(self, signature: Signature, names: Sequence[str], chosen: Settings, target: Target) -> None:
+    """`names` are those of the array arguments, and `donated` the indices of those that may be reused."""
+
+    def __init__(
+        self,
+        signature: Signature,
+        names: Sequence[str],
+        donated: Sequence[int],
+        chosen: Settings,
+        target: Target,
+        placement: Placement,
+    ) -> None:
         from ..runtime.executable import Executable  # onnx takes long to import
 
         self.signature, self.trace, self.names = signature, signature.trace, names
         self.executable = Executable(
-            self.trace.graph, fuse=chosen.fusion, threads=chosen.threads, target=target
+            self.trace.graph, fuse=chosen.fusion, threads=chosen.threads, target=target, placement=placement
         )
         self.is_current = self.trace.watch.is_current
         self.last_used = 0
         self.last_numbers: Sequence[int | float] = ()
-        self.only_reads = not self.trace.written and not self.trace.relies_on_c_order
+        self._donated = [index for index in donated if index not in self.trace.written]
+        self.only_reads = not (self.trace.written or self.trace.relies_on_c_order or self._donated)
         self._lone_form = self.trace.results[0][0] if self.trace.structure is None else None
 
     def scalars(self, numbers: Sequence[int | float]) -> list[np.ndarray]:
         return [np.array(numbers[position], dtype) for position, dtype in self.signature.scalars]
 
-    def run(self, call: Call) -> Any:
-        trace, inputs = self.trace, call.arrays
-        if trace.relies_on_c_order and not all(array.flags.c_contiguous for array in inputs):
+    def run(self, call: Call, out: Any, binds: bool) -> Any:
+        trace, inputs = self.trace, call.arrays + self.scalars(call.numbers)
+        if trace.relies_on_c_order and not all(x.device != CPU or x.flags.c_contiguous for x in inputs):
             raise located(
                 TracingError(
                     "the function writes through a reshaped array, which it can do only for C-contiguous "
@@ -52,18 +66,48 @@ class Compiled:
             )
         targets = self._targets(call) if trace.written else []
         self.last_numbers = call.numbers
-        outputs = self.executable.run(inputs + self.scalars(call.numbers))
+        given, buffers = ({}, {}) if out is None else self._destinations(out, targets)
+        if binds or given or self._donated or not all(type(array) is np.ndarray for array in inputs):
+            donated = [i for i in self._donated if _can_be_donated(call.of_arrays(call.leaves)[i])]
+            outputs = self.executable.run_with_buffers(
+                inputs, out=buffers, donated=donated, binds=binds, on_device=call.gives_tensors
+            )
+        else:
+            outputs = list(self.executable.run(inputs))
         for index, value in zip(trace.written, outputs[len(outputs) - len(trace.written) :]):
-            np.copyto(np.asarray(targets[index]), value)
-        return self.results(outputs, call.gives_tensors, targets)
+            np.copyto(np.asarray(targets[index]), on_host(value))
+        return self.results(outputs, call.gives_tensors, targets, given)
+
+    def _destinations(self, out: Any, targets: Sequence[Any]) -> tuple[dict[int, Any], dict[int, Array]]:
+        """Return what the caller passed for each output, and its memory."""
+        indices = [index for form, index in self.trace.results if form in _COMPUTED]
+        leaves = leaves_like(self.trace.structure, out)
+        if len(leaves) == len(self.trace.results):
+            if any(
+                x is not None and form not in _COMPUTED for x, (form, _) in zip(leaves, self.trace.results)
+            ):
+                raise located(ValueError("out must have None for a result that is no new array"))
+            leaves = [x for x, (form, _) in zip(leaves, self.trace.results) if form in _COMPUTED]
+        buffers = destinations(leaves, [self.trace.graph.outputs[index].dtype for index in indices])
+        for index in self.trace.written:
+            if any(overlap(np.asarray(targets[index]), buffer) for buffer in buffers.values()):
+                raise located(
+                    ValueError(f"out overlaps {self.names[index]!r}, which the function writes into")
+                )
+        return {indices[at]: leaves[at] for at in buffers}, {indices[at]: x for at, x in buffers.items()}
 
     def results(
-        self, outputs: list[np.ndarray], as_tensors: bool = False, targets: Sequence[Any] = ()
+        self,
+        outputs: list[Any],
+        as_tensors: bool = False,
+        targets: Sequence[Any] = (),
+        given: Mapping[int, Any] | None = None,
     ) -> Any:
-        if not as_tensors and self._lone_form is Form.ARRAY:
-            return outputs[0]
-        if not as_tensors and self._lone_form is Form.SCALAR:
-            return outputs[0][()]
+        if not (as_tensors or given):
+            if self._lone_form is Form.ARRAY:
+                return outputs[0]
+            if self._lone_form is Form.SCALAR:
+                return outputs[0][()]
 
         def deliver(form: Form, value: Any) -> Any:
             if form is Form.STATIC:
@@ -71,18 +115,24 @@ class Compiled:
             if form is Form.ARGUMENT:
                 return targets[value]
             if form is Form.NUMBER:
-                return outputs[value].item()
+                return on_host(outputs[value]).item()
+            if given and value in given:
+                return given[value]
             if as_tensors:
-                return wrap(outputs[value], form is Form.SCALAR)
+                return tensor_of(outputs[value], form is Form.SCALAR)
             return outputs[value][()] if form is Form.SCALAR else outputs[value]
 
         return trees.unflatten(self.trace.structure, [deliver(*result) for result in self.trace.results])
 
     def _targets(self, call: Call) -> list[Any]:
         """Return the array arguments as they were given, if those to be written can be."""
-        given = [leaf for leaf, kind in zip(call.leaves, call.kinds) if isinstance(kind, ArrayKind)]
-        arrays = [np.asarray(leaf) for leaf in given]
+        given = call.of_arrays(call.leaves)
+        arrays: list[Any] = [
+            x if x.device != CPU else np.asarray(leaf) for leaf, x in zip(given, call.arrays)
+        ]
         for index in self.trace.written:
+            if arrays[index].device != CPU:
+                raise read_only(arrays[index].device)
             is_mutable = isinstance(given[index], np.ndarray) or (
                 isinstance(given[index], Tensor) and not given[index]._is_scalar
             )
@@ -91,7 +141,7 @@ class Compiled:
                     ValueError(f"the function writes into {self.names[index]!r}, which is read-only")
                 )
             for other, array in enumerate(arrays):
-                if other != index and _overlap(arrays[index], array):
+                if other != index and overlap(arrays[index], array):
                     pair = f"{self.names[index]!r}, which shares memory with {self.names[other]!r}"
                     raise located(
                         ValueError(f"the function writes into {pair}; they overlap, so pass a copy")
@@ -103,8 +153,6 @@ class Compiled:
         return model_of(self.trace, name, self.names, target, numbers)
 
 
-def _overlap(a: np.ndarray, b: np.ndarray) -> bool:
-    try:
-        return bool(np.shares_memory(a, b, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]
-    except np.exceptions.TooHardError:
-        return True
+def _can_be_donated(leaf: Any) -> bool:
+    """Another library's array may be immutable, whatever DLPack says."""
+    return type(leaf) is np.ndarray or (isinstance(leaf, Tensor) and not leaf._is_scalar)

@@ -13,7 +13,7 @@ import threading
 import types
 import weakref
 from collections.abc import Callable, Hashable, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
 
 import numpy as np
 
@@ -21,13 +21,16 @@ from .. import settings
 from ..errors import located
 from ..runtime.options import DEFAULT_TARGET, Target
 from ..tensors.scope import TraceTooLong, current_scope
-from .arguments import ArrayKind, Call, Parameters, describe_plain, read_call
+from .arguments import Call, Parameters, describe_plain, read_call
 from .compiled import Compiled
+from .placed import Placed, RunOptions, stored
 from .signatures import History, Signature, trace_call
 from .stand_ins import stand_in
 
 if TYPE_CHECKING:
     import onnx
+
+    from ..runtime.session import Session
 
 _SHORTCUTS = 4096
 _tick = itertools.count(1).__next__
@@ -49,7 +52,7 @@ class _Family:
     members: list[Compiled] = dataclasses.field(default_factory=list)
 
 
-class JitFunction:
+class JitFunction(Placed):
     """A function that is traced and compiled at its first call with each signature."""
 
     def __init__(
@@ -58,7 +61,9 @@ class JitFunction:
         static_argnames: str | Iterable[str] = (),
         dynamic: bool | None = None,
         target: Target = DEFAULT_TARGET,
+        **options: Unpack[RunOptions],
     ) -> None:
+        super().__init__(**options)
         if not callable(function):
             raise located(TypeError(f"jit needs a function, not {type(function).__name__}"))
         if dynamic not in (None, True, False):
@@ -66,6 +71,7 @@ class JitFunction:
         functools.update_wrapper(self, function, updated=())
         self.__wrapped__ = function
         self._parameters = Parameters(function, static_argnames)
+        self._parameters.require(self._donated, "donate_argnames")
         self._dynamic, self._target = dynamic, target
         self._lock = threading.RLock()
         self.cache_clear()
@@ -73,7 +79,7 @@ class JitFunction:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if current_scope() is not None:
-            return stand_in(self.__wrapped__)(*args, **kwargs)
+            return self._inline(args, kwargs)
         # A repeat of a call with plain arguments costs a single look-up.
         key: list[Any] = [settings.current(), len(args)]
         arrays: list[np.ndarray] = []
@@ -81,7 +87,7 @@ class JitFunction:
             not kwargs or describe_plain((kwargs,), key, arrays)
         )
         shortcut = self._shortcuts.get(tuple(key)) if is_plain else None
-        if shortcut is None or not shortcut[0].is_current():
+        if shortcut is None or not shortcut[0].is_current() or self._use_io_binding:
             return self._call(args, kwargs, tuple(key) if is_plain else None, arrays)
         compiled, numbers, scalars = shortcut
         compiled.last_numbers, compiled.last_used = numbers, _tick()
@@ -91,15 +97,33 @@ class JitFunction:
     def _call(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], key: Hashable, arrays: list[np.ndarray]
     ) -> Any:
+        out = self._take_out(kwargs)
         call = read_call(*self._parameters.arrange(args, kwargs))
         compiled = self._compiled_for(call)
         is_in_order = len(arrays) == len(call.arrays) and all(map(operator.is_, arrays, call.arrays))
         is_in_order &= not kwargs or len(set(map(id, arrays))) == len(arrays)  # else it could be by chance
-        if key and is_in_order and compiled.only_reads:
+        if key and is_in_order and compiled.only_reads and out is None and not self.use_io_binding:
             if len(self._shortcuts) >= _SHORTCUTS:
                 self._shortcuts.clear()
             self._shortcuts[key] = compiled, call.numbers, compiled.scalars(call.numbers)
-        return compiled.run(call)
+        return compiled.run(call, out, self.use_io_binding)
+
+    def _take_out(self, kwargs: dict[str, Any]) -> Any:
+        """`out` is ours, unless the function has a parameter for it."""
+        return kwargs.pop("out") if "out" in kwargs and not self._parameters.takes("out") else None
+
+    def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        out = self._take_out(kwargs)
+        result = stand_in(self.__wrapped__)(*args, **kwargs)
+        return result if out is None else stored(out, result)
+
+    def _live(self, *args: Any, **kwargs: Any) -> tuple[Session, dict[str, Any]]:
+        call = read_call(*self._parameters.arrange(args, kwargs))
+        compiled = self._compiled_for(call)
+        compiled.last_numbers = call.numbers
+        return compiled.executable.session, compiled.executable.feed(
+            call.arrays + compiled.scalars(call.numbers)
+        )
 
     def _compiled_for(self, call: Call) -> Compiled:
         key = settings.current(), call.structure, call.kinds
@@ -123,8 +147,11 @@ class JitFunction:
         history = copy.copy(family.history)  # a call that fails must leave no mark
         history.add(call.numbers)
         signature = self._trace(call, names, history)
-        array_names = [name for name, kind in zip(names, call.kinds) if isinstance(kind, ArrayKind)]
-        compiled = Compiled(signature, array_names, settings.current(), self._target)
+        owners = call.of_arrays(call.owners(self._parameters))
+        donated = [index for index, owner in enumerate(owners) if owner in self._donated]
+        compiled = Compiled(
+            signature, call.of_arrays(names), donated, settings.current(), self._target, self._placement
+        )
         compiled.last_used = _tick()
         self._families[key] = _Family(history, [*family.members, compiled])
         self._misses += 1
@@ -173,10 +200,25 @@ class JitFunction:
 
         Its inputs are that call's arrays, under their parameters' names; Python numbers are constants.
         """
+        return self._latest().model(getattr(self, "__name__", "function"), self._target)
+
+    def _latest(self) -> Compiled:
         latest = max(self._members(), key=lambda compiled: compiled.last_used, default=None)
         if latest is None:
-            raise located(RuntimeError("get_onnx() has no model yet: call the function first"))
-        return latest.model(getattr(self, "__name__", "function"), self._target)
+            raise located(RuntimeError(f"{self!r} has no model yet: call the function first"))
+        return latest
+
+    def _latest_session(self) -> Session:
+        return self._latest().executable.session
+
+    def _boundary_dtypes(self) -> list[np.dtype]:
+        if not self._members():
+            return []
+        graph, arrays = self._latest().trace.graph, len(self._latest().names)
+        return [node.dtype for node in (*graph.parameters[:arrays], *graph.outputs)]
+
+    def _forget_sessions(self) -> None:
+        self.cache_clear()
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -209,16 +251,26 @@ if hasattr(os, "register_at_fork"):
 
 @overload
 def jit(
-    function: Callable[..., Any], /, *, static_argnames: str | Iterable[str] = (), dynamic: bool | None = None
+    function: Callable[..., Any],
+    /,
+    *,
+    static_argnames: str | Iterable[str] = (),
+    dynamic: bool | None = None,
+    **options: Unpack[RunOptions],
 ) -> JitFunction: ...
 @overload
 def jit(
-    *, static_argnames: str | Iterable[str] = (), dynamic: bool | None = None
+    *, static_argnames: str | Iterable[str] = (), dynamic: bool | None = None, **options: Unpack[RunOptions]
 ) -> Callable[[Callable[..., Any]], JitFunction]: ...
 
 
 def jit(
-    function: Any = None, /, *, static_argnames: str | Iterable[str] = (), dynamic: bool | None = None
+    function: Any = None,
+    /,
+    *,
+    static_argnames: str | Iterable[str] = (),
+    dynamic: bool | None = None,
+    **options: Unpack[RunOptions],
 ) -> Any:
     """Compile `function` for onnxruntime, with its element-wise work and reductions fused into loops.
 
@@ -227,7 +279,13 @@ def jit(
     dynamic
         None compiles for exact shapes first, and makes symbolic the sizes and Python numbers that then
         change. True makes every size symbolic at once, and False none ever.
+    donate_argnames
+        Parameters whose arrays may be overwritten with results, in this call or the next.
+    device, providers, provider_options, session_options, use_io_binding
+        Where and how it runs; see the properties of the same names.
+
+    A call also takes `out=`, the arrays to write the results into, unless `function` has that parameter.
     """
     if function is None:
-        return functools.partial(jit, static_argnames=static_argnames, dynamic=dynamic)
-    return JitFunction(function, static_argnames, dynamic)
+        return functools.partial(jit, static_argnames=static_argnames, dynamic=dynamic, **options)
+    return JitFunction(function, static_argnames, dynamic, **options)
