@@ -58,12 +58,13 @@ __all__ = [
     "Dim", "EagerTensor", "JitTensor", "Tensor", "TracingError",
     "cond", "config", "fori_loop", "jit", "scan", "while_loop",
     "Spec", "export", "optimize", "ort_optimized_model",
+    "Model", "Pipeline", "custom_op", "load_model", "op",
+    "diff_graphs", "intermediates", "plot", "profile", "to_dot", "to_text",
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
     "float16", "float32", "float64", "complex64", "complex128",
     "e", "inf", "nan", "newaxis", "pi",
 ]  # fmt: skip
 __all__ += ["fft", "linalg", "special"]
-__all__ += _functions.__all__
 
 # These need onnx, which takes long to import.
 _IMPORTED_WHEN_USED = {
@@ -79,9 +80,9 @@ _IMPORTED_WHEN_USED = {
     "to_dot": "plotting.dot_plot",
     "to_text": "plotting.text_plot",
 }
-__all__ += list(_IMPORTED_WHEN_USED)
 
 if not _typing.TYPE_CHECKING:
+    __all__ += _functions.__all__
 
     def __getattr__(name: str) -> object:
         if name not in _IMPORTED_WHEN_USED:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from .tensors import EagerTensor, Tensor
 from .tracing import trees
 from .tracing.jit import JitFunction
 
-__all__ = ["eager_onnx", "jit_onnx"]
-__all__ += _functions.__all__
+if not TYPE_CHECKING:  # a checker cannot read a computed list
+    __all__ = ["eager_onnx", "jit_onnx", *_functions.__all__]
 
 
 def _target(tensor_class: Any, opsets: Mapping[str, int] | None, ir_version: int | None) -> Target:

@@ -1,6 +1,6 @@
 """The array functions. A chapter's `__all__` is public, as `onnx_array.<name>`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import dispatch, methods, ufunc_methods
 from .applying import *
@@ -48,7 +48,8 @@ from .utility import *
 from .windows import *
 
 _PUBLIC: dict[str, Any] = public_functions(globals())
-__all__ = list(_PUBLIC)
+if not TYPE_CHECKING:  # a checker takes a computed list to be empty
+    __all__ = list(_PUBLIC)
 
 methods.bind(_PUBLIC)
 dispatch.bind()

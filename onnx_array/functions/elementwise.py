@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -218,5 +218,6 @@ def clip(
     return result
 
 
-__all__ = [name for name, value in list(globals().items()) if isinstance(value, Ufunc)]
-__all__ += ["around", "clip", "imag", "real", "round"]
+if not TYPE_CHECKING:  # a checker takes a computed list to be empty
+    __all__ = [name for name, value in list(globals().items()) if isinstance(value, Ufunc)]
+    __all__ += ["around", "clip", "imag", "real", "round"]
