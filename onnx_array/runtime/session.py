@@ -126,10 +126,13 @@ class Session:
             raise located(RuntimeError(f"{missing[0]} could not start; the providers that did: {working}"))
         return session
 
+    def outline(self) -> onnx.ModelProto:
+        """Return the model that the session was started with, but for its weights."""
+        return onnx.ModelProto.FromString(self._source)
+
     def model(self) -> onnx.ModelProto:
-        """Return the model that the session was started with, and its weights if one can hold them."""
-        model = onnx.ModelProto.FromString(self._source)
-        return files.embed(model, self._weights) if self._can_embed() else model
+        """Return the outline with its weights, if a ModelProto can hold them."""
+        return files.embed(self.outline(), self._weights) if self._can_embed() else self.outline()
 
     def _can_embed(self) -> bool:
         return sum(array.nbytes for array in self._weights.values()) <= files.LARGEST_INLINE_BYTES

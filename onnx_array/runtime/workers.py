@@ -1,9 +1,20 @@
-"""How many threads a session may use, given that its process may be one worker among many."""
+"""What changes when this process is one worker among many."""
 
 from __future__ import annotations
 
 import os
 import sys
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from .cache import LruCache
+
+Value = TypeVar("Value")
+
+_SHARED = 16
+_shared: LruCache[Any] = LruCache()
+_making = threading.RLock()
 
 
 def is_worker() -> bool:
@@ -26,3 +37,23 @@ def default_threads() -> int:
         return 1
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
     return allowed if allowed < (os.cpu_count() or 0) else 0
+
+
+def once_per_worker(key: Hashable, make: Callable[[], Value]) -> Value:
+    """Return `make()`, which the tasks of one worker share, as each unpickles a copy of what it calls."""
+    if not is_worker():
+        return make()
+    with _making:
+        if (value := _shared.get(key)) is None:
+            _shared.put(key, value := make(), _SHARED)
+    return value
+
+
+def _release_lock() -> None:
+    """The thread that held it does not exist in a forked child."""
+    global _making
+    _making = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_release_lock)

@@ -11,13 +11,13 @@ from ..errors import TracingError, located
 from ..runtime.devices import CPU, Array, on_host, overlap
 from ..runtime.options import Target
 from ..runtime.placement import Placement
-from ..settings import Settings
 from ..tensors import Tensor
 from ..tensors.device import read_only, tensor_of
 from . import trees
 from .arguments import Call
 from .models import model_of
 from .placed import destinations, leaves_like
+from .reasons import Compilation
 from .signatures import Signature
 from .trace import Form
 
@@ -35,13 +35,14 @@ class Compiled:
         signature: Signature,
         names: Sequence[str],
         donated: Sequence[int],
-        chosen: Settings,
         target: Target,
         placement: Placement,
+        record: Compilation,
     ) -> None:
         from ..runtime.executable import Executable  # onnx takes long to import
 
         self.signature, self.trace, self.names = signature, signature.trace, names
+        self.record, chosen = record, record.chosen
         self.executable = Executable(
             self.trace.graph, fuse=chosen.fusion, threads=chosen.threads, target=target, placement=placement
         )
@@ -65,7 +66,6 @@ class Compiled:
                 )
             )
         targets = self._targets(call) if trace.written else []
-        self.last_numbers = call.numbers
         given, buffers = ({}, {}) if out is None else self._destinations(out, targets)
         if binds or given or self._donated or not all(type(array) is np.ndarray for array in inputs):
             donated = [i for i in self._donated if _can_be_donated(call.of_arrays(call.leaves)[i])]

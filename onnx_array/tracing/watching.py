@@ -88,6 +88,14 @@ class Watch:
                 return False
         return not self._containers or all(_unchanged(*entry) for entry in self._containers)
 
+    def change(self) -> str:
+        """Say why the trace no longer holds."""
+        for space, name, then in self._bindings:
+            if not _same(space.get(name, _MISSING), then):
+                what = "a closure variable" if name == "cell_contents" else f"the outside value {name}"
+                return f"{what}, which the function reads, was rebound"
+        return "a list, dict or set that the function reads has changed"
+
     def _scan(self) -> None:
         # Code that is found late may name attributes of objects that were found early.
         self._names: set[str] = set()

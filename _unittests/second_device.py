@@ -1,0 +1,40 @@
+"""The WebGPU provider, which `.ci/run` gives a software driver."""
+
+import functools
+
+import numpy as np
+import onnxruntime as ort
+import pytest
+
+import onnx_array as ox
+
+
+@functools.cache
+def _obstacle():
+    try:
+        import onnxruntime_ep_webgpu as plugin
+    except ImportError:
+        return "onnxruntime-ep-webgpu is not installed"
+    ort.register_execution_provider_library("webgpu", plugin.get_library_path())
+    if plugin.get_ep_name() not in {device.ep_name for device in ort.get_ep_devices()}:
+        return "onnxruntime finds no WebGPU adapter; .ci/run sets one up"
+    try:
+        ort.OrtValue.ortvalue_from_numpy(np.ones(1), "webgpu")
+    except Exception as error:
+        return f"the WebGPU adapter does not start; .ci/run sets one up: {error}"
+    return None
+
+
+def webgpu():
+    if obstacle := _obstacle():
+        pytest.skip(obstacle)
+    return "webgpu"
+
+
+@pytest.fixture(params=["cpu", "webgpu"])
+def device(request):
+    return webgpu() if request.param == "webgpu" else "cpu"
+
+
+def on(device, array):
+    return ox.asarray(np.array(array), device=device)

@@ -1,0 +1,89 @@
+"""`f.explain()`: what a jitted function has compiled, and why."""
+
+from __future__ import annotations
+
+import collections
+import html
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from ..graph.facts import Assumption
+from ..graph.sizes import Symbol
+from .compiled import Compiled
+from .reasons import Compilation
+from .signature_cache import SignatureCache
+
+if TYPE_CHECKING:
+    import onnx
+
+
+class Explanation(str):
+    """Text that shows as it is at a prompt and in a notebook."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="white-space: pre-wrap">{html.escape(self)}</pre>'
+
+
+def explain(name: str, cache: SignatureCache, device: str) -> Explanation:
+    lines, kept = [summary(name, cache, device)], {c.record.number: c for c in cache.members()}
+    records = {record.number: record for record in (*cache.log, *(c.record for c in kept.values()))}
+    for number, record in sorted(records.items()):
+        compiled = kept.get(number)
+        arguments = _arguments(record, compiled)
+        lines += ["", f"{number}. {name}({arguments}){'' if compiled else ', dropped from the cache'}"]
+        lines += [
+            f"   {line}" for line in (f"why: {record.reason}", *(_details(compiled) if compiled else ()))
+        ]
+    return Explanation("\n".join(lines))
+
+
+def summary(name: str, cache: SignatureCache, device: str) -> str:
+    info = cache.info()
+    counts = (info.currsize, "signature"), (info.misses, "compilation"), (info.hits, "cache hit")
+    return f"{name} on {device}: " + ", ".join(f"{n} {noun}{'' if n == 1 else 's'}" for n, noun in counts)
+
+
+def _arguments(record: Compilation, compiled: Compiled | None) -> str:
+    texts = dict(record.arguments)
+    if compiled is not None:
+        for name, node in zip(compiled.names, compiled.trace.graph.parameters):
+            texts[name] = f"{node.dtype}{list(node.shape)}" if node.shape else texts[name]
+        for position, _ in compiled.signature.scalars:
+            slot: Any = compiled.signature.slots[position]
+            texts[record.number_names[position]] = "any int" if isinstance(slot, Symbol) else "any float"
+    return ", ".join(f"{name}: {text}" for name, text in texts.items())
+
+
+def _details(compiled: Compiled) -> Iterator[str]:
+    from ..lowering.protos import graphs_in
+
+    known = compiled.trace.facts
+    yield from (f"guard: {_assumption(guard)}" for guard in known.guards.items())
+    if known.float_guards:
+        yield f"guard: the answers to {len(known.float_guards)} question(s) about Python floats"
+    yield from (f"checked when run: {_assumption(item)}" for item in compiled.trace.graph.assumptions)
+    model = compiled.executable.session.outline()
+    nodes = [node for graph in graphs_in(model.graph) for node in graph.node]
+    counts = collections.Counter(node.op_type for node in nodes)
+    yield "nodes: " + ", ".join(f"{count} {op_type}" for op_type, count in counts.most_common())
+    for number, node in enumerate((node for node in nodes if node.op_type == "Fused"), 1):
+        yield f"Fused {number}:"
+        yield from (f"   {line}" for line in _contents(node))
+
+
+def _assumption(assumption: Assumption) -> str:
+    condition, failure = assumption
+    return f"{condition} ({failure.location.brief()})" if failure.location else str(condition)
+
+
+def _contents(node: onnx.NodeProto) -> list[str]:
+    by_line: dict[str, list[str]] = {}
+    for label in next(attribute.strings for attribute in node.attribute if attribute.name == "computes"):
+        operation, _, line = label.decode().partition(" @ ")
+        by_line.setdefault(line, []).append(operation)
+    return [", ".join(operations) + (f" ({line})" if line else "") for line, operations in by_line.items()]

@@ -1,0 +1,79 @@
+"""How the function inside a jitted one travels to another process."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import hashlib
+import importlib
+import pickle
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from ..runtime.workers import once_per_worker
+from .signature_cache import Recipe, SignatureCache
+
+_BY_VALUE = ("cloudpickle", "joblib.externals.cloudpickle")
+
+
+def is_by_value(caller: FrameType) -> bool:
+    """Whether the pickler that runs in this frame sends the functions of `__main__` with their globals."""
+    return caller.f_globals.get("__name__", "").startswith(_BY_VALUE)
+
+
+def named(module: str, name: str) -> Any:
+    found: Any = sys.modules.get(module)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return found
+
+
+def dumps(function: Callable[..., Any]) -> bytes:
+    """Pickle by reference if that works, and else by value if a library for that is installed."""
+    try:
+        return pickle.dumps(function)
+    except (pickle.PicklingError, AttributeError) as error:
+        for library in _BY_VALUE:
+            with contextlib.suppress(ImportError):
+                return importlib.import_module(library).dumps(function)
+        raise pickle.PicklingError(f"{error}; install cloudpickle, or define it at a module's top") from None
+
+
+class Packed:
+    """Stands for a lambda or a local function, which the pickle module cannot name."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (dumps(self._function),)
+
+
+class Undecorated:
+    """Stands for a function whose name its jitted form has taken."""
+
+    def __init__(self, module: str, name: str) -> None:
+        self._place = module, name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _undecorated, self._place
+
+
+def _undecorated(module: str, name: str) -> Any:
+    importlib.import_module(module)
+    return named(module, name).__wrapped__
+
+
+def shared_cache(recipe: Recipe) -> SignatureCache:
+    """Return a worker's cache for all that pickle alike. It traces a copy, which nobody can change."""
+    try:
+        payload = dumps(recipe.function)
+    except (pickle.PicklingError, TypeError):
+        return SignatureCache(recipe)
+    choices = recipe.parameters.static, recipe.dynamic, recipe.donated, recipe.target, repr(recipe.placement)
+    return once_per_worker(
+        (hashlib.sha256(payload).digest(), choices),
+        lambda: SignatureCache(dataclasses.replace(recipe, function=pickle.loads(payload))),
+    )

@@ -1,0 +1,148 @@
+"""The compiled signatures of one jitted function."""
+
+from __future__ import annotations
+
+import collections
+import copy
+import dataclasses
+import itertools
+import os
+import threading
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import settings
+from ..runtime.options import Target
+from ..runtime.placement import Placement
+from ..tensors.scope import TraceTooLong
+from .arguments import Call, Parameters
+from .compiled import Compiled
+from .reasons import Compilation, compilation_of
+from .signatures import History, Signature, trace_call
+
+_LOGGED = 100
+tick = itertools.count(1).__next__
+
+
+class CacheInfo(NamedTuple):
+    hits: int
+    misses: int
+    """The number of compilations."""
+    maxsize: int
+    currsize: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """All that decides what a call compiles to, besides its arguments and the settings."""
+
+    function: Callable[..., Any]
+    parameters: Parameters
+    dynamic: bool | None
+    donated: frozenset[str]
+    target: Target
+    placement: Placement
+
+
+@dataclasses.dataclass
+class _Family:
+    """The signatures that differ only in sizes, in numbers, or in the outside values that they read."""
+
+    history: History
+    members: list[Compiled] = dataclasses.field(default_factory=list)
+
+
+class SignatureCache:
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe, self._lock = recipe, threading.RLock()
+        self.clear()
+        _all_caches.add(self)
+
+    def clear(self) -> None:
+        with self._lock:
+            self._families: dict[Hashable, _Family] = {}
+            self.shortcuts: dict[Hashable, tuple[Compiled, tuple[int | float, ...], list[np.ndarray]]] = {}
+            self.log: collections.deque[Compilation] = collections.deque(maxlen=_LOGGED)
+            self.hits = self._misses = 0
+
+    def info(self) -> CacheInfo:
+        return CacheInfo(self.hits, self._misses, settings.current().cache_size, len(self.members()))
+
+    def members(self) -> list[Compiled]:
+        """Return the signatures that are kept, the least recently used first."""
+        kept = [compiled for family in list(self._families.values()) for compiled in family.members]
+        return sorted(kept, key=lambda compiled: compiled.last_used)
+
+    def compiled_for(self, call: Call) -> Compiled:
+        key = settings.current(), call.structure, call.kinds
+        if (compiled := self._find(key, call)) is None:
+            with self._lock:
+                compiled = self._find(key, call) or self._compile(key, call)
+        compiled.last_numbers, compiled.last_used = call.numbers, tick()
+        return compiled
+
+    def _find(self, key: Hashable, call: Call) -> Compiled | None:
+        family = self._families.get(key)
+        for compiled in family.members if family else ():
+            if compiled.signature.bind(call.numbers) is not None and compiled.is_current():
+                self.hits += 1
+                return compiled
+        return None
+
+    def _compile(self, key: Hashable, call: Call) -> Compiled:
+        recipe, family = self._recipe, self._families.get(key) or _Family(History(call.numbers))
+        names = call.names(recipe.parameters)
+        history = copy.copy(family.history)  # a call that fails must leave no mark
+        history.add(call.numbers)
+        record = compilation_of(call, names, family.members, self.members(), self.log)
+        owners = call.of_arrays(call.owners(recipe.parameters))
+        compiled = Compiled(
+            self._trace(call, names, history),
+            call.of_arrays(names),
+            [index for index, owner in enumerate(owners) if owner in recipe.donated],
+            recipe.target,
+            recipe.placement,
+            record,
+        )
+        compiled.last_used = tick()
+        self._families[key] = _Family(history, [*family.members, compiled])
+        self.log.append(record)
+        self._misses += 1
+        self._evict()
+        return compiled
+
+    def _trace(self, call: Call, names: list[str], history: History) -> Signature:
+        function, dynamic = self._recipe.function, self._recipe.dynamic
+        if dynamic is not False and not history.must_be_exact and (dynamic or any(history.has_changed)):
+            try:
+                return trace_call(function, call, names, history, dynamic)
+            except TraceTooLong:
+                raise
+            except Exception:
+                # Some code accepts only real ints and floats. Any other error comes again, in plainer words.
+                history.must_be_exact = True
+        return trace_call(function, call, names, history, False)
+
+    def _evict(self) -> None:
+        if dropped := self.members()[: -settings.current().cache_size]:
+            for key, family in list(self._families.items()):
+                family.members = [compiled for compiled in family.members if compiled not in dropped]
+                if not family.members:
+                    del self._families[key]
+            self.shortcuts.clear()
+
+
+_all_caches: weakref.WeakSet[SignatureCache] = weakref.WeakSet()
+
+
+def _release_locks() -> None:
+    """The thread that held a lock does not exist in a forked child."""
+    for cache in _all_caches:
+        cache._lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_release_locks)
