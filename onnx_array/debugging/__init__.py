@@ -1,0 +1,1 @@
+"""Where the time went, and where a wrong value came from."""

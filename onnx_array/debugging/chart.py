@@ -1,0 +1,73 @@
+"""A bar chart in SVG, which takes its text colour from the page around it."""
+
+from __future__ import annotations
+
+import html
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ..errors import located
+from .tables import BAR_COLOUR, duration, shortened
+
+_ROW, _CHARACTER, _LONGEST_BAR, _GAP = 22, 7.3, 320, 8  # pixels
+_FIGURES = len("999.99 ms (100%)")
+
+
+class Chart:
+    """A bar chart of a profile. A notebook shows it, and `svg` is its text."""
+
+    def __init__(self, title: str, bars: Sequence[tuple[str, float, float]]) -> None:
+        """Each bar is a label, a time in seconds and a share of the whole."""
+        self._title, self.svg = title, _draw(title, bars)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the chart to an SVG file."""
+        if Path(path).suffix.lower() != ".svg":
+            raise located(ValueError(f"a chart is saved as SVG, so {os.fspath(path)!r} must end in .svg"))
+        write_text(path, [self.svg])
+
+    def _repr_html_(self) -> str:
+        return self.svg  # as an image it could not see the notebook's theme
+
+    def __repr__(self) -> str:
+        return f"<Chart: {self._title}>"
+
+
+def _draw(title: str, bars: Sequence[tuple[str, float, float]]) -> str:
+    labels = [shortened(label) for label, _, _ in bars]
+    left = round(_CHARACTER * max(map(len, labels), default=0)) + 2 * _GAP
+    longest = max((seconds for _, seconds, _ in bars), default=0) or 1
+    parts = [_text(_GAP, 0, title, 'font-weight="bold"')]
+    for row, (label, (_, seconds, share)) in enumerate(zip(labels, bars), 1):
+        length = max(1, round(_LONGEST_BAR * seconds / longest))
+        parts += [
+            _text(left - _GAP, row, label, 'text-anchor="end"'),
+            f'<rect x="{left}" y="{row * _ROW + 5}" width="{length}" height="15" fill="{BAR_COLOUR}"/>',
+            _text(left + length + _GAP, row, f"{duration(seconds)} ({share:.0%})"),
+        ]
+    width = round(max(left + _LONGEST_BAR + _CHARACTER * _FIGURES, _CHARACTER * len(title))) + 2 * _GAP
+    height = (len(bars) + 1) * _ROW + _GAP
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" role="img" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" font-family="monospace" font-size="12" fill="currentColor" '
+        f'style="max-width:100%;height:auto">{"".join(parts)}</svg>'
+    )
+
+
+def _text(x: int, row: int, text: str, attributes: str = "") -> str:
+    return f'<text x="{x}" y="{row * _ROW + 17}" {attributes}>{html.escape(text)}</text>'
+
+
+def write_text(path: str | os.PathLike[str], parts: Iterable[str]) -> None:
+    """Replace the file whole, or not at all."""
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise located(FileNotFoundError(f"cannot write {os.fspath(path)!r}: its folder does not exist"))
+    if target.exists() and not target.is_file():
+        raise located(ValueError(f"cannot write {os.fspath(path)!r}: it is not a regular file"))
+    with tempfile.TemporaryDirectory(".tmp", ".onnx_array.", target.parent) as folder:
+        with open(draft := Path(folder, target.name), "w", encoding="utf-8") as file:
+            file.writelines(parts)
+        os.replace(draft, target)

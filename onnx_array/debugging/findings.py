@@ -1,0 +1,135 @@
+"""What a search of the intermediate values found, in the user's terms."""
+
+from __future__ import annotations
+
+import dataclasses
+import html
+import re
+from typing import Any
+
+import numpy as np
+
+from .origins import Culprit, is_inexact
+from .partings import Comparison, Parting
+from .programs import Flow, Key, Program, Step
+from .tables import shortened
+
+_LONGEST_CODE = 100
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Finding:
+    """A place in a function or a model. Printed, it says what happens there."""
+
+    node: str
+    """The node's name; in a function, the operation's. Empty if the value is an input."""
+    op_type: str
+    name: str
+    """The value's name among the intermediates. Empty for an inner step of an array function."""
+    source: str
+    """As "file.py:12" or "Cell In[3], line 2". Empty for a model that does not say."""
+    code: str
+    """The user's expression."""
+    inside: tuple[str, ...]
+    """The loop steps and branches around it, the outermost first. Steps count from 0."""
+    index: tuple[int, ...]
+    """The first element concerned."""
+    values: tuple[Any, ...]
+    """The value itself; for a difference, what each runtime gave."""
+    message: str
+
+    @property
+    def line(self) -> int | None:
+        """The line's number in `source`."""
+        return int(match[0]) if (match := re.search(r"\d+$", self.source)) else None
+
+    def __repr__(self) -> str:
+        return self.message
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="white-space:pre-wrap;word-break:normal">{html.escape(self.message)}</pre>'
+
+
+def of_culprit(culprit: Culprit, what: str, remark: str = "") -> Finding:
+    """`what` is "NaN" or "infinity"."""
+    program, step, value = culprit.program, culprit.step, culprit.values[culprit.key]
+    index, name = _first(culprit.mask), _name_of(program, culprit.key)
+    extent = f"{np.count_nonzero(culprit.mask):,} of {culprit.mask.size:,}, first at {list(index)}"
+    details = [f"elements: {extent}"] if index else []
+    if step is None:
+        headline = f"The {what} is in the {'input' if culprit.key in program.inputs else 'constant'} "
+        headline += repr(shortened(name or str(culprit.key)))
+    elif culprit.key not in step.outputs:
+        constant = (
+            f"the constant {shortened(culprit.key)!r}" if isinstance(culprit.key, str) else "a constant"
+        )
+        headline = f"The {what} is in {constant}, which is read by {_described(step)}"
+    else:
+        headline = f"The first {what} is made by {_described(step)}"
+        details += _operands(culprit, index, what)
+    return _finding(step, name, culprit.inside, index, (value,), headline, [*details, remark])
+
+
+def of_parting(parting: Parting, comparison: Comparison) -> Finding:
+    (a, b), (first, second) = parting.values, (runtime.name for runtime in comparison.runtimes)
+    index: tuple[int, ...] = ()
+    if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
+        details = ["their sequences, maps or optional values differ"]
+    elif a.shape != b.shape:
+        details = [f"{first} gives the shape {a.shape}, {second} gives {b.shape}"]
+    else:
+        index = _first(unlike := comparison.unlike(a, b))
+        details = [f"elements: {np.count_nonzero(unlike):,} of {a.size:,}, first at {list(index)}"] * bool(
+            index
+        )
+        details.append(f"{first} gives {shortened(str(a[index]))}, {second} gives {shortened(str(b[index]))}")
+    if parting.is_rewritten:
+        details.append("they agree on each node alone, so this one was fused with those before it")
+    headline = f"{first} and {second} part at {_described(parting.step)}"
+    name = _name_of(parting.program, parting.key)
+    return _finding(parting.step, name, parting.inside, index, parting.values, headline, details)
+
+
+def _finding(
+    step: Step | None,
+    name: str,
+    inside: tuple[str, ...],
+    index: tuple[int, ...],
+    values: tuple[Any, ...],
+    headline: str,
+    details: list[str],
+) -> Finding:
+    lines = [*(f"in {shortened(place, _LONGEST_CODE)}" for place in inside), *filter(None, details)]
+    node, op_type, source, code = (step.name, step.op_type, step.source, step.code) if step else ("",) * 4
+    return Finding(node, op_type, name, source, code, inside, index, values, "\n  ".join([headline, *lines]))
+
+
+def _described(step: Step) -> str:
+    if isinstance(step.outputs[0], str):
+        what = f"the {shortened(step.op_type)} node {shortened(step.name, _LONGEST_CODE)!r}"
+    else:
+        what = f"`{shortened(step.code, _LONGEST_CODE)}`" if step.code else step.op_type
+    return f"{what} at {shortened(step.source, _LONGEST_CODE)}" if step.source else what
+
+
+def _operands(culprit: Culprit, index: tuple[int, ...], what: str) -> list[str]:
+    step = culprit.step
+    assert step is not None
+    operands = [value for key in step.inputs if isinstance(value := culprit.values[key], np.ndarray)]
+    lines = []
+    if step.flow is Flow.ELEMENTWISE and len(operands) == len(step.inputs):
+        operands = [np.broadcast_to(x, culprit.mask.shape)[index] for x in operands]
+        result = culprit.values[culprit.key][index]
+        lines.append(f"{step.op_type}({', '.join(shortened(str(x)) for x in operands)}) gives {result!s}")
+    if what == "NaN" and any(is_inexact(x) and np.isinf(x).any() for x in operands):
+        lines.append("an operand is infinite: first_inf() finds where that began")
+    return lines
+
+
+def _first(mask: np.ndarray) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(mask.argmax(), mask.shape)))
+
+
+def _name_of(program: Program, key: Key) -> str:
+    known = (name for name, entry in program.entries.items() if entry.key == key)
+    return next(known, key if isinstance(key, str) else "")

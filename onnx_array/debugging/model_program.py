@@ -1,0 +1,217 @@
+"""An ONNX model as a program."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from ..graph.node import walk
+from .programs import Along, Body, Entry, Flow, Key, Program, Runner, Step, Values
+from .provenance import source_of
+from .runtimes import REFERENCE, Home, Runtime
+
+_ELEMENTWISE = """
+    Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast Ceil
+    Celu Clip Cos Cosh Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish Identity
+    LeakyRelu Less LessOrEqual Log Max Mean Min Mish Mod Mul Neg Not Or Pow PRelu Reciprocal Relu Round Selu
+    Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Sum Tan Tanh ThresholdedRelu Xor
+""".split()
+_MOVING_THE_FIRST = """
+    Compress DepthToSpace Expand Flatten Gather GatherElements GatherND Reshape ReverseSequence Slice
+    SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze
+""".split()
+_MOVED = dict.fromkeys(_MOVING_THE_FIRST, (0,)) | {"Where": (1, 2)}
+_MOVED |= dict.fromkeys(["Pad", "Scatter", "ScatterElements", "ScatterND"], (0, 2))
+_FLOWS = (
+    dict.fromkeys(_ELEMENTWISE, Flow.ELEMENTWISE)
+    | dict.fromkeys([*_MOVED, "Concat"], Flow.MOVING)
+    | dict.fromkeys(["IsNaN", "IsInf", "Shape", "Size", "EyeLike"], Flow.BLIND)
+    | dict.fromkeys(["If", "Loop", "Scan"], Flow.CONTROL)
+)
+
+
+class ModelProgram(Program):
+    def __init__(
+        self, model: onnx.ModelProto, home: Home, inputs: Sequence[str], is_body: bool = False
+    ) -> None:
+        super().__init__(is_body)
+        self._model, self._home, graph = model, home, model.graph
+        self._initializers = {tensor.name: tensor for tensor in graph.initializer}
+        self._bodies: dict[tuple[Step, str], ModelProgram] = {}
+        self.inputs, self.outputs = inputs, [value.name for value in graph.output]
+        self.steps = _in_order([_step(node) for node in graph.node])
+        self.entries = {name: Entry(name, "input") for name in inputs}
+        for step in self.steps:
+            self.entries |= {str(key): Entry(key, step.op_type, step.source) for key in step.outputs}
+
+    def _compile(self, wanted: Sequence[Key], runtime: Runtime) -> Runner:
+        outputs = set(self.outputs)
+        extra = [str(key) for key in wanted if key not in outputs]
+        run = runtime.runner(self._model, extra, self._home, self._kept is not None)
+        return lambda feed: dict(zip([*self.outputs, *extra], run({str(k): feed[k] for k in self.inputs})))
+
+    def constant(self, key: Key) -> Any:
+        if key not in self._initializers:
+            return None  # a sparse one
+        tensor = onnx.TensorProto()
+        tensor.CopyFrom(self._initializers[str(key)])  # reading external data would store it in the model
+        return numpy_helper.to_array(tensor, self._home.folder or "")
+
+    @functools.cached_property
+    def _visible(self) -> frozenset[Key]:
+        sources = {key: step.source for step in self.steps for key in step.outputs}
+        crossing = (key for step in self.steps for key in step.inputs if sources.get(key) != step.source)
+        unmarked = (key for key, source in sources.items() if not source)
+        return frozenset([*self.inputs, *self.outputs, *unmarked, *(k for k in crossing if k in sources)])
+
+    def visible(self) -> frozenset[Key]:
+        return self._visible
+
+    def move(self, step: Step, operands: Sequence[Any]) -> Sequence[np.ndarray] | None:
+        node = onnx.NodeProto()
+        node.CopyFrom(step.node)
+        names = (f"operand{index}" for index in range(len(operands)))
+        node.input[:] = [name and next(names) for name in node.input]  # one value may have two roles
+        feed = dict(zip(filter(None, node.input), operands))
+        graph = helper.make_graph([node], "move", _untyped(feed), _untyped(map(str, step.outputs)))
+        model = helper.make_model(graph, opset_imports=self._model.opset_import)
+        try:
+            return REFERENCE.runner(model, [], Home(), True)(feed)
+        except RuntimeError:
+            return None
+
+    def body(self, step: Step, values: Values) -> Body | None:
+        node, attributes = step.node, {a.name: helper.get_attribute_value(a) for a in step.node.attribute}
+        if node.op_type == "If":
+            arm = "then" if values[node.input[0]] else "else"
+            program, captured = self._inner(step, f"{arm}_branch", {}, values)
+            results = _names(attributes[f"{arm}_branch"].output)
+            return Body(program, 1, captured, _pairs(results, node.output), arm)
+        if node.op_type == "Loop":
+            return self._loop(step, attributes["body"], values)
+        is_batched = any(x.domain in ("", "ai.onnx") and x.version < 9 for x in self._model.opset_import)
+        return None if is_batched else self._scan(step, attributes, values)
+
+    def _loop(self, step: Step, graph: onnx.GraphProto, values: Values) -> Body | None:
+        limit, first, *initial = [*step.node.input, "", ""][: max(2, len(step.node.input))]
+        (counter, flag, *state), (proceed, *results) = _names(graph.input), _names(graph.output)
+        given: Values = {counter: np.array(0), flag: np.array(True)}
+        examples = given | {inner: values[outer] for inner, outer in zip(state, initial)}
+        program, captured = self._inner(step, "body", examples, values)
+        most_steps = 0 if first and not values[first] else max(values[limit].item(), 0) if limit else None
+        return Body(
+            program,
+            most_steps,
+            captured | dict(zip(state, initial)),
+            _pairs(results[: len(state)], step.node.output),
+            carried=dict(zip([flag, *state], [proceed, *results])),
+            stacks=[Along(*pair) for pair in _pairs(results[len(state) :], step.node.output[len(state) :])],
+            counter=counter,
+            proceed=proceed,
+            given=given,
+        )
+
+    def _scan(self, step: Step, attributes: Mapping[str, Any], values: Values) -> Body:
+        inputs, outputs = _names(attributes["body"].input), _names(attributes["body"].output)
+        carried = len(inputs) - attributes["num_scan_inputs"]
+
+        def along(side: str, inner: list[str], outer: Sequence[str]) -> list[Along]:
+            axes, ways = (
+                attributes.get(f"scan_{side}_{x}", [0] * len(inner)) for x in ("axes", "directions")
+            )
+            return [Along(*parts) for parts in zip(inner[carried:], outer[carried:], axes, ways) if parts[1]]
+
+        rows, initial = along("input", inputs, step.node.input), dict(zip(inputs[:carried], step.node.input))
+        length = values[rows[0].outer].shape[rows[0].axis]
+        examples = {inner: values[outer] for inner, outer in [*initial.items(), *(row[:2] for row in rows)]}
+        program, captured = self._inner(step, "body", examples, values)
+        return Body(
+            program,
+            length,
+            captured | initial,
+            _pairs(outputs[:carried], step.node.output),
+            carried=dict(zip(inputs[:carried], outputs)),
+            rows=rows,
+            stacks=along("output", outputs, step.node.output),
+        )
+
+    def _inner(
+        self, step: Step, attribute: str, examples: Values, values: Values
+    ) -> tuple[ModelProgram, dict[Key, Key]]:
+        """Return a body as a model of its own, and the outer values that it then takes as inputs."""
+        graph = next(a.g for a in step.node.attribute if a.name == attribute)
+        outer = list(_captured(graph))
+        weights = [name for name in outer if name in self._initializers and name not in self.inputs]
+        captured = [name for name in outer if name not in weights]
+        if (step, attribute) not in self._bodies:
+            examples = examples | {name: values[name] for name in captured}
+            model = helper.make_model(
+                graph, opset_imports=self._model.opset_import, ir_version=max(self._model.ir_version, 4)
+            )
+            model.graph.initializer.extend(self._initializers[name] for name in weights)
+            declared = {value.name: value.type for value in graph.input}
+            del model.graph.input[:], model.graph.output[:], model.graph.value_info[:]
+            for name, example in examples.items():  # without shapes, which may change at each step
+                model.graph.input.add(name=name, type=_type_of(example, declared.get(str(name))))
+            model.graph.output.extend(_untyped(dict.fromkeys(_names(graph.output))))
+            self._bodies[step, attribute] = ModelProgram(model, self._home, list(examples), True)  # type: ignore[arg-type]
+        program = self._bodies[step, attribute]
+        return program, dict(zip(captured, captured))
+
+
+def _step(node: onnx.NodeProto) -> Step:
+    given, outputs = [name for name in node.input if name], [name for name in node.output if name]
+    inputs = [*given, *dict.fromkeys(name for body in _bodies_of(node) for name in _captured(body))]
+    flow = _FLOWS.get(node.op_type, Flow.ANY) if node.domain in ("", "ai.onnx") else Flow.ANY
+    if any(a.name == "reduction" and a.s != b"none" for a in node.attribute) or (
+        node.op_type == "Pad" and len(node.input) < 2  # its value is then an attribute
+    ):
+        flow = Flow.ANY
+    if node.op_type == "Equal" and len(set(given)) == 1:
+        flow = Flow.BLIND
+    moved = [i for i in _MOVED.get(node.op_type, range(len(given))) if i < len(given) and node.input[i]]
+    name = node.name or next(iter(outputs), node.op_type)
+    return Step(node, name, node.op_type, inputs, outputs, flow, moved, source_of(node))
+
+
+def _in_order(steps: list[Step]) -> list[Step]:
+    """onnxruntime accepts nodes in any order, so some models have them so."""
+    makers = {key: step for step in steps for key in step.outputs}
+    return walk(steps, lambda step: [makers[key] for key in step.inputs if key in makers])
+
+
+def _bodies_of(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    return [body for a in node.attribute for body in ([a.g] if a.HasField("g") else a.graphs)]
+
+
+def _captured(graph: onnx.GraphProto) -> Iterator[str]:
+    """Yield the names that a body reads from the graphs around it."""
+    own = {"", *_names(graph.input), *_names(graph.initializer), *(y for n in graph.node for y in n.output)}
+    read = [name for node in graph.node for name in node.input] + _names(graph.output)
+    read += [name for node in graph.node for body in _bodies_of(node) for name in _captured(body)]
+    return (name for name in dict.fromkeys(read) if name not in own)
+
+
+def _names(values: Any) -> list[str]:
+    return [value.name for value in values]
+
+
+def _untyped(names: Any) -> list[onnx.ValueInfoProto]:
+    return [onnx.ValueInfoProto(name=name) for name in names]
+
+
+def _pairs(inner: Sequence[Key], outer: Sequence[str]) -> list[tuple[Key, Key]]:
+    return [(a, b) for a, b in zip(inner, outer) if b]
+
+
+def _type_of(example: Any, declared: onnx.TypeProto | None) -> onnx.TypeProto:
+    if declared is not None and declared.WhichOneof("value") not in (None, "tensor_type"):
+        return declared
+    if isinstance(example, list):
+        return helper.make_sequence_type_proto(_type_of(example[0] if example else np.float32(0), None))
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(np.asarray(example).dtype), None)

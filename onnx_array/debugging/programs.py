@@ -1,0 +1,163 @@
+"""What the searches need of a computation, be it a traced function or an ONNX model."""
+
+from __future__ import annotations
+
+import abc
+import dataclasses
+import enum
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .runtimes import Runtime
+
+Key = Hashable
+"""Stands for one value of a program."""
+Values = dict[Key, Any]
+Runner = Callable[[Mapping[Key, Any]], Values]
+
+
+class Flow(enum.Enum):
+    """Which elements of its operands an element of a step's result depends on."""
+
+    ELEMENTWISE = enum.auto()
+    MOVING = enum.auto()
+    """It is a copy of one element of the `moved` operands."""
+    BLIND = enum.auto()
+    """None: the step reads only shapes, or is there to ask whether something is NaN."""
+    CONTROL = enum.auto()
+    ANY = enum.auto()
+
+
+@dataclasses.dataclass(eq=False)
+class Step:
+    node: Any
+    name: str
+    op_type: str
+    inputs: Sequence[Key]
+    outputs: Sequence[Key]
+    flow: Flow
+    moved: Sequence[int] = ()
+    """The positions of the operands whose elements a moving step copies."""
+    source: str = ""
+    code: str = ""
+
+
+class Entry(NamedTuple):
+    """A value that the user is shown."""
+
+    key: Key
+    made_by: str
+    """An expression of the user's, an operator, or "input"."""
+    source: str = ""
+
+
+class Along(NamedTuple):
+    """A value of a body that is one slice, at each step, of a value outside it."""
+
+    inner: Key
+    outer: Key
+    axis: int = 0
+    reverse: bool = False
+
+    def slice_of(self, array: np.ndarray, step: int) -> np.ndarray:
+        return np.moveaxis(array, self.axis, 0)[-1 - step if self.reverse else step, ...]
+
+
+@dataclasses.dataclass
+class Body:
+    """A loop's body, or the branch that was taken, and how it is tied to the program around it."""
+
+    program: Program
+    most_steps: int | None
+    initial: Mapping[Key, Key]
+    """For the body's inputs, the outer value that each has at the first step."""
+    results: Sequence[tuple[Key, Key]]
+    """Pairs of an output of the last step and the outer value that it becomes."""
+    branch: str = ""
+    """Which arm it is. Empty for a loop."""
+    carried: Mapping[Key, Key] = dataclasses.field(default_factory=dict)
+    """For the body's inputs, the output of the step before that each then has."""
+    rows: Sequence[Along] = ()
+    stacks: Sequence[Along] = ()
+    counter: Key = None
+    proceed: Key = None
+    """The output that says whether to take another step."""
+    given: Mapping[Key, Any] = dataclasses.field(default_factory=dict)
+
+    def replay(self, outer: Values, runtime: Runtime) -> Iterator[tuple[Values, Values]]:
+        """Yield the inputs and the outputs of each step."""
+        run = self.program.runner(self.program.outputs, runtime)
+        feed = {**self.given, **{inner: outer[key] for inner, key in self.initial.items()}}
+        for step in itertools.islice(itertools.count(), self.most_steps):
+            feed |= {row.inner: row.slice_of(outer[row.outer], step) for row in self.rows}
+            if self.counter is not None:
+                feed[self.counter] = np.array(step, np.int64)
+            outputs = run(feed)
+            yield feed, outputs
+            if self.proceed is not None and not outputs[self.proceed]:
+                return
+            feed = feed | {inner: outputs[key] for inner, key in self.carried.items()}
+
+    def place(self, step: Step, number: int) -> str:
+        return f"{f'the {self.branch} branch' if self.branch else f'step {number}'} of {step.name}"
+
+
+class Program(abc.ABC):
+    inputs: Sequence[Key]
+    outputs: Sequence[Key]
+    steps: Sequence[Step]
+    """Each after those that make its operands."""
+    entries: Mapping[str, Entry]
+
+    def __init__(self, is_body: bool) -> None:
+        # A body runs many times. An outermost program's sessions may be large, so none is kept.
+        self._kept: dict[Hashable, Runner] | None = {} if is_body else None
+
+    def runner(self, wanted: Sequence[Key], runtime: Runtime) -> Runner:
+        """Return a function from the inputs to the `wanted` values and the outputs."""
+        keys = tuple(dict.fromkeys([*self.outputs, *wanted]))
+        if self._kept is None:
+            return self._compile(keys, runtime)
+        if (keys, runtime) not in self._kept:
+            self._kept[keys, runtime] = self._compile(keys, runtime)
+        return self._kept[keys, runtime]
+
+    def all_values(self, feed: Values, runtime: Runtime) -> Values:
+        made = self.runner([key for step in self.steps for key in step.outputs], runtime)(feed)
+        return _WithConstants({**feed, **made}, self.constant)
+
+    @abc.abstractmethod
+    def _compile(self, wanted: Sequence[Key], runtime: Runtime) -> Runner: ...
+
+    @abc.abstractmethod
+    def constant(self, key: Key) -> Any:
+        """Return a value that is no input, and that no step makes."""
+
+    @abc.abstractmethod
+    def move(self, step: Step, operands: Sequence[Any]) -> Sequence[np.ndarray] | None:
+        """Return what a moving step makes of other operands, or None if that cannot be told."""
+
+    @abc.abstractmethod
+    def body(self, step: Step, values: Values) -> Body | None:
+        """Return what a control step ran, or None if it cannot be replayed."""
+
+    @abc.abstractmethod
+    def visible(self) -> frozenset[Key]:
+        """Return the values that the user would know of, unlike the inner steps of one array function."""
+
+    def __getstate__(self) -> None:
+        raise TypeError("intermediates cannot be pickled; pickle dict(intermediates), which has the values")
+
+
+class _WithConstants(dict[Key, Any]):
+    """Reads a constant when it is asked for, as most are weights that nobody will look at."""
+
+    def __init__(self, values: Values, constant: Callable[[Key], Any]) -> None:
+        super().__init__(values)
+        self._constant = constant
+
+    def __missing__(self, key: Key) -> Any:
+        return self._constant(key)

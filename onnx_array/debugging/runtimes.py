@@ -1,0 +1,212 @@
+"""The ways of running a model that can be compared."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from onnx import TensorProto, external_data_helper, helper
+
+from ..errors import located
+from ..lowering.protos import graphs_in
+from ..runtime.interrupts import stoppable
+from ..runtime.placement import ON_CPU, Placement
+from ..runtime.plain import quiet_options
+from ..runtime.session import Session
+
+Run = Callable[[Mapping[str, Any]], Sequence[Any]]
+
+_OFF, _ALL = "ORT_DISABLE_ALL", "ORT_ENABLE_ALL"
+_LEVELS = {name.lower(): name for name in ort.GraphOptimizationLevel.__members__}
+_LEVELS |= {name.removeprefix("ort_enable_"): level for name, level in _LEVELS.items()}
+_LEVELS |= dict.fromkeys(["off", "none", "disable"], _OFF) | dict.fromkeys(["onnxruntime", "ort"], _ALL)
+_CHOICES = (
+    "'reference', 'live', an optimisation level such as 'ORT_ENABLE_ALL', a provider or a list of them, "
+    "a dict with 'providers' and 'level', or a function (model, feed) -> outputs"
+)
+_NUMPYS_OWN = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float double string".split()
+
+
+@dataclasses.dataclass(frozen=True)
+class Home:
+    """What a model needs around it to run."""
+
+    folder: str | None = None
+    """Where its external weights are."""
+    session: Session | None = None
+    """Its live session, whose options may name libraries of operators."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Runtime:
+    name: str
+    level: str = _OFF
+    placement: Placement = ON_CPU
+    start: Callable[[onnx.ModelProto], Run] | None = None
+    """How a runtime other than onnxruntime takes a model."""
+
+    @classmethod
+    def of(cls, given: Any) -> Runtime:
+        given = given.name if isinstance(given, ort.GraphOptimizationLevel) else given
+        word = given.lower() if isinstance(given, str) else getattr(given, "__name__", "").lower()
+        if word in ("reference", "referenceevaluator", "onnx"):
+            return REFERENCE
+        if isinstance(given, str) and word in ("live", "jit"):
+            return LIVE
+        if isinstance(given, str) and word in _LEVELS:
+            return UNOPTIMISED if _LEVELS[word] == _OFF else cls(_LEVELS[word], _LEVELS[word])
+        if isinstance(given, Mapping) and given and set(given) <= {"providers", "level"}:
+            level = cls.of(given.get("level", _OFF)).level
+            placement = ON_CPU.changed(providers=given.get("providers"))
+            return cls(f"{placement.providers[0]} at {level}", level, placement)
+        if isinstance(given, list | tuple) or word.endswith("executionprovider"):
+            placement = ON_CPU.changed(providers=given)
+            return cls(placement.providers[0], _OFF, placement)
+        if word.partition(":")[0] in ("cpu", "cuda", "webgpu") and isinstance(given, str):
+            placement = ON_CPU.changed(device=given)
+            return cls(placement.providers[0], _OFF, placement)
+        if callable(given):
+            return cls(
+                getattr(given, "__name__", "function"), start=lambda m: lambda feed: given(m, dict(feed))
+            )
+        raise located(ValueError(f"unknown runtime {given!r}; give {_CHOICES}"))
+
+    def runner(self, model: onnx.ModelProto, extra: Sequence[str], home: Home, is_body: bool) -> Run:
+        """Return a function that gives the model's outputs, and then the `extra` values."""
+        if self.start is not None:
+            run = self._in_users_terms(self.start, "load")(_with_weights(_exposing(model, extra), home))
+        else:
+            run = self._in_users_terms(self._onnxruntime, "load")(model, extra, home, is_body)
+        return self._in_users_terms(lambda feed: self._checked(run(feed), model, extra), "run")
+
+    def _checked(self, results: Any, model: onnx.ModelProto, extra: Sequence[str]) -> list[Any]:
+        names = [*(output.name for output in model.graph.output), *extra]
+        results = [results[name] for name in names] if isinstance(results, Mapping) else list(results)
+        if len(results) != len(names):
+            raise ValueError(f"it gave {len(results)} values for the {len(names)} outputs")
+        return [x if isinstance(x, list | dict | None) else np.asarray(x) for x in results]
+
+    def _in_users_terms(self, function: Callable[..., Any], verb: str) -> Callable[..., Any]:
+        def call(*args: Any) -> Any:
+            try:
+                return function(*args)
+            except Exception as error:  # the runtimes' exceptions share no other base
+                who = "onnxruntime" if self is UNOPTIMISED else self.name
+                reason = str(error).strip().partition("\n")[0][:600] or type(error).__name__
+                raise located(RuntimeError(f"{who} cannot {verb} the model: {reason}")) from error
+
+        return call
+
+    def _onnxruntime(self, model: onnx.ModelProto, extra: Sequence[str], home: Home, is_body: bool) -> Run:
+        first = len(model.graph.output)
+        if extra and (self is LIVE or self.level != _OFF):
+            try:
+                session = self._session(_exposing(model, extra, behind="SequenceConstruct"), home)
+                run = _session_runner(session, model, is_body)
+                return lambda feed: [y if i < first else y[0] for i, y in enumerate(run(feed))]
+            except Exception:  # some are no tensors, or the opset has no sequences
+                pass
+        exposed = _exposing(model, extra)
+        session = self._session(exposed, home)
+        narrow = {i: t for i, y in enumerate(session.get_outputs()) if (t := _foreign_dtype(y.type))}
+        if not narrow:
+            return _session_runner(session, model, is_body)
+        for index in narrow:  # onnxruntime cannot hand these over, and float32 holds them exactly
+            _rename_output(exposed, index, "Cast", to=TensorProto.FLOAT)
+        run = _session_runner(self._session(exposed, home), model, is_body)
+        return lambda feed: [y.astype(narrow[i]) if i in narrow else y for i, y in enumerate(run(feed))]
+
+    def _session(self, model: onnx.ModelProto, home: Home) -> ort.InferenceSession:
+        if self is LIVE and home.session is not None:
+            return home.session.restarted(_writing_nothing, model)
+        options = quiet_options() if home.session is None else home.session._options()
+        _writing_nothing(options)
+        options.graph_optimization_level = ort.GraphOptimizationLevel.__members__[self.level]
+        if home.folder is not None:
+            options.add_session_config_entry(
+                "session.model_external_initializers_file_folder_path", home.folder
+            )
+        providers = self.placement.providers
+        chosen = [dict(self.placement.provider_options.get(name, {})) for name in providers]
+        session = ort.InferenceSession(
+            model.SerializeToString(), options, providers, chosen, enable_fallback=0
+        )
+        if providers[0] not in session.get_providers():
+            raise RuntimeError(f"{providers[0]} could not start")
+        return session
+
+
+def _start_reference(model: onnx.ModelProto) -> Run:
+    from onnx.reference import ReferenceEvaluator  # slow to import
+
+    evaluator = ReferenceEvaluator(model)
+
+    def run(feed: Mapping[str, Any]) -> Any:
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            return evaluator.run(None, dict(feed))
+
+    return run
+
+
+UNOPTIMISED, LIVE, REFERENCE = Runtime(_OFF), Runtime("live"), Runtime("reference", start=_start_reference)
+
+
+def _writing_nothing(options: ort.SessionOptions) -> None:
+    options.enable_profiling, options.optimized_model_filepath = False, ""
+
+
+def _session_runner(session: ort.InferenceSession, model: onnx.ModelProto, is_body: bool) -> Run:
+    has_loops = any(node.op_type == "Loop" for graph in graphs_in(model.graph) for node in graph.node)
+    run = stoppable(session.run, ()) if has_loops and not is_body else session.run
+    return lambda feed: run(None, {name: _for_onnxruntime(x) for name, x in feed.items()}, None)
+
+
+def _for_onnxruntime(value: Any) -> Any:
+    if not isinstance(value, np.ndarray) or value.dtype.type.__module__ != "ml_dtypes":
+        return value
+    tensor = onnx.numpy_helper.from_array(value)  # packs those of less than a byte
+    data = np.frombuffer(tensor.raw_data.ljust(value.nbytes, b"\0"), f"u{value.itemsize}")
+    return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(data.reshape(value.shape), tensor.data_type)
+
+
+def _foreign_dtype(type_name: str) -> np.dtype | None:
+    """Return the dtype of a type such as "tensor(bfloat16)", if NumPy has none of its own for it."""
+    element = type_name.removeprefix("tensor(").removesuffix(")")
+    if element in _NUMPYS_OWN or element.upper() not in TensorProto.DataType.keys():  # noqa: SIM118
+        return None
+    return helper.tensor_dtype_to_np_dtype(TensorProto.DataType.Value(element.upper()))
+
+
+def _exposing(model: onnx.ModelProto, extra: Sequence[str], behind: str = "") -> onnx.ModelProto:
+    """Return a copy with more outputs.
+
+    Optimisers spare a node that makes an output, but not one that is only read by a node `behind` it.
+    """
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    types = {value.name: value for value in (*model.graph.input, *model.graph.value_info)}
+    for name in extra:
+        copy.graph.output.append(types.get(name) or onnx.ValueInfoProto(name=name))
+        if behind:
+            _rename_output(copy, -1, behind)
+    return copy
+
+
+def _rename_output(model: onnx.ModelProto, index: int, op_type: str, **attributes: Any) -> None:
+    output = model.graph.output[index]
+    name = f"{output.name} (as seen through {op_type})"
+    model.graph.node.append(helper.make_node(op_type, [output.name], [name], **attributes))
+    output.CopyFrom(onnx.ValueInfoProto(name=name))
+    if all(opset.domain not in ("", "ai.onnx") for opset in model.opset_import):
+        model.opset_import.add(domain="", version=21)
+
+
+def _with_weights(model: onnx.ModelProto, home: Home) -> onnx.ModelProto:
+    if home.folder is not None:
+        external_data_helper.load_external_data_for_model(model, home.folder)
+    return model

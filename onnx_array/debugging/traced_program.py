@@ -1,0 +1,275 @@
+"""A traced function as a program, whose steps are primitives and whose values are the user's."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from .. import settings
+from ..graph import primitives as p
+from ..graph import sizes
+from ..graph.graph import Graph
+from ..graph.node import PRIMITIVES, Node
+from ..graph.passes.sizes import substitute_sizes
+from ..lowering import Style
+from ..runtime import files
+from ..runtime.devices import as_pairs, from_pairs, on_host
+from ..runtime.executable import Executable
+from ..runtime.portable import portable_model
+from ..tensors import JitTensor
+from ..tracing import trees
+from ..tracing.arguments import read_call
+from ..tracing.jit import JitFunction
+from ..tracing.signatures import History, trace_call
+from ..tracing.stand_ins import stand_in
+from ..tracing.trace import Form
+from .programs import Along, Body, Entry, Flow, Key, Program, Runner, Step, Values
+from .recording import Expression, Recording
+from .runtimes import LIVE, UNOPTIMISED, Home, Runtime
+
+_MOVED: dict[str, Sequence[int]] = {
+    **dict.fromkeys(["reshape", "transpose", "broadcast", "slice", "take", "take_along", "check"], (0,)),
+    **{"where": (1, 2), "update": (0, 1), "scatter": (0, 2)},
+}
+_REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
+_PICKS = ("pick", "result_of", "size_of")
+_BODIES = {"branch": "cond", "loop": "while_loop", "scan": "scan"}
+
+
+def traced(function: JitFunction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Program, Values]:
+    """Trace `function` afresh, and return it with its inputs. What it has compiled stays as it is."""
+    call = read_call(*function._parameters.arrange(tuple(args), dict(kwargs)))
+    names, recordings = call.names(function._parameters), []
+
+    @functools.wraps(function.__wrapped__)
+    def with_every_value(*args: Any, **kwargs: Any) -> Any:
+        recordings.append(recording := Recording())
+        copy = stand_in(function.__wrapped__)
+        with recording:
+            result = copy(*args, **kwargs)
+        return result, [JitTensor(node) for _, node in recording.outermost]
+
+    # As inputs, Python floats are not folded into constants that have forgotten their lines.
+    history = History(call.numbers)
+    history.has_changed = [type(number) is float for number in call.numbers]
+    try:
+        signature = trace_call(with_every_value, call, names, history, None)
+    except Exception:  # some code accepts only real floats; any other error comes again
+        signature = None
+    signature = signature or trace_call(with_every_value, call, names, history, False)
+
+    trace, recording = signature.trace, recordings[-1]
+    graph, count = trace.graph, len(trace.results) - len(recording.outermost)
+    assert trace.structure is not None
+    labels = trees.paths(trace.structure.children[0], "output")
+    results = [(label, *result) for label, result in zip(labels, trace.results[:count])]
+    outputs = [
+        (label, graph.outputs[i]) for label, form, i in results if form not in (Form.STATIC, Form.ARGUMENT)
+    ]
+    written = zip(trace.written, graph.outputs[len(graph.outputs) - len(trace.written) :])
+    outputs += [(graph.parameters[index].params["name"], node) for index, node in written]
+    values = [(e, graph.outputs[i]) for (e, _), (_, i) in zip(recording.outermost, trace.results[count:])]
+
+    floats = [name for name, kind in zip(names, call.kinds) if kind is float]
+    input_names = [*(node.params["name"] for node in graph.parameters[: len(call.arrays)]), *floats]
+    arrays = [
+        *map(on_host, call.arrays),
+        *(np.array(call.numbers[at], dtype) for at, dtype in signature.scalars),
+    ]
+    program = TracedProgram(graph, function, recording, input_names, outputs, values)
+    return program, {node: np.array(array) for node, array in zip(graph.parameters, arrays)}
+
+
+class TracedProgram(Program):
+    def __init__(
+        self,
+        graph: Graph,
+        function: JitFunction,
+        recording: Recording,
+        input_names: Sequence[str],
+        outputs: Sequence[tuple[str, Node]],
+        values: Sequence[tuple[Expression, Node]],
+        is_body: bool = False,
+    ) -> None:
+        super().__init__(is_body)
+        self._graph, self._function, self._recording = graph, function, recording
+        self._settings = settings.current()
+        self._bodies: dict[tuple[Any, ...], TracedProgram] = {}
+        self.inputs, self.outputs = graph.parameters, [node for _, node in outputs]
+        self.entries = _entries(zip(input_names, graph.parameters), values, outputs)
+        self._expressions = {node: expression for expression, node in reversed(values)}
+        self._visible = frozenset(node for _, node in values).union([] if is_body else self.inputs)
+        self.steps = self._steps()
+
+    def _steps(self) -> list[Step]:
+        nodes = sorted(self._graph.nodes, key=attrgetter("serial"))
+        picks: defaultdict[Node, list[Node]] = defaultdict(list)
+        for node in (node for node in nodes if node.op in _PICKS):
+            picks[node.inputs[0]].append(node)
+        steps = []
+        for node in nodes:
+            # A constant that an expression gave may be a folded mistake, and so is a step.
+            if node.op not in ("parameter", "constant", *_PICKS) or (
+                node.op == "constant" and node in self._expressions
+            ):
+                outer_sizes = _outer_sizes(node).values()
+                steps += [self._step(size, [], [size]) for size in outer_sizes]
+                steps.append(self._step(node, [*node.inputs, *outer_sizes], picks.get(node) or [node]))
+        return steps
+
+    def _step(self, node: Node, inputs: list[Node], outputs: list[Node]) -> Step:
+        expression = self._expressions.get(node) if node.op == "constant" else self._recording.making(node)
+        location = expression.location if expression else node.source
+        op_type = (
+            _REDUCTIONS[node.params["combine"]] if node.op == "reduce" else _BODIES.get(node.op, node.op)
+        )
+        op_type = getattr(node.params.get("routine"), "name", op_type)
+        source, code = location.brief() if location else "", expression.text if expression else ""
+        name = (
+            f"the {'cond' if node.op == 'branch' else 'loop'} at {source}" if node.op in _BODIES else op_type
+        )
+        moved = _MOVED.get(node.op, range(len(node.inputs)))
+        return Step(node, name, op_type, inputs, outputs, _flow(node), moved, source, code)
+
+    def _compile(self, wanted: Sequence[Key], runtime: Runtime) -> Runner:
+        nodes: list[Any] = list(wanted)
+        constants = {node: node.value for node in nodes if node.op == "constant"}
+        computed = [node for node in nodes if node not in constants]
+        if not computed:
+            return lambda feed: dict(constants)
+        run = self._run_of(dataclasses.replace(self._graph, outputs=tuple(computed)), runtime)
+        return lambda feed: (
+            constants | dict(zip(computed, run([np.asarray(feed[key]) for key in self.inputs])))
+        )
+
+    def _run_of(self, graph: Graph, runtime: Runtime) -> Any:
+        target, threads = self._function._target, self._settings.threads
+        if runtime is UNOPTIMISED:
+            return Executable(graph, fuse=False, threads=threads, arena=False, target=target).run
+        if runtime is LIVE:
+            fuse, placement = self._settings.fusion, self._function._placement
+            return Executable(graph, fuse=fuse, threads=threads, target=target, placement=placement).run
+        inputs = [f"input{index}" for index in range(len(graph.parameters))]
+        outputs = [f"output{index}" for index in range(len(graph.outputs))]
+        lowered = portable_model(graph, inputs, outputs, target, "function", Style(portable=True))
+        model = files.embed(lowered.model, lowered.weights)
+        count = len(set(self.outputs).intersection(graph.outputs))
+        model.graph.value_info.extend(model.graph.output[count:])
+        del model.graph.output[count:]
+        run = runtime.runner(model, outputs[count:], Home(), self._kept is not None)
+
+        def with_complex(arrays: Sequence[np.ndarray]) -> list[Any]:
+            results = run(
+                {name: as_pairs(x) if x.dtype.kind == "c" else x for name, x in zip(inputs, arrays)}
+            )
+            pairs = zip(results, graph.outputs)
+            return [from_pairs(y, node.dtype) if node.dtype.kind == "c" else y for y, node in pairs]
+
+        return with_complex
+
+    def constant(self, key: Any) -> Any:
+        return key.value
+
+    def visible(self) -> frozenset[Key]:
+        return self._visible
+
+    def move(self, step: Step, operands: Sequence[Any]) -> Sequence[np.ndarray] | None:
+        node = step.node
+        if node.op in ("check", "reshape"):
+            return operands[:1]
+        evaluate = PRIMITIVES[node.op].evaluate
+        has_sizes = node.symbols and node.op in ("broadcast", "slice", "update")
+        return None if has_sizes or evaluate is None else [evaluate(*operands, **node.params)]
+
+    def body(self, step: Step, values: Values) -> Body | None:
+        node, known = step.node, {symbol: int(values[x]) for symbol, x in _outer_sizes(step.node).items()}
+        is_other = node.op == "branch" and not values[node.inputs[0]]
+        program = self._inner(node.params["otherwise" if is_other else "body"], known)
+        inner, outputs = list(program.inputs), program.outputs
+        carried = node.params.get("carried", len(outputs))
+        results = [(outputs[y.params["index"]], y) for y in step.outputs]  # type: ignore[attr-defined]
+        final = [pair for pair in results if pair[1].params["index"] < carried]  # type: ignore[attr-defined]
+        if node.op == "branch":
+            return Body(program, 1, dict(zip(inner, node.inputs[1:])), final, "false" if is_other else "true")
+        if node.op == "loop":
+            most_steps, initial = None if values[node.inputs[0]] else 0, dict(zip(inner, node.inputs[1:]))
+            state = dict(zip(inner[:carried], outputs))
+            return Body(program, most_steps, initial, final, carried=state, proceed=outputs[-1])
+        return Body(
+            program,
+            int(sizes.substitute(node.params["length"], known)),  # type: ignore[arg-type]
+            dict(zip(inner[1:], node.inputs)),
+            final,
+            carried=dict(zip(inner[1 : 1 + carried], outputs)),
+            stacks=[Along(*pair) for pair in results if pair not in final],
+            counter=inner[0],
+        )
+
+    def _inner(self, body: Graph, known: Mapping[sizes.Symbol, int]) -> TracedProgram:
+        key = (body, *known.values())
+        if key not in self._bodies:
+            graph = substitute_sizes(body, known)
+            # Rebuilding a node may have made several of it, of which the last is the value.
+            last = {id(node.source): node for node in sorted(graph.nodes, key=attrgetter("serial"))}
+            computed = (node for node in last.values() if node.op not in ("parameter", "constant"))
+            values = [(expression, node) for node in computed for expression in self._recording.giving(node)]
+            values.sort(key=lambda pair: pair[0].serial)
+            names = [f"input_{index}" for index in range(len(graph.parameters))]
+            outputs = [(f"output_{index}", node) for index, node in enumerate(graph.outputs)]
+            self._bodies[key] = TracedProgram(
+                graph, self._function, self._recording, names, outputs, values, True
+            )
+        return self._bodies[key]
+
+
+def _outer_sizes(node: Node) -> dict[sizes.Symbol, Node]:
+    """Return nodes for the sizes that a loop or a branch takes from around it."""
+    return (
+        {symbol: p.size(symbol.expr) for symbol in sizes.in_order(node.symbols)} if node.op in _BODIES else {}
+    )
+
+
+def _flow(node: Node) -> Flow:
+    if node.op in _BODIES:
+        return Flow.CONTROL
+    if node.op == "isnan" or (node.op == "equal" and node.inputs[0] is node.inputs[1]):
+        return Flow.BLIND
+    if (node.op in _MOVED or node.op == "concat") and not node.params.get("combine"):
+        return Flow.MOVING
+    return Flow.ELEMENTWISE if node.op in p.ELEMENTWISE else Flow.ANY
+
+
+def _entries(
+    inputs: Iterable[tuple[str, Node]],
+    values: Sequence[tuple[Expression, Node]],
+    outputs: Sequence[tuple[str, Node]],
+) -> dict[str, Entry]:
+    """Name each value after its variable, or else its expression. A name that comes again gets `#2`."""
+    rows = [(name, Entry(node, "input")) for name, node in inputs]
+    unnamed: dict[Node, int] = {}
+    for (location, text, variable, _), node in values:
+        if variable and node in unnamed:  # what a helper returned
+            position = unnamed.pop(node)
+            if position == len(rows) - 1:
+                rows[position] = variable, rows[position][1]
+                continue
+        if not variable:
+            unnamed[node] = len(rows)
+        rows.append((variable or text or node.op, Entry(node, text or node.op, location.brief())))
+    named = {(name, entry.key) for name, entry in rows}
+    makers = {entry.key: entry for _, entry in reversed(rows)}
+    for label, node in outputs:
+        if node in unnamed:
+            position = unnamed.pop(node)
+            rows[position] = label, rows[position][1]
+        elif (label, node) not in named:
+            rows.append((label, makers.get(node) or Entry(node, node.op)))
+    counters: defaultdict[str, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
+    return {name if (n := next(counters[name])) == 1 else f"{name}#{n}": entry for name, entry in rows}
