@@ -38,7 +38,7 @@ def test_profile_gives_stats_then_text(capsys):
     stats, text = profile(top)
     assert isinstance(stats, pstats.Stats)
     assert "middle" in text and not capsys.readouterr().out
-    stats.print_stats(1)
+    stats.print_stats("test_profiling")
     assert "(top)" in capsys.readouterr().out
 
 

@@ -47,7 +47,7 @@ def record(
     with tempfile.TemporaryDirectory(prefix="onnx_array.") as folder:
 
         def configure(options: Any) -> None:
-            options.enable_profiling = True
+            options.enable_profiling, options.optimized_model_filepath = True, ""
             options.profile_file_prefix = os.path.join(folder, "profile")
 
         twin = session.restarted(configure, model)

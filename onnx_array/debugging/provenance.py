@@ -16,6 +16,7 @@ from ..lowering.naming import Namer
 from ..lowering.protos import graphs_in
 
 _OURS = re.compile(r"([^\n]+:|Cell In\[\d+\], line )(\d+)")
+_CHECK = re.compile(r"\[check \d+\]$")
 _STACKS = (
     (re.compile(r'File "(?:[^"]*[/\\])?([^"/\\]+)", line (\d+)'), -1),  # a traceback
     (re.compile(r"([^\s/\\]+\.py)\((\d+)\): "), 0),  # TorchScript's, which starts with the innermost frame
@@ -43,6 +44,8 @@ class Provenance:
     def __init__(self, model: onnx.ModelProto, locations: Iterable[Location]) -> None:
         self._locations = {location.brief(): location for location in locations}
         nodes = [node for graph in graphs_in(model.graph) for node in graph.node]
+        for node in (node for node in nodes if _CHECK.search(node.name)):
+            node.name = ""  # named after the error that it may raise, which would read as if it had
         uses = Counter(node.name for node in nodes)
         unclear = [node for node in nodes if not node.name or uses[node.name] > 1 or not _is_plain(node.name)]
         namer = Namer(name for name, count in uses.items() if count == 1)

@@ -66,8 +66,8 @@ class Recording:
     def _on_event(self, frame: FrameType, event: str, result: Any) -> None:
         if event != "return" or (caller := frame.f_back) is None or not is_users_frame(caller):
             return
-        if is_write := frame.f_code.co_name.strip("_") == "setitem":
-            result = frame.f_locals.get(frame.f_code.co_varnames[0])
+        if is_write := result is None and caller.f_code.co_code[caller.f_lasti] == dis.opmap["STORE_SUBSCR"]:
+            result = frame.f_locals.get("args", [None])[0]  # every method of a tensor is such a wrapper
         tensors = result if isinstance(result, tuple | list) else [result]
         if not any(type(tensor) is JitTensor for tensor in tensors):
             return

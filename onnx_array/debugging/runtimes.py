@@ -16,7 +16,7 @@ from ..errors import located
 from ..lowering.protos import graphs_in
 from ..runtime.interrupts import stoppable
 from ..runtime.placement import ON_CPU, Placement
-from ..runtime.plain import quiet_options
+from ..runtime.plain import UNSAFE_PASSES, quiet_options
 from ..runtime.session import Session
 
 Run = Callable[[Mapping[str, Any]], Sequence[Any]]
@@ -104,7 +104,7 @@ class Runtime:
 
     def _onnxruntime(self, model: onnx.ModelProto, extra: Sequence[str], home: Home, is_body: bool) -> Run:
         first = len(model.graph.output)
-        if extra and (self is LIVE or self.level != _OFF):
+        if extra and self.level != _OFF:
             try:
                 session = self._session(_exposing(model, extra, behind="SequenceConstruct"), home)
                 run = _session_runner(session, model, is_body)
@@ -122,11 +122,18 @@ class Runtime:
         return lambda feed: [y.astype(narrow[i]) if i in narrow else y for i, y in enumerate(run(feed))]
 
     def _session(self, model: onnx.ModelProto, home: Home) -> ort.InferenceSession:
-        if self is LIVE and home.session is not None:
-            return home.session.restarted(_writing_nothing, model)
+        def configure(options: ort.SessionOptions) -> None:
+            options.enable_profiling, options.optimized_model_filepath = (
+                False,
+                "",
+            )  # leave the user's files be
+            if self is not LIVE:
+                options.graph_optimization_level = ort.GraphOptimizationLevel.__members__[self.level]
+
+        if self in (LIVE, UNOPTIMISED) and home.session is not None:
+            return home.session.restarted(configure, model)
         options = quiet_options() if home.session is None else home.session._options()
-        _writing_nothing(options)
-        options.graph_optimization_level = ort.GraphOptimizationLevel.__members__[self.level]
+        configure(options)
         if home.folder is not None:
             options.add_session_config_entry(
                 "session.model_external_initializers_file_folder_path", home.folder
@@ -134,7 +141,12 @@ class Runtime:
         providers = self.placement.providers
         chosen = [dict(self.placement.provider_options.get(name, {})) for name in providers]
         session = ort.InferenceSession(
-            model.SerializeToString(), options, providers, chosen, enable_fallback=0
+            model.SerializeToString(),
+            options,
+            providers,
+            chosen,
+            enable_fallback=0,
+            disabled_optimizers=set(UNSAFE_PASSES if self is LIVE else ()),
         )
         if providers[0] not in session.get_providers():
             raise RuntimeError(f"{providers[0]} could not start")
@@ -153,11 +165,11 @@ def _start_reference(model: onnx.ModelProto) -> Run:
     return run
 
 
-UNOPTIMISED, LIVE, REFERENCE = Runtime(_OFF), Runtime("live"), Runtime("reference", start=_start_reference)
-
-
-def _writing_nothing(options: ort.SessionOptions) -> None:
-    options.enable_profiling, options.optimized_model_filepath = False, ""
+UNOPTIMISED, LIVE, REFERENCE = (
+    Runtime(_OFF),
+    Runtime("live", _ALL),
+    Runtime("reference", start=_start_reference),
+)
 
 
 def _session_runner(session: ort.InferenceSession, model: onnx.ModelProto, is_body: bool) -> Run:

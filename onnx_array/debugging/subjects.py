@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from copy import deepcopy
-from pathlib import Path
 from types import MethodType
 from typing import Any
 
@@ -39,11 +38,9 @@ def live(source: Any, args: Args, kwargs: Keywords) -> tuple[Session, dict[str, 
         return session, feed, {node.source for node in nodes if node.source}
     if isinstance(subject, Placed):
         return *subject._live(*args, **kwargs), set()
-    model = model_of(subject)
-    feed = _feed(model, args, kwargs)
-    is_binary_file = not isinstance(subject, onnx.ModelProto) and not files.is_text(subject)
-    stored = Path(subject).absolute() if is_binary_file else model.SerializeToString()
-    return Session(stored, ON_CPU, interruptible=True), feed, set()
+    feed = _feed(model_of(subject), args, kwargs)
+    model = subject if isinstance(subject, onnx.ModelProto) else files.read(subject, with_data=True)
+    return Session(model, ON_CPU, interruptible=True), feed, set()
 
 
 def program(source: Any, args: Args, kwargs: Keywords) -> tuple[Program, Values]:
@@ -53,7 +50,7 @@ def program(source: Any, args: Args, kwargs: Keywords) -> tuple[Program, Values]
         return traced(subject, args, kwargs)
     if isinstance(subject, Placed):
         session, feed = subject._live(*args, **kwargs)
-        model, home = session.model(), Home(_folder(session._source), session)
+        model, home = session.model(), Home(session=session)
     else:
         model = deepcopy(subject) if isinstance(subject, onnx.ModelProto) else model_of(subject)
         feed, home = _feed(model, args, kwargs), Home(_folder(subject))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -48,7 +47,6 @@ def traced(function: JitFunction, args: Sequence[Any], kwargs: Mapping[str, Any]
     call = read_call(*function._parameters.arrange(tuple(args), dict(kwargs)))
     names, recordings = call.names(function._parameters), []
 
-    @functools.wraps(function.__wrapped__)
     def with_every_value(*args: Any, **kwargs: Any) -> Any:
         recordings.append(recording := Recording())
         copy = stand_in(function.__wrapped__)
@@ -56,6 +54,7 @@ def traced(function: JitFunction, args: Sequence[Any], kwargs: Mapping[str, Any]
             result = copy(*args, **kwargs)
         return result, [JitTensor(node) for _, node in recording.outermost]
 
+    vars(with_every_value)["__wrapped__"] = function.__wrapped__  # tells whose code is the user's
     # As inputs, Python floats are not folded into constants that have forgotten their lines.
     history = History(call.numbers)
     history.has_changed = [type(number) is float for number in call.numbers]
