@@ -5,6 +5,7 @@ import onnx.parser
 import onnxruntime as ort
 import pytest
 from onnx.reference import ReferenceEvaluator
+from second_device import webgpu
 
 import onnx_array as ox
 
@@ -117,11 +118,6 @@ def test_a_difference_that_dies_out_is_passed_over():
 
 
 def test_another_provider():
-    pytest.importorskip("onnxruntime_ep_webgpu")
-    try:
-        ox.jit(lambda x: x + 1, device="webgpu")(np.ones(1, "f4"))
-    except (RuntimeError, ValueError) as error:
-        pytest.skip(f"no WebGPU device: {error}")
     values = ox.intermediates(lambda x: np.exp(x + 1) * 2, np.linspace(0, 9, 99, dtype="f4"))
-    assert values.first_difference("webgpu") is None
-    assert values.first_difference("webgpu", rtol=0).code == "np.exp(x + 1)"
+    assert values.first_difference(webgpu()) is None
+    assert values.first_difference(webgpu(), rtol=0).code == "np.exp(x + 1)"

@@ -17,6 +17,7 @@ from ..errors import located
 from ..runtime.session import Session
 
 _KERNEL = "_kernel_time"
+_WITH_BODIES = frozenset(["If", "Loop", "Scan", "SequenceMap", "BeamSearch", "GreedySearch", "Sampling"])
 _USUAL_RUNS, _PATIENCE_SECONDS = 10, 1.5
 
 
@@ -89,9 +90,6 @@ def _runs(records: Iterator[dict[str, Any]]) -> Iterator[Run]:
             own, details = duration, record["args"]
             while details["op_name"] in _WITH_BODIES and outermost and outermost[-1].start >= start:
                 own -= outermost.pop().duration
-            texts = map(sys.intern, (name.removesuffix(_KERNEL), details["op_name"], details["provider"]))
-            events.append(Event(*texts, start, duration, max(own, 0)))  # type: ignore[call-arg]
+            node, op_type = sys.intern(name.removesuffix(_KERNEL)), sys.intern(details["op_name"])
+            events.append(Event(node, op_type, sys.intern(details["provider"]), start, duration, max(own, 0)))
             outermost.append(events[-1])
-
-
-_WITH_BODIES = frozenset(["If", "Loop", "Scan", "SequenceMap", "BeamSearch", "GreedySearch", "Sampling"])

@@ -100,7 +100,7 @@ class Intermediates(Mapping[str, Any]):
             return findings.of_culprit(culprit, what)
         culprit = search.mattering(self._program, self._values, discarded)
         remark = "" if discarded else f"no result holds this {what}, but one depends on it"
-        return culprit and findings.of_culprit(culprit, what, remark)
+        return findings.of_culprit(culprit, what, remark) if culprit else None
 
     def first_difference(
         self, runtime: Any, other: Any = None, /, *, rtol: float | None = None, atol: float | None = None
@@ -123,7 +123,7 @@ class Intermediates(Mapping[str, Any]):
             (self._runtime, first) if other is None else (first, Runtime.of(other)), rtol, atol
         )
         parting = comparison.first(self._program, self._feed)
-        return parting and findings.of_parting(parting, comparison)
+        return findings.of_parting(parting, comparison) if parting else None
 
     def table(self, rows: int | None = None) -> str:
         """Return each value's type, range and source as text; with `rows`, only the first and last ones."""

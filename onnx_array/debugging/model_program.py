@@ -13,7 +13,7 @@ from onnx import helper, numpy_helper
 from ..graph.node import walk
 from .programs import Along, Body, Entry, Flow, Key, Program, Runner, Step, Values
 from .provenance import source_of
-from .runtimes import REFERENCE, Home, Runtime
+from .runtimes import REFERENCE, Home, Run, Runtime
 
 _ELEMENTWISE = """
     Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast Ceil
@@ -42,7 +42,7 @@ class ModelProgram(Program):
         super().__init__(is_body)
         self._model, self._home, graph = model, home, model.graph
         self._initializers = {tensor.name: tensor for tensor in graph.initializer}
-        self._bodies: dict[tuple[Step, str], ModelProgram] = {}
+        self._bodies: dict[tuple[Step, str], tuple[ModelProgram, dict[Key, Key]]] = {}
         self.inputs, self.outputs = inputs, [value.name for value in graph.output]
         self.steps = _in_order([_step(node) for node in graph.node])
         self.entries = {name: Entry(name, "input") for name in inputs}
@@ -52,8 +52,21 @@ class ModelProgram(Program):
     def _compile(self, wanted: Sequence[Key], runtime: Runtime) -> Runner:
         outputs = set(self.outputs)
         extra = [str(key) for key in wanted if key not in outputs]
-        run = runtime.runner(self._model, extra, self._home, self._kept is not None)
-        return lambda feed: dict(zip([*self.outputs, *extra], run({str(k): feed[k] for k in self.inputs})))
+
+        @functools.lru_cache(maxsize=4)
+        def runner_for(types: tuple[Any, ...]) -> Run:
+            """A body's inputs need not declare types, and their shapes may change at each step."""
+            for value, type_ in zip(self._model.graph.input, types):
+                if type_ is not None and not value.type.HasField("optional_type"):
+                    value.type.CopyFrom(_declared(*type_))
+            return runtime.runner(self._model, extra, self._home, self.is_body)
+
+        def run(feed: Mapping[Key, Any]) -> Values:
+            inputs = {str(key): feed[key] for key in self.inputs}
+            runner = runner_for(tuple(map(_type_of, inputs.values())) if self.is_body else ())
+            return dict(zip([*self.outputs, *extra], runner(inputs)))
+
+        return run
 
     def constant(self, key: Key) -> Any:
         if key not in self._initializers:
@@ -89,7 +102,7 @@ class ModelProgram(Program):
         node, attributes = step.node, {a.name: helper.get_attribute_value(a) for a in step.node.attribute}
         if node.op_type == "If":
             arm = "then" if values[node.input[0]] else "else"
-            program, captured = self._inner(step, f"{arm}_branch", {}, values)
+            program, captured = self._inner(step, f"{arm}_branch")
             results = _names(attributes[f"{arm}_branch"].output)
             return Body(program, 1, captured, _pairs(results, node.output), arm)
         if node.op_type == "Loop":
@@ -100,9 +113,9 @@ class ModelProgram(Program):
     def _loop(self, step: Step, graph: onnx.GraphProto, values: Values) -> Body | None:
         limit, first, *initial = [*step.node.input, "", ""][: max(2, len(step.node.input))]
         (counter, flag, *state), (proceed, *results) = _names(graph.input), _names(graph.output)
-        given: Values = {counter: np.array(0), flag: np.array(True)}
-        examples = given | {inner: values[outer] for inner, outer in zip(state, initial)}
-        program, captured = self._inner(step, "body", examples, values)
+        shapes = [(1,) * len(value.type.tensor_type.shape.dim) for value in graph.input[:2]]
+        given: Values = {counter: np.zeros(shapes[0], np.int64), flag: np.ones(shapes[1], bool)}
+        program, captured = self._inner(step, "body")
         most_steps = 0 if first and not values[first] else max(values[limit].item(), 0) if limit else None
         return Body(
             program,
@@ -128,8 +141,7 @@ class ModelProgram(Program):
 
         rows, initial = along("input", inputs, step.node.input), dict(zip(inputs[:carried], step.node.input))
         length = values[rows[0].outer].shape[rows[0].axis]
-        examples = {inner: values[outer] for inner, outer in [*initial.items(), *(row[:2] for row in rows)]}
-        program, captured = self._inner(step, "body", examples, values)
+        program, captured = self._inner(step, "body")
         return Body(
             program,
             length,
@@ -140,28 +152,23 @@ class ModelProgram(Program):
             stacks=along("output", outputs, step.node.output),
         )
 
-    def _inner(
-        self, step: Step, attribute: str, examples: Values, values: Values
-    ) -> tuple[ModelProgram, dict[Key, Key]]:
+    def _inner(self, step: Step, attribute: str) -> tuple[ModelProgram, dict[Key, Key]]:
         """Return a body as a model of its own, and the outer values that it then takes as inputs."""
-        graph = next(a.g for a in step.node.attribute if a.name == attribute)
-        outer = list(_captured(graph))
-        weights = [name for name in outer if name in self._initializers and name not in self.inputs]
-        captured = [name for name in outer if name not in weights]
         if (step, attribute) not in self._bodies:
-            examples = examples | {name: values[name] for name in captured}
+            graph = next(a.g for a in step.node.attribute if a.name == attribute)
+            outer = list(_captured(graph))
+            weights = [name for name in outer if name in self._initializers and name not in self.inputs]
+            captured = [name for name in outer if name not in weights]
             model = helper.make_model(
                 graph, opset_imports=self._model.opset_import, ir_version=max(self._model.ir_version, 4)
             )
+            del model.graph.output[:], model.graph.value_info[:]
             model.graph.initializer.extend(self._initializers[name] for name in weights)
-            declared = {value.name: value.type for value in graph.input}
-            del model.graph.input[:], model.graph.output[:], model.graph.value_info[:]
-            for name, example in examples.items():  # without shapes, which may change at each step
-                model.graph.input.add(name=name, type=_type_of(example, declared.get(str(name))))
+            model.graph.input.extend(_untyped(captured))
             model.graph.output.extend(_untyped(dict.fromkeys(_names(graph.output))))
-            self._bodies[step, attribute] = ModelProgram(model, self._home, list(examples), True)  # type: ignore[arg-type]
-        program = self._bodies[step, attribute]
-        return program, dict(zip(captured, captured))
+            program = ModelProgram(model, self._home, _names(model.graph.input), is_body=True)
+            self._bodies[step, attribute] = program, dict(zip(captured, captured))
+        return self._bodies[step, attribute]
 
 
 def _step(node: onnx.NodeProto) -> Step:
@@ -209,9 +216,13 @@ def _pairs(inner: Sequence[Key], outer: Sequence[str]) -> list[tuple[Key, Key]]:
     return [(a, b) for a, b in zip(inner, outer) if b]
 
 
-def _type_of(example: Any, declared: onnx.TypeProto | None) -> onnx.TypeProto:
-    if declared is not None and declared.WhichOneof("value") not in (None, "tensor_type"):
-        return declared
-    if isinstance(example, list):
-        return helper.make_sequence_type_proto(_type_of(example[0] if example else np.float32(0), None))
-    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(np.asarray(example).dtype), None)
+def _type_of(value: Any) -> tuple[np.dtype, tuple[int, ...] | None] | None:
+    """Return the dtype, and the shape unless it is a sequence. None if the value does not tell."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape
+    return (value[0].dtype, None) if isinstance(value, list) and value else None
+
+
+def _declared(dtype: np.dtype, shape: tuple[int, ...] | None) -> onnx.TypeProto:
+    tensor = helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), shape)
+    return helper.make_sequence_type_proto(tensor) if shape is None else tensor

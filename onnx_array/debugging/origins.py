@@ -60,19 +60,19 @@ class Search:
             for step in reversed(program.steps):
                 if any(key in used for key in step.outputs):
                     _add(used, _sources(program, step, values, used))
-        for step in [None, *program.steps]:
-            if (
-                step
-                and step.flow is Flow.CONTROL
-                and (inner := self._in_body(program, step, values, even_discarded))
-            ):
-                return inner
-            keys = [
-                key for key in (step.outputs if step else program.inputs) if key in suspects and key in used
-            ]
-            if culprit := self._settle(program, values, {k: used[k] & self.bad(values[k]) for k in keys}):
-                return culprit
-        return None
+
+        def among(keys: Iterable[Key]) -> Culprit | None:
+            seeds = {
+                key: used[key] & self.bad(values[key]) for key in keys if key in suspects and key in used
+            }
+            return self._settle(program, values, seeds)
+
+        culprit = among(program.inputs)
+        for step in program.steps:
+            if not culprit and step.flow is Flow.CONTROL:
+                culprit = self._in_body(program, step, values, even_discarded)
+            culprit = culprit or among(step.outputs)
+        return culprit
 
     def _in_body(self, program: Program, step: Step, values: Values, even_discarded: bool) -> Culprit | None:
         body = program.body(step, values)
@@ -122,7 +122,8 @@ class Search:
         self, body: Body, step: Step, values: Values, masks: Masks
     ) -> tuple[Culprit | None, list[tuple[Key, np.ndarray]]]:
         kept, is_whole = self._steps_from_first_bad(body, values)
-        culprit, sources = None, {}
+        culprit = None
+        sources: Masks = {}
         seeds: Masks = {}
         if is_whole:
             _add(seeds, ((inner, masks[outer]) for inner, outer in body.results if outer in masks))

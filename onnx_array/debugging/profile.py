@@ -177,7 +177,9 @@ def _merged(named_rows: Iterable[tuple[str, Row]]) -> list[Row]:
         groups[name].append(row)
 
     def merge(name: str, rows: list[Row]) -> Row:
-        totals = {field: sum(getattr(row, field) for row in rows) for field in ("seconds", "share", "calls")}
+        totals: Any = {
+            field: sum(getattr(row, field) for row in rows) for field in ("seconds", "share", "calls")
+        }
         texts = {f: {getattr(row, f) for row in rows} for f in ("op_type", "provider", *Origin._fields)}
         return Row(
             name, **totals, **{field: found.pop() for field, found in texts.items() if len(found) == 1}

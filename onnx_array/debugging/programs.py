@@ -94,7 +94,7 @@ class Body:
         for step in itertools.islice(itertools.count(), self.most_steps):
             feed |= {row.inner: row.slice_of(outer[row.outer], step) for row in self.rows}
             if self.counter is not None:
-                feed[self.counter] = np.array(step, np.int64)
+                feed[self.counter] = np.full_like(self.given.get(self.counter, 0), step, np.int64)
             outputs = run(feed)
             yield feed, outputs
             if self.proceed is not None and not outputs[self.proceed]:
@@ -113,13 +113,13 @@ class Program(abc.ABC):
     entries: Mapping[str, Entry]
 
     def __init__(self, is_body: bool) -> None:
-        # A body runs many times. An outermost program's sessions may be large, so none is kept.
-        self._kept: dict[Hashable, Runner] | None = {} if is_body else None
+        self.is_body = is_body
+        self._kept: dict[Hashable, Runner] = {}
 
     def runner(self, wanted: Sequence[Key], runtime: Runtime) -> Runner:
         """Return a function from the inputs to the `wanted` values and the outputs."""
         keys = tuple(dict.fromkeys([*self.outputs, *wanted]))
-        if self._kept is None:
+        if not self.is_body:  # its sessions may be large, and it does not run over and over
             return self._compile(keys, runtime)
         if (keys, runtime) not in self._kept:
             self._kept[keys, runtime] = self._compile(keys, runtime)

@@ -83,7 +83,7 @@ def _feed(model: onnx.ModelProto, args: Args, kwargs: Keywords) -> dict[str, Any
     defaults = {tensor.name for tensor in model.graph.initializer}
     needed = [name for name in types if name not in defaults]
     if len(args) == 1 and isinstance(args[0], Mapping) and all(name in types for name in args[0]):
-        args, kwargs = (), {**args[0], **kwargs}
+        kwargs, args = {**args[0], **kwargs}, ()
     given = dict(zip(needed, args))
     problems = [
         *[f"it was given {len(args)}"] * (len(args) > len(needed)),

@@ -162,7 +162,7 @@ class TracedProgram(Program):
         count = len(set(self.outputs).intersection(graph.outputs))
         model.graph.value_info.extend(model.graph.output[count:])
         del model.graph.output[count:]
-        run = runtime.runner(model, outputs[count:], Home(), self._kept is not None)
+        run = runtime.runner(model, outputs[count:], Home(), self.is_body)
 
         def with_complex(arrays: Sequence[np.ndarray]) -> list[Any]:
             results = run(
