@@ -253,9 +253,11 @@ def test_bad_values_fail_the_run(name, a, message):
 def test_values_that_are_not_finite_propagate():
     def f(xp, nan, inf):
         la = xp.linalg
-        return la.inv(nan), la.det(nan), la.cholesky(nan), la.svdvals(inf), la.cond(inf)
+        return la.inv(nan), la.det(nan), la.cholesky(nan), la.cond(inf)
 
     check(f, with_corner(np.nan), with_corner(np.inf), paths=TWO_PATHS, **CLOSE)
+    for run in (run_eager, run_jit):  # NumPy gives NaN or raises, by the version of its LAPACK
+        assert np.isnan(run(lambda a: np.linalg.svdvals(a), with_corner(np.inf))).all()
 
 
 @pytest.mark.parametrize(

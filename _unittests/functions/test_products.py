@@ -69,9 +69,12 @@ def test_keywords():
 @pytest.mark.parametrize("lengths", [(2, 2), (2, 3), (3, 2)])
 def test_cross_in_the_plane(lengths):
     a, b = integers(*((4, length) for length in lengths))
-    check(lambda xp, a, b: xp.cross(a, b), a, b, ulps=0)
+    if np.lib.NumpyVersion(np.__version__) < "2.5.0":  # which dropped this
+        check(lambda xp, a, b: xp.cross(a, b), a, b, ulps=0)
     with pytest.warns(DeprecationWarning, match="2-dimensional"):
-        ox.cross(a[0], b[0])
+        result = ox.cross(a, b).numpy()
+    in_space = np.cross(*(np.pad(x, [(0, 0), (0, 3 - x.shape[1])]) for x in (a, b)))
+    np.testing.assert_array_equal(result, in_space[:, 2] if lengths == (2, 2) else in_space, strict=True)
 
 
 @pytest.mark.parametrize("offset", [0, 1, -2, 7])

@@ -1,4 +1,9 @@
+import numpy as np
+import pytest
+from paths import PATHS, assert_same
 from tables import moves_alike, raises_alike, refuses
+
+import onnx_array as ox
 
 test_values = moves_alike("""
     np.sort(m), np.sort(k, 0), np.sort(odd), np.sort(t, None), np.sort(b), np.sort(z), np.sort(e2, 0)
@@ -24,3 +29,20 @@ test_errors = raises_alike("""
 test_unsupported = refuses("""
     np.sort(v, order="name") -> order
 """)
+
+
+@pytest.mark.parametrize(
+    ("x", "order"),
+    [
+        (np.array([1, np.nan, 3, 1, -0.0, np.nan, 0, -np.inf]), [2, 0, 3, 4, 6, 7, 1, 5]),
+        (np.array([1j, np.nan, 2, 2 + 1j, complex(3, np.nan)]), [3, 2, 0, 4, 1]),
+        (np.array([-128, 127, 0, 127], "i1"), [1, 3, 2, 0]),
+        (np.array([0, 2**64 - 1, 0], "u8"), [1, 0, 2]),
+        (np.array([False, True, False, True]), [1, 3, 0, 2]),
+    ],
+)
+def test_descending_keeps_ties_in_order_and_nan_last(x, order):
+    """As NumPy does from 2.5 on."""
+    for name, run in PATHS.items():
+        result = run(lambda x: (ox.argsort(x, descending=True), ox.sort(x, descending=True)), x)
+        assert_same(result, (np.array(order), x[order]), label=name, ulps=0)

@@ -10,7 +10,7 @@ from ..tensors import Tensor
 from .axes import one_axis
 from .definition import Array, array_function
 from .indexing import take_along_axis
-from .manipulation import flip, ravel
+from .manipulation import ravel
 
 __all__ = ["argsort", "sort"]
 
@@ -31,8 +31,8 @@ def argsort(
     if kind not in _KINDS:
         raise ValueError(f"sort kind must be one of 'quicksort', 'heapsort', or 'stable' (got {kind!r})")
     x, axis = (ravel(x), 0) if axis is None or not x.ndim else (x, one_axis(axis, x.ndim))
-    if descending:  # sorting the reversed axis and reversing the result keeps ties in their order
-        return p.size(x.shape[axis] - 1) - flip(argsort(flip(x, axis), axis), axis).node
+    if descending:  # these reverse the order, but keep ties in theirs and NaN last
+        x = -x if x.dtype.kind in "fc" else ~x
     return p.argsort(x.node, axis)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..graph import primitives as p
-from ..graph.node import FLOAT32, FLOAT64, Node
+from ..graph.node import Node
 from ..graph.primitives import special as primitives
 from ..tensors import Tensor
 from ..tensors.promotion import WEAK_TYPES, aligned, result_dtype, to_node
@@ -27,16 +27,11 @@ __all__ = [
 
 
 class _SpecialUfunc(Ufunc):
-    """Computes in single precision if every operand has it, and else in double precision.
+    """Computes in the dtype that the installed SciPy would, which for narrow operands varies by version."""
 
-    `prefers_single` extends that to the narrower dtypes, as some of SciPy's functions do.
-    """
-
-    def __init__(
-        self, name: str, build: Callable[..., Node], summary: str, nin: int = 1, prefers_single: bool = False
-    ) -> None:
+    def __init__(self, name: str, build: Callable[..., Node], summary: str, nin: int = 1) -> None:
         super().__init__(np.cbrt if nin == 1 else np.power, build)  # lends its arity only
-        self.__name__, self.__doc__, self.prefers_single = name, summary, prefers_single
+        self.__name__, self.__doc__ = name, summary
 
     def __repr__(self) -> str:
         return f"<onnx_array.special.{self.__name__}>"
@@ -49,11 +44,17 @@ class _SpecialUfunc(Ufunc):
         if common.kind == "c" and self.nin == 1:
             raise TypeError(f"{self.__name__} is supported for real numbers only, not for {common}")
         if dtype is None:
-            is_single = given == [common] * self.nin and p.real_dtype(common) == FLOAT32
-            dtype = np.result_type(common, FLOAT32 if is_single or self.prefers_single else FLOAT64)
+            is_wide = given == [common] * self.nin and common.char in "fdFD"
+            dtype = common if is_wide else self._scipys_dtype(operands)
         if dtype.char not in ("fd" if self.nin == 1 else "fdFD"):
             raise TypeError(f"{self.__name__} cannot compute in {dtype}")
         return super().loop_dtypes(operands, dtype, casting)
+
+    def _scipys_dtype(self, operands: Sequence[Any]) -> np.dtype:
+        import scipy.special  # which takes long
+
+        ones = [(WEAK_TYPES.get(type(x)) or x.dtype.type)(1) for x in operands]
+        return getattr(scipy.special, self.__name__)(*ones).dtype
 
 
 def _expit(x: Node) -> Node:
@@ -71,12 +72,12 @@ def _xlogy(x: Node, y: Node) -> Node:
 
 erf = _SpecialUfunc("erf", primitives.erf, "The error function.")
 erfc = _SpecialUfunc("erfc", primitives.erfc, "`1 - erf(x)`, accurate where that is tiny.")
-erfinv = _SpecialUfunc("erfinv", primitives.erfinv, "The inverse of `erf`.", prefers_single=True)
+erfinv = _SpecialUfunc("erfinv", primitives.erfinv, "The inverse of `erf`.")
 expit = _SpecialUfunc("expit", _expit, "The logistic sigmoid, `1 / (1 + exp(-x))`.")
 gammaln = _SpecialUfunc("gammaln", primitives.gammaln, "The logarithm of the gamma function's magnitude.")
 logit = _SpecialUfunc("logit", _logit, "The inverse of `expit`, `log(x / (1 - x))`.")
 ndtr = _SpecialUfunc("ndtr", primitives.ndtr, "The standard normal distribution function.")
-ndtri = _SpecialUfunc("ndtri", primitives.ndtri, "The inverse of `ndtr`.", prefers_single=True)
+ndtri = _SpecialUfunc("ndtri", primitives.ndtri, "The inverse of `ndtr`.")
 xlogy = _SpecialUfunc("xlogy", _xlogy, "`x1 * log(x2)`, but 0 where `x1` is 0 and `x2` is not NaN.", nin=2)
 
 

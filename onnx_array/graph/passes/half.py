@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from .. import primitives as p
 from ..decompositions.arithmetic import round_to_float16
 from ..graph import Graph
@@ -42,4 +44,6 @@ def _next_half(x: Node, towards: Node) -> Node:
     step = p.maximum(abs(start) * (2.0**-11 * 1.0005), 2.0**-24)
     moved = p.where(towards > x, start + step, start - step)
     moved = p.where(p.equal(moved, 0), p.copysign(moved, x), moved)
-    return p.where(p.equal(x, towards), x, p.where(p.isnan(towards), towards, moved))
+    # Between zeros, NumPy 2.4 keeps the sign of `x`; later versions take that of `towards`.
+    zero = towards if np.signbit(np.nextafter(np.float16(0.0), np.float16(-0.0))) else x
+    return p.where(p.equal(x, towards), zero, p.where(p.isnan(towards), towards, moved))
