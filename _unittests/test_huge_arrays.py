@@ -40,7 +40,7 @@ CASES = {
     "add": lambda x: x + x,
     "scalars": lambda x: x * 3 - 1,
     "compare": lambda x: x > 2,
-    "logic": lambda x: ~(x.view(bool) & x.view(bool)),
+    "logic": lambda x: ~((x > 2) & (x < 50)),
     "bits": lambda x: x ^ 5,
     "absolute": lambda x: np.abs(x),
     "cast": lambda x: x.astype(np.uint8),

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.facts import Failure
-from ..graph.node import BOOL, ArrayType, Node, make, primitive
+from ..graph.node import BOOL, FLOAT16, ArrayType, Node, make, primitive
 from ..graph.sizes import Symbol
 from ..lowering.builder import Builder, emits
 from . import shim
@@ -53,6 +53,8 @@ def fused(
 def _emit(b: Builder, node: Node, *operands: str) -> Sequence[str]:
     types, name = node.params["types"], b.failing(*node.params["failures"])
     key, computes = node.params["kernel"].key, node.params["contents"].computes or ["copy"]
+    if node.inputs[0].dtype == FLOAT16:  # onnxruntime might take that for leave to run the node in float32
+        operands = (b.constant(0), *operands)
     results = b.several("Fused", operands, len(types), name, shim.DOMAIN, key=key, computes=computes)
     b.model.types.update(zip(results, types))  # onnxruntime cannot infer them
     return results

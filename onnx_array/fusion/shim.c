@@ -158,12 +158,13 @@ static Status compute(void *state, void *context) {
         return create_status(FAIL, "this process has no such loop");
     TRY(input_count(context, &inputs));
     TRY(output_count(context, &outputs));
-    if (inputs != (size_t)kernel->inputs || outputs != (size_t)kernel->outputs)
+    size_t ignored = inputs - (size_t)kernel->inputs; /* operator.py may put one in front */
+    if (ignored > 1 || outputs != (size_t)kernel->outputs)
         return create_status(FAIL, "the node has other operands than its loop was compiled for");
 
     for (; index < kernel->inputs; next += kernel->ranks[index++]) {
         const void *tensor;
-        TRY(get_input(context, (size_t)index, &tensor));
+        TRY(get_input(context, ignored + (size_t)index, &tensor));
         TRY(open_tensor(kernel, index, tensor, &data[index], next));
     }
     int64_t failure = kernel->plan(data, sizes, &plan);

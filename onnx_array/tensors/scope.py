@@ -10,6 +10,8 @@ from ..errors import TracingError, located
 _current: ContextVar[Scope | None] = ContextVar("onnx_array.scope", default=None)
 current_scope = _current.get
 
+MOST_NESTED = 24  # protobuf reads about 32 graphs within each other, and lowering may add a few
+
 
 class Scope:
     """While one is entered, array functions record instead of running.
@@ -20,14 +22,22 @@ class Scope:
     def __init__(self, *, nested: bool = False) -> None:
         parent = current_scope() if nested else None
         self.root: Scope = parent.root if parent else self
+        self.depth: int = parent.depth + 1 if parent else 0
         self.is_open = False
         self.operations = 0
+        self.is_too_deep = False
         self.is_exporting = False
         """Whether the graph will only be a portable model, so that no fused loop will run it."""
         self.relies_on_c_order = False
         """Whether a write through a reshaped view is right only for C-contiguous arguments."""
 
     def __enter__(self) -> Scope:
+        # A body may be traced again after an error, at every level. So a limit once passed stops them all.
+        self.root.is_too_deep |= self.depth > MOST_NESTED
+        if self.root.is_too_deep:
+            raise located(TraceTooLong(f"branches and loops are nested more than {MOST_NESTED} deep"))
+        if self.depth:
+            self.count_operation()
         self.is_open, self._token = True, _current.set(self)
         return self
 

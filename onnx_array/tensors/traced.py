@@ -16,9 +16,12 @@ from ..graph import facts, sizes
 from ..graph.node import Node, evaluate_constant
 from ..graph.numbers import to_dim
 from . import aliasing
-from .scope import Scope, current_scope
+from .scope import Scope, TraceTooLong, current_scope
 from .tensor import Tensor
 from .views import Reshape, Step
+
+_MOST_AXES = 64  # as in NumPy
+_MOST_STEPS = 10_000  # each write goes back through them all
 
 _WAY_OUT = {
     "bool(), `if` or `while`": "Choose with ox.where or ox.cond, and loop with ox.while_loop",
@@ -65,6 +68,8 @@ class JitTensor(Tensor):
     __slots__ = ("_buffer", "_doubts", "_node", "_read_from", "_steps")
 
     def __init__(self, node: Node, is_scalar: bool = False, c_order: bool = False) -> None:
+        if len(node.shape) > _MOST_AXES:
+            raise located(ValueError(f"an array has at most {_MOST_AXES} axes, not {node.ndim}"))
         self._buffer = Buffer(node, current_scope(), None if c_order else node)
         self._steps: tuple[Step, ...] = ()
         self._doubts: tuple[_Doubt, ...] = ()
@@ -151,6 +156,10 @@ class JitTensor(Tensor):
         return value
 
     def _view(self, step: Step) -> JitTensor:
+        if len(self._steps) >= _MOST_STEPS:
+            raise located(TraceTooLong(f"views of views go more than {_MOST_STEPS} deep; copy one of them"))
+        if (scope := current_scope()) is not None:
+            scope.count_operation()
         view = JitTensor(step.on_node(self.node), c_order=True)
         if self._is_scalar:
             return view
