@@ -98,9 +98,11 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--journal", type=Path, default=Path(os.devnull), help="a line for each batch")
     parser.add_argument("--processor", choices=PROCESSORS, default="host", help="to generate code for")
+    parser.add_argument("--guard-pages", action="store_true", help="crash on any access out of bounds")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    end, run, total = options.first + options.count, Run(Worker(options.processor)), collections.Counter()
+    end, total = options.first + options.count, collections.Counter()
+    run = Run(Worker(options.processor, options.guard_pages))
     with options.journal.open("a+") as journal:
         journal.seek(0)
         done = {tuple(entry["seeds"]): entry["counts"] for entry in map(json.loads, journal)}

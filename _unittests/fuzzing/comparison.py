@@ -27,10 +27,10 @@ class Problem:
         return bool(_REFUSALS.search(self.kind))
 
 
-def problem_in(program):
+def problem_in(program, most_threads=3):
     """Return the first way in which a path departs from NumPy, or None."""
     comparison = _Comparison(program)
-    with warnings.catch_warnings(), ox.config(threads=3 if program.setting.is_large else 1):
+    with warnings.catch_warnings(), ox.config(threads=most_threads if program.setting.is_large else 1):
         warnings.simplefilter("ignore")
         try:
             expected = {lengths: program.expected(lengths) for lengths in program.setting.sizes}

@@ -7,6 +7,7 @@ import multiprocessing
 import sys
 import time
 
+import guard_pages
 from processors import compile_for
 
 from onnx_array.functions import eager
@@ -21,8 +22,8 @@ _EAGER_SESSIONS = 8000  # the library's own bound would have every element-wise 
 
 
 class Worker:
-    def __init__(self, processor):
-        self._processor, self._process, self._calls = processor, None, 0
+    def __init__(self, processor, has_guard_pages=False):
+        self._options, self._process, self._calls = (processor, has_guard_pages), None, 0
 
     def check(self, programs):
         """Run the programs as one. Return a problem or None, and some counts."""
@@ -30,7 +31,7 @@ class Worker:
         if self._process is None:
             context = multiprocessing.get_context("spawn")
             self._pipe, theirs = context.Pipe()
-            self._process = context.Process(target=_serve, args=(theirs, self._processor), daemon=True)
+            self._process = context.Process(target=_serve, args=(theirs, *self._options), daemon=True)
             self._process.start()
             theirs.close()
         self._pipe.send(programs)
@@ -50,9 +51,11 @@ class Worker:
             self._process = None
 
 
-def _serve(pipe, processor):
+def _serve(pipe, processor, has_guard_pages):
     faulthandler.enable()
     compile_for(processor)
+    if has_guard_pages:
+        guard_pages.install()
     gc.set_threshold(50_000)
     eager._CAPACITY[False] = _EAGER_SESSIONS
     stages, write_source = [], compiler.write_source
@@ -66,7 +69,8 @@ def _serve(pipe, processor):
     while True:
         programs, start = pipe.recv(), time.process_time()
         stages.clear()
-        problem, fused_lines = problem_in(joined(programs)), set().union(*stages)
+        problem = problem_in(joined(programs), most_threads=1 if has_guard_pages else 3)
+        fused_lines = set().union(*stages)
         lengths = [sum(statement.count("\n") + 1 for statement in p.statements) for p in programs]
         spans = itertools.pairwise(itertools.accumulate(lengths, initial=2))
         counts = {

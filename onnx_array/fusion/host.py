@@ -6,10 +6,19 @@ import functools
 import itertools
 import os
 import platform
+import sys
 import threading
 from typing import Any
 
 LINE_BYTES = 64
+
+# Like a loop, it needs the C library, and on Windows the routine that probes a large frame.
+_TRIAL = """define double @trial(double %x) nounwind noinline optnone {
+%room = alloca [8192 x i8]
+%rest = frem double %x, %x
+store double %rest, ptr %room
+ret double %rest
+}"""
 
 _lock = threading.Lock()
 _library_numbers = itertools.count()
@@ -62,11 +71,18 @@ def has_half() -> bool:
 @functools.cache
 def _compiler() -> tuple[Any, Any]:
     llvm, (name, features) = _llvm(), processor()
+    # JITLink keeps code and constants together. The older linker aborts if they land 2 GB apart, so on
+    # Windows, where llvmlite has no other, addresses must be of full width.
+    has_jit_link = sys.platform != "win32"
     machine = llvm.Target.from_default_triple().create_target_machine(
-        name, features, opt=2, reloc="pic", codemodel="small", jit=True
+        name, features, opt=2, reloc="pic", codemodel="small" if has_jit_link else "jitdefault", jit=True
     )
-    # JITLink keeps code and constants together. The default linker aborts if they land 2 GB apart.
-    return machine, llvm.create_lljit_compiler(use_jit_link=True)
+    return machine, llvm.create_lljit_compiler(use_jit_link=has_jit_link)
+
+
+def try_compiler() -> None:
+    """Raise if this process cannot compile and link code, as where memory may not be made executable."""
+    compile_functions(_TRIAL, ("trial",))
 
 
 def compile_functions(source: str, names: tuple[str, ...]) -> tuple[Any, list[int]]:

@@ -17,6 +17,7 @@ from typing import Any
 from onnx import helper
 
 from ..graph.node import ArrayType
+from . import host
 
 DOMAIN = "onnx_array"
 TABLE_SIZE, MAX_BUFFERS, MAX_SIZES = 1 << 20, 512, 4096
@@ -48,7 +49,7 @@ def extension() -> ModuleType:
     try:
         return importlib.import_module("._shim", __package__)
     except ModuleNotFoundError:
-        reason = "its C shim was not built when it was installed; reinstall it with a C compiler"
+        reason = "its C shim was not built; reinstall it with a C compiler and pip's --no-cache-dir"
         raise ModuleNotFoundError(reason) from None
 
 
@@ -64,7 +65,7 @@ def _load() -> ctypes.CDLL | None:
         library = ctypes.CDLL(library_path())
         library.set_kernel.argtypes, library.set_kernel.restype = (ctypes.c_int64, ctypes.c_void_p), None
         ort.SessionOptions().register_custom_ops_library(library_path())
-        importlib.import_module("llvmlite.binding")
+        host.try_compiler()
     except Exception as error:
         warnings.warn(f"onnx_array runs without fused loops, and so more slowly: {error}", RuntimeWarning, 2)
         return None
