@@ -46,7 +46,7 @@ def test_bad_input(function, tmp_path):
     model = ox.export(network, BATCH)
     with pytest.raises(ValueError, match=r"ORT_DISABLE_ALL.*ORT_ENABLE_ALL"):
         function(model, "fast")
-    with pytest.raises(TypeError, match="ModelProto or a path"):
+    with pytest.raises(TypeError, match="ModelProto, a path"):
         function(network)
     with pytest.raises(FileNotFoundError):
         function(tmp_path / "absent.onnx")

@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
-import os
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+import onnx
 from onnx import helper
 
 from ..errors import Location, TracingError, located
@@ -20,7 +20,7 @@ from ..graph.graph import Graph
 from ..graph.node import INT64, ArrayType, Node, constant
 from ..graph.sizes import Atom, Ramp, Shape, Size, Symbol
 from .checks import Assumptions
-from .operations import Operation, Subgraph
+from .operations import Operation, Subgraph, ValueType
 
 Emitter = TypeVar("Emitter", bound=Callable[..., Any])
 EMITTERS: dict[str, Callable[..., Any]] = {}
@@ -63,19 +63,30 @@ class Style:
     """The user's names for arrays that may have become constants."""
     call_site: Location | None = None
     """The line that asked for the model. It is no part of the function, so the model never mentions it."""
+    keeps_opsets: bool = False
+    """Whether an inlined model that is newer must be converted down, instead of raising the opset."""
 
 
 @dataclasses.dataclass
 class ModelParts:
     """What all the scopes of a model share."""
 
-    opset: int
+    opsets: Mapping[str, int]
     reserved: frozenset[str]
     style: Style
     initializers: dict[Node, str] = dataclasses.field(default_factory=dict)
     types: dict[str, ArrayType] = dataclasses.field(default_factory=dict)
     failures: list[tuple[Failure, ...]] = dataclasses.field(default_factory=list)
     counter: itertools.count[int] = dataclasses.field(default_factory=itertools.count)
+    functions: dict[tuple[str, str], onnx.FunctionProto] = dataclasses.field(default_factory=dict)
+    given_names: dict[str, str] = dataclasses.field(default_factory=dict)
+    """What the values of inlined models were called there."""
+    loose_types: dict[str, ValueType] = dataclasses.field(default_factory=dict)
+    """What those models declare about values whose types onnx cannot infer."""
+
+    @property
+    def opset(self) -> int:
+        return self.opsets[""]
 
 
 class Builder:
@@ -85,7 +96,6 @@ class Builder:
         self.names: dict[Node, str] = {}
         self.uses: Counter[Node] = Counter()
         self.current: Node | None = None
-        self._is_outermost = parent is None
         self._shared: ChainMap[Any, str] = parent._shared.new_child() if parent else ChainMap()
         self._symbols: ChainMap[Symbol, tuple[str, int | None]] = (
             parent._symbols.new_child() if parent else ChainMap()
@@ -145,9 +155,8 @@ class Builder:
         self.model.failures.append(failures)
         text = "Fused"
         if len(failures) == 1:
-            kind, message, location = dataclasses.astuple(failures[0])
-            is_shown = location not in (None, self.model.style.call_site)
-            where = f" ({os.path.basename(location[0])}:{location[1]})" if is_shown else ""
+            kind, message, location = failures[0].kind, failures[0].message, failures[0].location
+            where = f" ({location.brief()})" if location and location != self.model.style.call_site else ""
             text = f"{kind.__name__}: {message}{where}"
         return f"{text} [check {len(self.model.failures) - 1}]"
 
@@ -171,8 +180,11 @@ class Builder:
     def knows(self, symbol: Symbol) -> bool:
         return symbol in self._symbols
 
-    def emit(self, graph: Graph, inputs: Sequence[str]) -> list[str]:
-        """Emit the nodes of `graph` and return the names of its outputs."""
+    def emit(self, graph: Graph, inputs: Sequence[str], checks_names: bool = False) -> list[str]:
+        """Emit the nodes of `graph` and return the names of its outputs.
+
+        `checks_names` checks that the axes of inputs that have one size agree.
+        """
         defined: dict[Node, list[Symbol]] = {}
         for symbol, node in graph.definitions.items():
             defined.setdefault(node, []).append(symbol)
@@ -181,7 +193,7 @@ class Builder:
         if self.model.style.portable:
             self.uses.update([*graph.outputs, *(operand for node in graph.nodes for operand in node.inputs)])
         assumptions = Assumptions(self, graph)
-        assumptions.check_inputs(and_their_names=self.model.style.portable and self._is_outermost)
+        assumptions.check_inputs(and_their_names=checks_names)
         for node in graph.nodes:
             if node.op != "parameter":
                 self.current = node
@@ -201,13 +213,10 @@ class Builder:
         return self.typed(result, node.type) if isinstance(result, str) else result
 
     def close(self, inputs: list[tuple[str, ArrayType]], outputs: list[tuple[str, ArrayType]]) -> Subgraph:
-        """End the scope. Each of a graph's outputs must be made in it, and be distinct."""
-        unclaimed = {name for operation in self.operations for name in operation.outputs}
-        claimed = []
-        for name, type_ in outputs:
-            claimed.append((name if name in unclaimed else self.several("Identity", [name], 1)[0], type_))
-            unclaimed.discard(name)
-        return Subgraph(self.operations, inputs, claimed)
+        """End the scope."""
+        return Subgraph.closing(
+            self.operations, inputs, outputs, lambda x: self.several("Identity", [x], 1)[0]
+        )
 
     def size(self, size: Size) -> str:
         """Return an int64 scalar that holds `size`."""

@@ -7,8 +7,11 @@ starts, so no optimiser can drop the check; onnxruntime would merge a Reshape in
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from ..graph import sizes
 from ..graph.facts import Assumption, Failure
@@ -20,12 +23,29 @@ if TYPE_CHECKING:
     from .builder import Builder
 
 END_OF_AXIS = 2**63 - 1
+_NAME_OF_CHECK = re.compile(r"(\w+): (.*) \[check (\d{1,6})\]", re.DOTALL)
 
 
 class Check(NamedTuple):
     holds: str
     """A bool tensor with one element and at most one axis."""
     failure: Failure
+
+
+def failure_named(name: str) -> Failure | None:
+    """Return the failure that a node stands for, if it is a check in a model that we exported."""
+    if (match := _NAME_OF_CHECK.fullmatch(name)) is None:
+        return None
+    known = (IndexError, OverflowError, TypeError, np.linalg.LinAlgError)
+    return Failure(next((kind for kind in known if kind.__name__ == match[1]), ValueError), match[2], None)
+
+
+def failures_in(names: Sequence[str]) -> list[tuple[Failure, ...]]:
+    """Return the failures of an exported model with these node names, by the numbers of its checks."""
+    matches = filter(None, map(_NAME_OF_CHECK.fullmatch, names))
+    numbered = {int(match[3]): failure_named(match[0]) for match in matches}
+    unknown = Failure(ValueError, "a check in the model failed", None)
+    return [(numbered.get(number) or unknown,) for number in range(max(numbered, default=-1) + 1)]
 
 
 def checked(b: Builder, name: str, type_: ArrayType, checks: Sequence[Check]) -> str:

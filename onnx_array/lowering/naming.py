@@ -91,13 +91,16 @@ def forget_chance_sources(scope: Subgraph, constants: Iterable[str], call_site: 
             operation.source = None
 
 
-def value_names(scope: Subgraph, namer: Namer) -> dict[str, str]:
-    """Name a statement's result after its variable, and the steps towards it after their operators too."""
+def value_names(scope: Subgraph, namer: Namer, given: Mapping[str, str]) -> dict[str, str]:
+    """Name a statement's result after its variable, and the steps towards it after their operators too.
+
+    The values in `given` have a name already.
+    """
     operations = list(nested(scope))
     made_by = {
-        name: _statement_at(operation.source) for operation in operations for name in operation.outputs
+        name: _statement_at(operation.source) for operation in operations for name in operation.results
     }
-    steps = {x for op in operations for x in op.inputs if made_by.get(x) == made_by[op.outputs[0]]}
+    steps = {x for op in operations for x in op.inputs if made_by.get(x) == made_by[op.results[0]]}
 
     def wish(operation: Operation, output: str) -> str:
         _, function, variable = made_by[output]
@@ -108,8 +111,8 @@ def value_names(scope: Subgraph, namer: Namer) -> dict[str, str]:
     names = {}
     for operation in operations:
         for name, _ in (value for body in operation.bodies for value in body.inputs):
-            names[name] = namer(name.rpartition("_")[0])
-        names |= {output: namer(wish(operation, output)) for output in operation.outputs}
+            names[name] = namer(given.get(name) or name.rpartition("_")[0])
+        names |= {output: namer(given.get(output) or wish(operation, output)) for output in operation.results}
     return names
 
 

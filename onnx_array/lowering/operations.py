@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import onnx
 
 from ..errors import Location
 from ..graph.node import ArrayType
+
+ValueType: TypeAlias = "ArrayType | onnx.TypeProto"
+"""Only the nodes of other people's models have values that are not arrays of ours."""
 
 
 @dataclasses.dataclass
@@ -15,22 +20,49 @@ class Operation:
     op_type: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+    """An optional input or output that is left out has the empty name."""
     attributes: dict[str, Any]
-    name: str
+    """Python values, Subgraphs or AttributeProtos."""
+    name: str = ""
     """Empty unless runtimes should quote it in an error."""
-    domain: str
-    source: Location | None
+    domain: str = ""
+    source: Location | None = None
 
     @property
     def bodies(self) -> list[Subgraph]:
         return [value for value in self.attributes.values() if isinstance(value, Subgraph)]
 
+    @property
+    def results(self) -> list[str]:
+        return list(filter(None, self.outputs))
+
+    def with_bodies(self, transform: Callable[[Subgraph], Subgraph], **changes: Any) -> Operation:
+        """Return a copy whose bodies have been through `transform`."""
+        attributes = {k: transform(v) if isinstance(v, Subgraph) else v for k, v in self.attributes.items()}
+        return dataclasses.replace(self, attributes=attributes, **changes)
+
 
 @dataclasses.dataclass
 class Subgraph:
     operations: list[Operation]
-    inputs: list[tuple[str, ArrayType]]
-    outputs: list[tuple[str, ArrayType]]
+    inputs: Sequence[tuple[str, ValueType]]
+    outputs: Sequence[tuple[str, ValueType]]
+
+    @classmethod
+    def closing(
+        cls,
+        operations: list[Operation],
+        inputs: Sequence[tuple[str, ValueType]],
+        outputs: Sequence[tuple[str, ValueType]],
+        copy: Callable[[str], str],
+    ) -> Subgraph:
+        """Each of a graph's outputs must be made in it, and be distinct; `copy` adds an Identity if not."""
+        unclaimed = {name for operation in operations for name in operation.outputs}
+        claimed = []
+        for name, type_ in outputs:
+            claimed.append((name if name in unclaimed else copy(name), type_))
+            unclaimed.discard(name)
+        return cls(operations, inputs, claimed)
 
 
 def needed_names(operations: Sequence[Operation], results: Sequence[str]) -> set[str]:
@@ -38,7 +70,7 @@ def needed_names(operations: Sequence[Operation], results: Sequence[str]) -> set
     needed = set(results)
     for operation in reversed(operations):
         if not needed.isdisjoint(operation.outputs):
-            needed.update(operation.inputs)
+            needed.update(filter(None, operation.inputs))
             for body in operation.bodies:
                 needed |= needed_names(body.operations, [name for name, _ in body.outputs])
     return needed

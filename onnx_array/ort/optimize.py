@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import located
-from .ort_optimizers import ModelOrPath, as_file, optimization_level, optimized
+from .ort_optimizers import as_file, optimization_level, optimized
 
 if TYPE_CHECKING:
     import onnx
+
+    from .sources import Source
 
 ERROR_KEY = "onnx_array.largest_error"
 
@@ -24,7 +26,7 @@ Feed = Mapping[str, Any] | Sequence[Any]
 
 
 def optimize(
-    model: ModelOrPath,
+    model: Source,
     level: Any = "ORT_ENABLE_BASIC",
     float16: bool = False,
     keep_io_types: bool = True,

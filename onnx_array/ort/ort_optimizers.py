@@ -6,17 +6,17 @@ import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from ..errors import located
 
 if TYPE_CHECKING:
     import onnx
 
-ModelOrPath: TypeAlias = "onnx.ModelProto | str | os.PathLike[str]"
+    from .sources import Source
 
 
-def ort_optimized_model(model_or_path: ModelOrPath, level: Any = "ORT_ENABLE_ALL") -> onnx.ModelProto:
+def ort_optimized_model(model_or_path: Source, level: Any = "ORT_ENABLE_ALL") -> onnx.ModelProto:
     """Return the model that onnxruntime runs in place of this one on this machine's CPU, with its weights.
 
     `level` is a member of `onnxruntime.GraphOptimizationLevel`, or its name. Above ORT_ENABLE_BASIC the
@@ -50,19 +50,18 @@ def optimization_level(level: Any) -> Any:
     return levels[level]
 
 
-def as_file(model_or_path: ModelOrPath, folder: str) -> Path:
-    """Return the path of the model, which is written into `folder` if it has none."""
-    import onnx
-
+def as_file(source: Source, folder: str) -> Path:
+    """Return the path of the model, which is written into `folder` unless onnxruntime can load its file."""
     from ..runtime import files
+    from .sources import model_of
 
-    if isinstance(model_or_path, str | os.PathLike):
-        files.read(model_or_path, with_data=False)
-        return Path(model_or_path).absolute()
-    if not isinstance(model_or_path, onnx.ModelProto):
-        raise located(TypeError(f"expected a ModelProto or a path, not {type(model_or_path).__name__}"))
-    if files.has_external_data(model_or_path):
+    model = model_of(source)
+    if isinstance(source, str | os.PathLike):
+        if not files.is_text(source):
+            return Path(source).absolute()
+        model = files.read(source, with_data=True)
+    if files.has_external_data(model):
         raise located(ValueError("the model's weights are in a file beside it, so pass the model's path"))
     path = Path(folder, "given.onnx")
-    files.write(model_or_path, path, external=files.weight_bytes(model_or_path) > files.LARGEST_INLINE_BYTES)
+    files.write(model, path, external=files.weight_bytes(model) > files.LARGEST_INLINE_BYTES)
     return path

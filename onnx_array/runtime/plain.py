@@ -22,10 +22,12 @@ UNSAFE_PASSES = (
 """Each of these changes some model's answers by more than rounding."""
 
 
-def quiet_options() -> ort.SessionOptions:
+def quiet_options(libraries: Sequence[str] = ()) -> ort.SessionOptions:
     options = ort.SessionOptions()
     options.log_severity_level = FATAL
     options.add_session_config_entry("session.disable_prepacking", "1")  # it copies the weights, for one run
+    for library in libraries:
+        options.register_custom_ops_library(library)
     return options
 
 

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import TracingError, located
-from ..graph.node import FLOAT64, folding_at_most
-from ..runtime.options import DEFAULT_OPSET, Target
+from ..graph.node import DTYPES, FLOAT64, folding_at_most
+from ..runtime.options import DEFAULT_OPSET, DEFAULT_TARGET, Target
 from ..tensors.scope import current_scope
 from . import estimators, trees
 from .inputs import Inputs, checked_names
@@ -24,6 +24,7 @@ from .models import is_output, lowered_model
 from .specs import DynamicAxes
 from .stand_ins import stand_in
 from .trace import Trace, trace
+from .unusable import Unusable
 
 if TYPE_CHECKING:
     import onnx
@@ -39,7 +40,7 @@ def export(
     dynamic_axes: DynamicAxes | None = None,
     input_names: Sequence[str] | None = None,
     output_names: Sequence[str] | None = None,
-    opset: int = DEFAULT_OPSET,
+    opset: int | None = None,
     metadata: Mapping[str, str] | None = None,
     strict: bool = True,
     verify: bool = True,
@@ -54,6 +55,8 @@ def export(
         Names for sizes of the examples, as `{"x": {0: "batch"}}`.
     input_names, output_names
         In place of the parameters' names, and of the result's keys.
+    opset
+        By default 21, or the newest that an inlined model or operator needs.
     strict
         False drops the guards for NaN, signed zero and the last digits; see the documentation.
     verify
@@ -104,9 +107,11 @@ def _plain_function(function: Any) -> Callable[..., Any]:
     return _plain_function(function.__wrapped__) if isinstance(function, JitFunction) else function
 
 
-def _target(opset: int) -> Target:
+def _target(opset: int | None) -> Target:
     from ..runtime.plain import newest_opset
 
+    if opset is None:
+        return DEFAULT_TARGET
     target = Target.of({"": opset}, None)
     if opset > DEFAULT_OPSET and opset > newest_opset():
         raise located(ValueError(f"opset {opset} is too new; onnxruntime loads up to {newest_opset()}"))
@@ -131,6 +136,7 @@ class _Draft:
     """That of the coarsest float in the graph."""
     written: list[int]
     """The inputs that the function writes into. They are the outputs if it returns nothing."""
+    libraries: list[str]
 
 
 def _draft(
@@ -162,9 +168,13 @@ def _draft(
         raise located(ValueError(f"dynamic_axes names {unknown[0]!r}, but the inputs are {inputs.names}"))
     for position, names in labels.items():
         look_up_labels(lowered.model.graph, position, names)
-    floats = {node.dtype for node in traced.graph.nested_nodes() if node.dtype.kind in "fc"}
+    nodes = list(traced.graph.nested_nodes())
+    foreign = [node.params for node in nodes if node.op == "foreign"]
+    nodes += [constant for params in foreign for constant in params["fragment"].constants.values()]
+    floats = {node.dtype for node in nodes if node.dtype in DTYPES and node.dtype.kind in "fc"}
     epsilon = max(float(np.finfo(dtype).eps) for dtype in {*floats, FLOAT64})
-    return _Draft(lowered.model, lowered.weights, epsilon, traced.written)
+    libraries = list(dict.fromkeys(path for params in foreign for path in params["libraries"]))
+    return _Draft(lowered.model, lowered.weights, epsilon, traced.written, libraries)
 
 
 def _trace(function: Callable[..., Any], inputs: Inputs) -> tuple[Trace, dict[int, list[str]]]:
@@ -172,13 +182,10 @@ def _trace(function: Callable[..., Any], inputs: Inputs) -> tuple[Trace, dict[in
     labels: dict[int, list[str]] = {}
 
     def with_numbered_labels(*args: Any) -> Any:
-        scope = current_scope()
-        assert scope is not None
-        scope.is_exporting = True
         leaves, structure = trees.flattened(stand_in(function)(*args))
         numbered = [leaf.indices if type(leaf) is estimators.Labels else leaf for leaf in leaves]
         for leaf in numbered:
-            if leaf is not None and not is_output(leaf):
+            if leaf is not None and not is_output(leaf) and type(leaf) is not Unusable:
                 kind = (
                     f"an array of {leaf.dtype}"
                     if isinstance(leaf, np.ndarray)
@@ -192,7 +199,7 @@ def _trace(function: Callable[..., Any], inputs: Inputs) -> tuple[Trace, dict[in
     if estimators.owner_of(function) is None:  # scikit-learn's code is not to count as the user's
         with_numbered_labels.__wrapped__ = function  # type: ignore[attr-defined]
     with estimators.EstimatorSupport():
-        return trace(with_numbered_labels, inputs.structure, inputs.to_trace()), labels
+        return trace(with_numbered_labels, inputs.structure, inputs.to_trace(), is_exporting=True), labels
 
 
 def _arrays_in_reach(function: Any) -> dict[str, np.ndarray]:
@@ -207,7 +214,7 @@ def _arrays_in_reach(function: Any) -> dict[str, np.ndarray]:
 def _verify(
     function: Callable[..., Any], inputs: Inputs, model: onnx.ModelProto | Path, draft: _Draft
 ) -> None:
-    from ..runtime.plain import start_session
+    from ..runtime.plain import quiet_options, start_session
     from .verification import verify
 
     assert inputs.examples is not None
@@ -216,4 +223,4 @@ def _verify(
         returned, _ = trees.flattened(function(*trees.unflatten(inputs.structure, leaves)[0]))
     expected = [leaf for leaf in returned if leaf is not None]
     expected = expected or [leaves[inputs.positions[index]] for index in draft.written]
-    verify(start_session(model), inputs.examples, expected, draft.epsilon)
+    verify(start_session(model, quiet_options(draft.libraries)), inputs.examples, expected, draft.epsilon)

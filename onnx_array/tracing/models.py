@@ -17,7 +17,7 @@ from ..graph.node import DTYPES, Node
 from ..graph.numbers import TracedNumber
 from ..graph.passes.sizes import substitute_sizes
 from ..graph.sizes import Symbol
-from ..runtime.options import Target
+from ..runtime.options import DEFAULT_TARGET, Target
 from ..tensors import Tensor
 from . import trees
 from .trace import Form, Trace
@@ -72,7 +72,13 @@ def lowered_model(
     needed = [assumption for assumption in graph.assumptions if assumption[0].verdict() is not True]
     graph = dataclasses.replace(graph, assumptions=tuple(dict([*bounds, *needed]).items()))
     names = output_names or trees.unique_names((label or "output" for label, _ in outputs), taken=input_names)
-    style = Style(portable=True, strict=strict, arrays=arrays or {}, call_site=user_location())
+    style = Style(
+        portable=True,
+        strict=strict,
+        arrays=arrays or {},
+        call_site=user_location(),
+        keeps_opsets=target is not DEFAULT_TARGET,
+    )
     return portable_model(graph, input_names, names, target, name, style)
 
 

@@ -21,6 +21,7 @@ from ..tensors.scope import Scope
 from . import trees
 from .arguments import Static
 from .stand_ins import StandIns
+from .unusable import Unusable
 from .watching import Watch
 
 
@@ -56,13 +57,18 @@ class Trace:
 
 
 def trace(
-    function: Callable[..., Any], structure: trees.Branch, leaves: Sequence[Any], numbers: Sequence[Node] = ()
+    function: Callable[..., Any],
+    structure: trees.Branch,
+    leaves: Sequence[Any],
+    numbers: Sequence[Node] = (),
+    is_exporting: bool = False,
 ) -> Trace:
     """Trace `function` on the `(args, kwargs)` with these leaves. `numbers` are its scalar inputs."""
     known, inputs = facts.Facts(), [leaf for leaf in leaves if isinstance(leaf, Input)]
     leaves = [leaf.value if type(leaf) is Static else leaf for leaf in leaves]
     watch = Watch([function, *_methods_of(structure)], leaves)
     with facts.recording(known), Scope() as scope, watch, StandIns(function) as stand_ins:
+        scope.is_exporting = is_exporting
         tensors = {id(x): JitTensor(x.node, x.is_scalar) for x in inputs}
         given = [tensors[id(leaf)] if isinstance(leaf, Input) else stand_ins.of(leaf) for leaf in leaves]
         arguments = trees.unflatten(structure, given, stand_ins.adopt)
@@ -110,6 +116,8 @@ def _require_unchanged(before: tuple[list[Any], trees.Structure], arguments: Any
 
 
 def _result(leaf: Any, written: Mapping[int, int], outputs: list[Node]) -> tuple[Form, Any]:
+    if type(leaf) is Unusable:
+        leaf.refuse()
     if id(leaf) in written:
         return Form.ARGUMENT, written[id(leaf)]
     if isinstance(leaf, Tensor):

@@ -70,7 +70,7 @@ class _Splitter:
     def _convert(self, node: Node, inputs: list[Any]) -> Value:
         if node.op == "routine":
             return _packed_routine_node(node, [*map(self._packed, node.inputs)])
-        if node.op in ("branch", "loop", "scan"):
+        if node.op in ("branch", "loop", "scan", "call"):
             return rebuild_with_bodies(node, [*map(self._packed, node.inputs)], split_complex)
         if not _is_complex(node) and not any(map(_is_complex, node.inputs)):
             return node.rebuild(inputs)

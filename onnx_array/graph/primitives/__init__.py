@@ -3,6 +3,7 @@
 from ..node import constant, parameter
 from .control import *
 from .elementwise import *
+from .foreign import *
 from .indexing import *
 from .layout import *
 from .reductions import *

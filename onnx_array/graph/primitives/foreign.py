@@ -1,0 +1,62 @@
+"""Work that the graph does not look into: other people's ONNX nodes, and calls of custom operators.
+
+Their results are read by `result_of`, and a size that nobody could tell beforehand by `size_of`. These nodes
+are not interned, as two runs of a random operator differ.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ..facts import Failure
+from ..graph import Graph
+from ..node import BOOL, INT64, ArrayType, Node, make, primitive
+from ..sizes import Shape
+
+__all__ = ["OperatorName", "call", "foreign", "relabelled", "result_of", "size_of"]
+
+
+class OperatorName(NamedTuple):
+    domain: str
+    name: str
+    version: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.domain}.{self.name}" if self.domain else self.name
+
+
+@primitive()
+def foreign(
+    *operands: Node,
+    fragment: Any,
+    inputs: tuple[str, ...],
+    libraries: tuple[str, ...] = (),
+    doubted_ranks: tuple[tuple[int, ArrayType, Failure], ...] = (),
+) -> Node:
+    """Run a `lowering.fragments.Fragment`, with `operands` as those of its inputs that `inputs` names.
+
+    `libraries` hold its custom kernels. The rank of each result in `doubted_ranks` is checked when it runs.
+    """
+    params = {"fragment": fragment, "inputs": inputs, "libraries": libraries, "doubted_ranks": doubted_ranks}
+    return Node("foreign", operands, BOOL, (), params)
+
+
+@primitive()
+def call(*operands: Node, body: Graph, operator: OperatorName, attributes: Any) -> Node:
+    """Run `body`, which has symbols of its own. A portable model has it as a function named `operator`."""
+    return Node("call", operands, BOOL, (), {"body": body, "operator": operator, "attributes": attributes})
+
+
+@primitive()
+def result_of(results: Node, index: int, type: ArrayType) -> Node:
+    return make("result_of", (results,), *type, index=index, type=type)
+
+
+@primitive()
+def size_of(results: Node, index: int, axis: int) -> Node:
+    return make("size_of", (results,), INT64, (), index=index, axis=axis)
+
+
+def relabelled(x: Node, shape: Shape) -> Node:
+    """Return `x` with other names for its sizes, each of which is already assumed to be equal."""
+    return x if x.shape == shape else make("reshape", (x,), x.dtype, shape, shape=shape)

@@ -1,0 +1,217 @@
+"""`load_model`: an existing ONNX model, as a function."""
+
+from __future__ import annotations
+
+import functools
+import html
+import os
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+import onnx
+
+from .. import settings
+from ..errors import located
+from ..lowering.checks import failures_in
+from ..lowering.fragments import Fragment, fragment_of
+from ..lowering.protos import every
+from ..runtime import files, workers
+from ..runtime.buffers import Buffers
+from ..runtime.devices import DeviceArray, on_host
+from ..runtime.intake import Libraries, Source, TakenIn, library_paths, take_in
+from ..runtime.session import Session
+from ..tensors import Tensor
+from ..tensors.scope import current_scope
+from . import trees
+from .inlining import inline
+from .placed import Placed, RunOptions, destinations, leaves_like, stored
+from .ports import Port, Ports, delivered, type_text
+
+
+class _Running(NamedTuple):
+    threads: int
+    session: Session
+    buffers: Buffers
+
+
+class Model(Placed):
+    """An ONNX model that is called like a function. `load_model` makes one."""
+
+    def __init__(self, source: Source, *, libraries: Libraries = (), **options: Unpack[RunOptions]) -> None:
+        try:
+            content = take_in(source)
+        except (OSError, TypeError, ValueError) as error:
+            raise located(error) from None
+        name = Path(source).stem if isinstance(source, str | os.PathLike) else content.outline.graph.name
+        self._set_up(content, name or "model", library_paths(libraries), uuid.uuid4().hex, options)
+
+    def _set_up(
+        self, content: TakenIn, name: str, libraries: Sequence[str], token: str, options: RunOptions
+    ) -> None:
+        super().__init__(**options)
+        self._content, self._libraries, self._token = content, libraries, token
+        self._ports = Ports(content.outline.graph, content.outline.ir_version)
+        self.__name__, self.__signature__ = name, self._ports.signature()
+        if unknown := self._donated.difference(self._ports.by_keyword):
+            raise located(
+                ValueError(f"donate_argnames has {min(unknown)!r}, but the inputs are {self.input_names}")
+            )
+        self._running: _Running | None = None
+
+    @property
+    def input_names(self) -> list[str]:
+        """The inputs, in the order of a call's arguments. Those with a default value are not among them."""
+        return [port.name for port in self._ports.inputs]
+
+    @property
+    def output_names(self) -> list[str]:
+        """The outputs, in the order of a call's results."""
+        return [port.name for port in self._ports.outputs]
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Return the only output, or a named tuple of them. They are tensors if an argument is one."""
+        out = None if "out" in self._ports.by_keyword else kwargs.pop("out", None)
+        given = self._ports.bind(args, kwargs)
+        if current_scope() is None:
+            return self._run(given, out)
+        operands = {port.name: port.node(value) for port, value in given.items()}
+        result = self._ports.packed(inline(self._fragment, operands, self.output_names, self._libraries))
+        return result if out is None else stored(out, result)
+
+    def _run(self, given: Mapping[Port, Any], out: Any) -> Any:
+        outputs = self._ports.outputs
+        targets = [None] * len(outputs) if out is None else leaves_like(self._structure, out)
+        donated = {self._ports.by_keyword[name] for name in self._donated}
+        gives_tensors = any(isinstance(value, Tensor) for value in given.values())
+        results = self._started().buffers.run(
+            _feed(given),
+            out={}
+            if out is None
+            else destinations(targets, [np.dtype(port.dtype or object) for port in outputs]),
+            # Another library's array may be immutable, whatever DLPack says.
+            donated=[p.name for p, x in given.items() if p in donated and isinstance(x, np.ndarray | Tensor)],
+            binds=self.use_io_binding,
+            on_device=gives_tensors,
+        )
+        return self._ports.packed(
+            [delivered(y, gives_tensors) if x is None else x for y, x in zip(results, targets)]
+        )
+
+    @functools.cached_property
+    def _structure(self) -> trees.Structure:
+        return trees.flattened(self._ports.packed(self.output_names))[1]
+
+    @functools.cached_property
+    def _fragment(self) -> Fragment:
+        try:
+            return fragment_of(*self._content, f"the model {self.__name__!r}")
+        except ValueError as error:
+            raise located(ValueError(f"the model {self.__name__!r} cannot be inlined: {error}")) from None
+
+    def _started(self) -> _Running:
+        threads, running = settings.current().threads, self._running
+        if running is None or running.threads != threads:
+            key = self._token, repr(self._placement), threads
+            session = workers.once_per_worker(key, lambda: self._new_session(threads))
+            running = self._running = _Running(threads, session, Buffers(session))
+        return running
+
+    def _new_session(self, threads: int) -> Session:
+        outline, weights = self._content
+        nodes = list(every(onnx.NodeProto, outline))
+        return Session(
+            outline,
+            self._placement,
+            weights=weights,
+            threads=threads,
+            interruptible=any(node.op_type in ("Loop", "Scan") for node in nodes),
+            libraries=self._libraries,
+            failures=failures_in([node.name for node in nodes]),
+        )
+
+    def _forget_sessions(self) -> None:
+        self._running = None
+
+    def _latest_session(self) -> Session:
+        return self._started().session
+
+    def _live(self, /, *args: Any, **kwargs: Any) -> tuple[Session, dict[str, Any]]:
+        feed = _feed(self._ports.bind(args, kwargs))
+        return self._latest_session(), {
+            k: on_host(x) if isinstance(x, DeviceArray) else x for k, x in feed.items()
+        }
+
+    def _boundary_dtypes(self) -> Iterable[np.dtype]:
+        return [port.dtype for port in (*self._ports.inputs, *self._ports.outputs) if port.dtype is not None]
+
+    def get_onnx(self) -> onnx.ModelProto:
+        """Return a copy of the model, with all its weights in it."""
+        return self._content.whole()
+
+    def save(self, path: str | os.PathLike[str], *, external_data: bool | None = None) -> None:
+        """Write the model, atomically. From 1.9 GB on, or with `external_data`, the weights go beside it."""
+        outline, weights = self._content
+        is_large = files.weight_bytes(outline) > files.LARGEST_INLINE_BYTES
+        if is_large and external_data is False:
+            raise located(ValueError("an ONNX file holds 2 GB at most; leave external_data on"))
+        is_external = is_large or bool(external_data)
+        with files.replacing(files.destination(path)) as staged:
+            files.write(outline if is_external else self.get_onnx(), staged, is_external, weights)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        outline, weights = self._content
+        return (
+            outline.SerializeToString(),
+            weights,
+            self.__name__,
+            self._libraries,
+            self._token,
+            self._options(),
+        )
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        outline, weights, *rest = state
+        self._set_up(TakenIn(onnx.ModelProto.FromString(outline), weights), *rest)
+
+    def _summary(self) -> str:
+        outline = self._content.outline
+        opset = next(
+            (entry.version for entry in outline.opset_import if entry.domain in ("", "ai.onnx")), None
+        )
+        size = f"{len(outline.graph.node)} nodes, {files.weight_bytes(outline) / 1e6:.1f} MB"
+        return f"{f'opset {opset}, ' if opset else ''}{size}, on {self.device}"
+
+    def __repr__(self) -> str:
+        return f"<Model {self.__name__}{self._ports}; {self._summary()}>"
+
+    def _repr_html_(self) -> str:
+        ports = self._ports
+        sides = {"input": ports.inputs, "input with a default": ports.overridable, "output": ports.outputs}
+        rows = (
+            "".join(f"<td>{html.escape(cell)}</td>" for cell in (side, port.name, type_text(port.type)))
+            for side, members in sides.items()
+            for port in members
+        )
+        caption = f"<caption><b>{html.escape(self.__name__)}</b>: {self._summary()}</caption>"
+        return f"<table>{caption}{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+
+
+def _feed(given: Mapping[Port, Any]) -> dict[str, Any]:
+    return {port.name: port.data(value) for port, value in given.items()}
+
+
+def load_model(source: Source, /, *, libraries: Libraries = (), **options: Unpack[RunOptions]) -> Model:
+    """Return a model as a function of arrays, which is inlined inside `jit` and `export`.
+
+    source
+        A path, a ModelProto or the bytes of one. It is read at once, external data included.
+    libraries
+        The paths of the custom-operator libraries that the model needs.
+
+    The other keywords are those of `jit`: `device`, `providers`, `provider_options`, `session_options`,
+    `use_io_binding` and `donate_argnames`.
+    """
+    return Model(source, libraries=libraries, **options)
