@@ -37,12 +37,14 @@ from .positions import *
 from .products import *
 from .progressions import *
 from .quantiles import *
+from .ranges import *
 from .searching import *
 from .set_algebra import *
 from .sets import *
 from .sliding import *
 from .sorting import *
 from .statistical import *
+from .triangles import *
 from .turning import *
 from .utility import *
 from .windows import *

@@ -12,10 +12,11 @@ from ..tensors.promotion import result_dtype
 from . import elementwise as ew
 from .axes import some_axes
 from .checks import checked
-from .creation import arange, full
+from .creation import full
 from .definition import Array, Axes, Out, array_function
 from .joining import atleast_2d
 from .manipulation import broadcast_to, concat, moveaxis, reshape
+from .ranges import arange
 from .statistical import max, mean, min, sum
 
 __all__ = ["average", "corrcoef", "cov", "ptp"]

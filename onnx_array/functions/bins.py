@@ -15,11 +15,12 @@ from ..tensors.promotion import result_dtype
 from . import elementwise as ew
 from .axes import as_int
 from .checks import checked
-from .creation import full, linspace
+from .creation import full
 from .definition import as_tensor
 from .manipulation import ndim
 from .nan_reductions import nanmean, nanstd
 from .quantiles import nanpercentile
+from .ranges import linspace
 from .searching import where
 from .statistical import max, min, sum
 

@@ -14,12 +14,13 @@ from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import fitted
 from .axes import as_shape, one_axis, some_axes
 from .checks import checked
-from .creation import arange, asarray, full
+from .creation import asarray, full
 from .definition import Array, Nested, array_function, as_tensor, view_function
 from .in_place import cycled
 from .indexing import take
 from .joining import with_leading_axes
 from .manipulation import concat, moveaxis, ravel, reshape
+from .ranges import arange
 from .searching import flatnonzero, where
 from .sorting import argsort
 from .statistical import any, cumsum, max, min

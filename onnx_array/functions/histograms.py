@@ -15,9 +15,10 @@ from . import statistical
 from .axes import as_int
 from .bins import Bins, bin_count, choose_bins, given_edges, outer_edges
 from .checks import as_indices, checked
-from .creation import full, linspace
+from .creation import full
 from .definition import Array, Nested, array_function, as_tensor
 from .manipulation import ndim, ravel, reshape, stack
+from .ranges import linspace
 from .searching import searchsorted, where
 from .utility import diff
 

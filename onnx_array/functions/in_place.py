@@ -13,11 +13,12 @@ from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import WEAK_TYPES, fitted, result_dtype
 from .axes import one_axis
 from .checks import as_indices, checked, within
-from .creation import arange, asarray, full
+from .creation import asarray, full
 from .definition import Array, array_function, as_tensor, destination
 from .indexing import take
 from .manipulation import concat, ravel, reshape
 from .positions import unravel_index
+from .ranges import arange
 from .searching import where
 from .statistical import any, cumsum
 

@@ -7,9 +7,10 @@ from typing import Any
 from ..graph import primitives as p
 from ..tensors import Tensor
 from ..tensors.promotion import WEAK_TYPES, result_dtype
-from .creation import arange, asarray, linspace
+from .creation import asarray
 from .joining import with_leading_axes
 from .manipulation import broadcast_arrays, concat, moveaxis, reshape, stack
+from .ranges import arange, linspace
 
 __all__ = ["c_", "mgrid", "ogrid", "r_"]
 

@@ -116,10 +116,11 @@ def array_split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Ten
         count, length = int(indices_or_sections), ary.shape[axis]
         if count <= 0:
             raise ValueError("number sections must be larger than 0.")
-        cuts = [part * (length // count) + smaller(part, length % count) for part in range(1, count)]
+        cuts = (part * (length // count) + smaller(part, length % count) for part in range(1, count))
     else:
-        cuts = list(indices_or_sections)
-    return [ary[*[slice(None)] * axis, start:stop] for start, stop in itertools.pairwise([None, *cuts, None])]
+        cuts = indices_or_sections
+    ends = itertools.chain([None], cuts, [None])
+    return [ary[*[slice(None)] * axis, start:stop] for start, stop in itertools.pairwise(ends)]
 
 
 @view_function

@@ -15,9 +15,9 @@ from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import to_node
 from . import statistical
 from .axes import as_int, as_sequence, one_axis
-from .creation import linspace
 from .definition import Array, Nested, array_function
 from .quantiles import median
+from .ranges import linspace
 
 __all__ = ["pad"]
 

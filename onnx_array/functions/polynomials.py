@@ -13,13 +13,14 @@ from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import aligned, result_dtype, to_node
 from . import elementwise as ew
 from .axes import as_shape
-from .creation import arange, zeros, zeros_like
+from .creation import zeros, zeros_like
 from .definition import Array, Operand, array_function
 from .linalg.factorisations import eigvals
 from .linalg.rank import least_squares, lstsq
 from .linalg.solving import inv
 from .manipulation import concat, flip, ravel
 from .products import outer
+from .ranges import arange
 from .sorting import sort
 from .statistical import all, sum
 

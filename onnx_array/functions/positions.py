@@ -12,10 +12,12 @@ from ..graph.numbers import larger, require_equal, smaller
 from ..tensors import JitTensor, Tensor
 from .axes import as_int, as_sequence, as_shape
 from .checks import as_indices, within
-from .creation import arange, empty, meshgrid, ones, tri
+from .creation import empty, ones
 from .definition import Array, array_function, as_tensor, view_function
 from .manipulation import ravel, stack
+from .ranges import arange, meshgrid
 from .searching import flatnonzero, nonzero
+from .triangles import tri
 
 __all__ = [
     "diag_indices", "diag_indices_from", "fromfunction", "indices", "ix_", "mask_indices",

@@ -10,9 +10,9 @@ from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import result_dtype
 from . import elementwise as ew
 from .checks import checked
-from .creation import linspace
 from .definition import Array, Operand, array_function
 from .manipulation import expand_dims, moveaxis
+from .ranges import linspace
 from .searching import where
 
 __all__ = ["geomspace", "logspace"]

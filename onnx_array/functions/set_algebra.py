@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..tensors import Tensor
-from .creation import arange, full
+from .creation import full
 from .definition import Array, array_function
 from .manipulation import concat, ravel
+from .ranges import arange
 from .sets import isin, unique
 from .sorting import argsort, sort
 

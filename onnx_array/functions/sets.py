@@ -13,9 +13,10 @@ from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import to_node
 from . import elementwise as ew
 from .axes import one_axis
-from .creation import arange, full
+from .creation import full
 from .definition import Array, Operand, array_function
 from .manipulation import concat, moveaxis, ravel, reshape
+from .ranges import arange
 from .searching import flatnonzero, searchsorted
 from .sorting import argsort, sort
 from .statistical import any, cumsum

@@ -16,10 +16,11 @@ from ..tensors.promotion import WEAK_TYPES, broadcast_node, result_dtype, to_nod
 from . import statistical
 from .axes import one_axis
 from .checks import as_indices, checked
-from .creation import arange, asarray
+from .creation import asarray
 from .definition import Array, Axes, Nested, Operand, Out, array_function, destination
 from .indexing import entries_of, scattered
 from .manipulation import moveaxis, ravel, repeat, reshape
+from .ranges import arange
 from .ufunc import Ufunc
 from .utility import diff
 

@@ -15,8 +15,9 @@ from ..tensors import Tensor
 from ..tensors.promotion import result_dtype, to_node
 from . import elementwise as ew
 from .axes import as_int
-from .creation import arange, full
+from .creation import full
 from .definition import Array, Operand, array_function
+from .ranges import arange
 from .searching import where
 
 __all__ = ["bartlett", "blackman", "hamming", "hanning", "i0", "kaiser", "sinc"]

@@ -201,7 +201,7 @@ class _Partition:
         rows = _row_loops(uses)
         if rows is None:
             return False
-        if _is_at_most(next(iter(rows.values())).extent, _LONGEST_KEPT_ROW):
+        if _is_at_most(next(iter(rows.values())).extent, _LONGEST_KEPT_ROW) and uses[0][0].has_room_for_row:
             uses = [_keep_first(uses, rows)]
         elif weight >= _HEAVY:
             return False
@@ -216,7 +216,7 @@ def _is_at_most(extent: sizes.Size, limit: int) -> bool:
 def _keep_first(uses: list[tuple[Stage, Value]], rows: dict[Value, Loop]) -> tuple[Stage, Value]:
     """Return the use in the first pass over a row, and have the other passes recall it."""
     stage, first = min(uses, key=lambda use: rows[use[1]].level)
-    first.kept_along = rows[first]
+    stage.keep(first, rows[first])
     for _, value in uses:
         if value is not first:
             value.op, value.params = "recall", {"source": first, "loop": rows[value]}

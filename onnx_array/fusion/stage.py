@@ -16,6 +16,7 @@ Index = tuple[Size, ...]
 
 # These keep the time to compile a loop, and the pressure on registers, in bounds.
 _MOST_VALUES, _MOST_COST, _MOST_OUTPUTS = 240, 1200, 8
+_MOST_KEPT_BYTES = 1 << 18  # a thread's stack is only 512 KB on macOS
 
 
 def extents_of(shape: Shape) -> Shape:
@@ -45,7 +46,7 @@ class Stage:
         self.inputs: dict[Node, None] = {}
         self.computed: dict[Node, None] = {}
         self.outputs: list[Node] = []
-        self._cost = 0
+        self._cost = self._kept_bytes = 0
 
     @property
     def is_full(self) -> bool:
@@ -54,6 +55,15 @@ class Stage:
     @property
     def has_room_for_output(self) -> bool:
         return not self.is_full and len(self.outputs) < _MOST_OUTPUTS
+
+    @property
+    def has_room_for_row(self) -> bool:
+        return self._kept_bytes < _MOST_KEPT_BYTES
+
+    def keep(self, value: Value, row: Loop) -> None:
+        """Have `value` kept on the stack for each turn of `row`."""
+        value.kept_along = row
+        self._kept_bytes += sizes.estimate(row.extent) * value.dtype.itemsize
 
     def own_index(self, shape: Shape) -> Index:
         """Return the index at which the output loops visit an array of `shape`."""

@@ -242,7 +242,7 @@ def _floor_divide(dividend: Size, divisor: Size) -> Size:
         return quotient
     low, high = bounds(rest)
     if isinstance(divisor, int) and divisor > 0:
-        low, high = (end if math.isinf(end) else end // divisor for end in (low, high))
+        low, high = _floored(low, divisor), _floored(high, divisor)
     elif low >= 0 and bounds(divisor)[0] >= 0:
         low = 0
     else:
@@ -285,10 +285,12 @@ def _bounds_by_cases(size: Expr, depth: int) -> Interval | None:
             low, high = bounds(rest * divisor + factor * dividend, depth)
             slack = _times((-factor, -factor), (0, divisor - 1))
             low, high = low + slack[0], high + slack[1]
-            return low if math.isinf(low) else -(-low // divisor), high if math.isinf(
-                high
-            ) else high // divisor
+            return -_floored(-low, divisor), _floored(high, divisor)
     return None
+
+
+def _floored(end: float, divisor: int) -> float:
+    return end if math.isinf(end) else end // divisor
 
 
 def _replace(size: Size, value_of: Callable[[Symbol], Size]) -> Size:

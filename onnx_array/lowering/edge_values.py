@@ -62,9 +62,8 @@ def _magnitude(node: Node, depth: int) -> float:
         return 256.0**node.dtype.itemsize
     else:
         bound = _computed_magnitude(node, depth - 1) if depth > 0 else math.inf
-    has_room = (
-        node.dtype.kind != "f" or bound < float(np.finfo(node.dtype).max) / 2
-    )  # for rounding; NaN has none
+    # Rounding needs room below the largest float, and NaN has none.
+    has_room = node.dtype.kind != "f" or bound < float(np.finfo(node.dtype).max) / 2
     return bound if has_room else math.inf
 
 

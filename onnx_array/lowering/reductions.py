@@ -69,9 +69,8 @@ def emit_reduce(b: Builder, node: Node, x: str, keepdims: bool = True) -> str:
     result = _reduce(b, "Reduce" + combine[:3].title(), _ordered(b, x, dtype, wide), axes, keepdims)
     if b.strict and may_be_nan(node.inputs[0]):  # ReduceMax skips NaN
         return b.op("Where", _has_nan(b, x, axes, keepdims), b.constant(np.nan, dtype), result)
-    if (
-        not _term_counts(node)[0] and wide.itemsize > dtype.itemsize
-    ):  # an empty axis gave the carrier's identity
+    if not _term_counts(node)[0] and wide.itemsize > dtype.itemsize:
+        # An empty axis gave the carrier's identity.
         result = b.op(combine[:3].title(), result, b.constant(identity(combine, dtype), wide))
     result = b.cast(result, wide, dtype)
     return b.op("Add", result, b.constant(2**63, dtype)) if dtype == _UINT64 else result

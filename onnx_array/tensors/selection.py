@@ -32,9 +32,8 @@ class Selection:
             if entry is None or isinstance(entry, slice):
                 basic.append(entry)
                 continue
-            stand_ins: list[Any] = [slice(None)] * keys.axes_used(entry) or [
-                None
-            ]  # a 0-d mask indexes a new axis
+            # A 0-d mask indexes a new axis.
+            stand_ins: list[Any] = [slice(None)] * keys.axes_used(entry) or [None]
             index = to_node(entry)
             index = p.reshape(index, index.shape or (1,)) if index.dtype == BOOL else p.cast(index, INT64)
             self._indices.append((index, list(range(len(basic), len(basic) + len(stand_ins)))))

@@ -13,11 +13,11 @@ from ...graph.numbers import plain, require_at_least
 from ...tensors import Tensor
 from .. import elementwise as ew
 from ..axes import one_axis, some_axes
-from ..creation import eye
 from ..definition import Array, Axes, array_function
 from ..manipulation import expand_dims, moveaxis
 from ..searching import where
 from ..statistical import any, max, min, sum
+from ..triangles import eye
 from .factorisations import svdvals
 from .operands import inexact_dtype, matrices, rounded, square_matrices, widened
 from .solving import inv, slogdet

@@ -13,10 +13,10 @@ from ...graph.node import FLOAT64
 from ...graph.numbers import require_equal
 from ...tensors import JitTensor, Tensor
 from ..axes import some_axes
-from ..creation import eye
 from ..definition import Array, array_function, view_function
 from ..manipulation import broadcast_shapes, broadcast_to, moveaxis, ravel, reshape
 from ..products import matmul
+from ..triangles import eye
 from . import routines
 from .operands import inexact_dtype, rounded, square_matrices, widened
 
