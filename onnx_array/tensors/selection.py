@@ -10,7 +10,7 @@ from ..errors import located
 from ..graph import facts, sizes
 from ..graph import primitives as p
 from ..graph.facts import Condition, Failure
-from ..graph.node import BOOL, INT64, Node, walk
+from ..graph.node import BOOL, INT64, Node, standing_for, walk
 from ..graph.sizes import Shape, Size
 from . import keys
 from .promotion import aligned, fitted, to_node
@@ -164,7 +164,8 @@ def _unmasked(value: Node, positions: Node, axis: int, length: Size) -> Node | N
     new: dict[Node, Node] = {}
     for node in walk([value], lambda node: node.inputs if is_mapped(node) else ()):
         if is_mapped(node):
-            new[node] = node.rebuild(new[operand] for operand in node.inputs)
+            with standing_for(node):
+                new[node] = node.rebuild(new[operand] for operand in node.inputs)
         elif not varies(node):
             new[node] = node
         elif node.op == "take" and node.inputs[1] is positions and node.params["axis"] == node.ndim + axis:
