@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
-from types import FrameType
-from typing import NamedTuple, TypeVar
+from types import FrameType, TracebackType
+from typing import Any, NamedTuple, TypeVar
 
 _ARRAY_LIBRARIES = ("onnx_array", "numpy", "scipy", "array_api_compat", "array_api_extra", "einops")
 _NOT_THE_USERS = frozenset([*_ARRAY_LIBRARIES, "functools", "contextlib", "copy"])
@@ -26,11 +27,16 @@ class Location(NamedTuple):
         return str(self) if _cell_name(self.file) else f"{os.path.basename(self.file)}:{self.line}"
 
 
+def _shell() -> Any:
+    """Return the IPython shell that is running, as in a notebook, or None."""
+    return getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+
+
 def _cell_name(file: str) -> str | None:
     """Return what IPython calls the cell that it compiled under this made-up file name, if it did."""
     try:
-        label = sys.modules["IPython"].get_ipython().compile.format_code_name(file)
-    except (KeyError, AttributeError):  # not imported, not running, or too old
+        label = _shell().compile.format_code_name(file)
+    except AttributeError:  # it is not running, or too old
         return None
     return label and " ".join(label)
 
@@ -61,4 +67,19 @@ def located(error: Error, location: Location | None = None) -> Error:
         error.args = (f"{error} (at {location})",)
     else:
         error.add_note(f"at {location}")
+    if _shell() is not None:
+        error._render_traceback_ = functools.partial(_users_traceback, error)  # type: ignore[attr-defined]
     return error
+
+
+def _users_traceback(error: BaseException) -> list[str]:
+    """Keep the libraries' frames, which would fill a notebook's screen, for `%xmode Verbose` and `%debug`."""
+    formatter, entries, entry = _shell().InteractiveTB, [], error.__traceback__
+    while entry is not None:
+        if formatter.mode == "Verbose" or is_users_frame(entry.tb_frame):
+            entries.append(entry)
+        entry = entry.tb_next
+    shorter = None
+    for entry in reversed(entries):
+        shorter = TracebackType(shorter, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return formatter.structured_traceback(type(error), error, shorter)

@@ -169,6 +169,7 @@ def test_the_line_in_its_model(function):
             np.sinc(x) + np.cbrt(x) + np.arctan2(x, x) + np.hypot(x, x) + x % 2 + np.expm1(x * 400) ** -1
         ),
         lambda x: scipy.special.xlogy(x, x * x) + scipy.special.erf(x) + scipy.special.expit(x * 900),
+        lambda x: (np.log(np.stack([x, x * x + 1])) @ np.ones((4, 2)))[1] > 0,
         lambda x: np.nansum(np.log(x * x - 0.5)),
         lambda x: np.linalg.svd(np.outer(x[:2], x[1:3]), compute_uv=False) + np.median(x),
     ],

@@ -56,6 +56,23 @@ def test_a_function_has_the_users_values_by_the_users_names():
     assert f"test_intermediates.py:{scale.__code__.co_firstlineno + 1}" in values.table()
 
 
+def test_an_instruction_that_gives_several_values():
+    def f(points):
+        x, y = points
+        total = sum([x, y, x * y])
+        total.sort()
+        return total
+
+    values = ox.intermediates(f, X.reshape(2, 2))
+    assert [name for name in values if values[name].ndim == 2] == ["points"]
+    assert [values[name].tolist() for name in ("x", "y", "total", "total#2")] == [
+        [4, -1],
+        [0, 2.5],
+        [4, -1],
+        [-1, 4],
+    ]
+
+
 def test_nothing_of_the_callers_changes():
     @ox.jit
     def shift(x):

@@ -25,11 +25,16 @@ _MOVING_THE_FIRST = """
     Compress DepthToSpace Expand Flatten Gather GatherElements GatherND Reshape ReverseSequence Slice
     SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze
 """.split()
+_MIXING = """
+    AveragePool Conv ConvTranspose CumSum DFT Einsum Gemm GlobalAveragePool LayerNormalization MatMul ReduceL1
+    ReduceL2 ReduceMean ReduceProd ReduceSum ReduceSumSquare
+""".split()
 _MOVED = dict.fromkeys(_MOVING_THE_FIRST, (0,)) | {"Where": (1, 2)}
 _MOVED |= dict.fromkeys(["Pad", "Scatter", "ScatterElements", "ScatterND"], (0, 2))
 _FLOWS = (
     dict.fromkeys(_ELEMENTWISE, Flow.ELEMENTWISE)
     | dict.fromkeys([*_MOVED, "Concat"], Flow.MOVING)
+    | dict.fromkeys(_MIXING, Flow.MIXING)
     | dict.fromkeys(["IsNaN", "IsInf", "Shape", "Size", "EyeLike"], Flow.BLIND)
     | dict.fromkeys(["If", "Loop", "Scan"], Flow.CONTROL)
 )

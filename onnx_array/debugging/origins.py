@@ -58,8 +58,7 @@ class Search:
         used = {key: _everything(values[key]) for key in (suspects if even_discarded else program.outputs)}
         if suspects and not even_discarded:
             for step in reversed(program.steps):
-                if any(key in used for key in step.outputs):
-                    _add(used, _sources(program, step, values, used))
+                _add(used, self._used_by(program, step, values, used))
 
         def among(keys: Iterable[Key]) -> Culprit | None:
             seeds = {
@@ -74,12 +73,21 @@ class Search:
             culprit = culprit or among(step.outputs)
         return culprit
 
+    def _used_by(
+        self, program: Program, step: Step, values: Values, used: Masks
+    ) -> list[tuple[Key, np.ndarray]]:
+        sources = _sources(program, step, values, used)
+        if sources and step.flow is Flow.MIXING:
+            results = [values[key][used[key]] for key in step.outputs if key in used]
+            if all(np.isfinite(result).all() for result in results):  # so nothing bad went into them
+                return [(key, mask & ~self.bad(values[key])) for key, mask in sources]
+        return sources
+
     def _in_body(self, program: Program, step: Step, values: Values, even_discarded: bool) -> Culprit | None:
         body = program.body(step, values)
         if body is None or not body.program.visible():
             return None
-        for number, (feed, _) in enumerate(body.replay(values, self.runtime)):
-            inner = body.program.all_values(feed, self.runtime)
+        for number, (_, inner) in enumerate(body.replay(values, self.runtime, in_full=True)):
             culprit = self.mattering(body.program, inner, even_discarded)
             if culprit and culprit.step:
                 return culprit.within(body.place(step, number))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import dataclasses
 import enum
+import functools
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -25,6 +26,8 @@ class Flow(enum.Enum):
     ELEMENTWISE = enum.auto()
     MOVING = enum.auto()
     """It is a copy of one element of the `moved` operands."""
+    MIXING = enum.auto()
+    """Many, as in a sum, and it is NaN if one of them is."""
     BLIND = enum.auto()
     """None: the step reads only shapes, or is there to ask whether something is NaN."""
     CONTROL = enum.auto()
@@ -87,9 +90,15 @@ class Body:
     """The output that says whether to take another step."""
     given: Mapping[Key, Any] = dataclasses.field(default_factory=dict)
 
-    def replay(self, outer: Values, runtime: Runtime) -> Iterator[tuple[Values, Values]]:
-        """Yield the inputs and the outputs of each step."""
-        run = self.program.runner(self.program.outputs, runtime)
+    def replay(
+        self, outer: Values, runtime: Runtime, in_full: bool = False
+    ) -> Iterator[tuple[Values, Values]]:
+        """Yield the inputs of each step, and its outputs or else all its values."""
+        run = (
+            functools.partial(self.program.all_values, runtime=runtime)
+            if in_full
+            else self.program.runner((), runtime)
+        )
         feed = {**self.given, **{inner: outer[key] for inner, key in self.initial.items()}}
         for step in itertools.islice(itertools.count(), self.most_steps):
             feed |= {row.inner: row.slice_of(outer[row.outer], step) for row in self.rows}

@@ -5,10 +5,10 @@ The graph alone cannot tell: one call becomes many nodes, equal work is shared, 
 
 from __future__ import annotations
 
-import bisect
 import cProfile
+import dataclasses
 import dis
-import functools
+import inspect
 import linecache
 import sys
 from types import CodeType, FrameType
@@ -20,15 +20,26 @@ from ..graph.sizes import next_serial
 from ..tensors import JitTensor
 from ..tensors.scope import current_scope
 
-_STORES = ("STORE_FAST", "STORE_DEREF", "STORE_GLOBAL", "STORE_NAME")
+_MOST_UNPACKED = 32
 
 
-class Expression(NamedTuple):
+@dataclasses.dataclass
+class Expression:
     location: Location
     text: str
-    variable: str
-    """The name that its value was assigned to, if any."""
-    serial: int
+    is_helper_call: bool
+    """Whether it calls a function of the user's, in which its value has been seen already."""
+    variable: str = ""
+    serial: int = dataclasses.field(default_factory=next_serial)
+
+
+class _Unnamed(NamedTuple):
+    """A value that the frame may be about to assign to a variable."""
+
+    expression: Expression
+    tensor: JitTensor
+    offset: int
+    earlier_names: list[str]
 
 
 class Recording:
@@ -39,14 +50,19 @@ class Recording:
     """
 
     def __init__(self) -> None:
-        self.outermost: list[tuple[Expression, Node]] = []
-        """What the expressions outside all loops and branches gave, in order."""
+        self._outermost: list[tuple[Expression, Node]] = []
         self._results: dict[int, list[Expression]] = {}
         self._work: dict[int, tuple[Location | None, Expression]] = {}
+        self._unnamed: dict[FrameType | None, list[_Unnamed]] = {}
+        self._spans: dict[tuple[str, int, CodeType], list[Any]] = {}
+
+    def outermost(self) -> list[tuple[Expression, Node]]:
+        """Return what the expressions outside all loops and branches gave, in order."""
+        return [pair for pair in self._outermost if _is_news(pair[0])]
 
     def giving(self, node: Node) -> list[Expression]:
         """Return the expressions whose value `node` is."""
-        return self._results.get(id(node.source), [])
+        return list(filter(_is_news, self._results.get(id(node.source), [])))
 
     def making(self, node: Node) -> Expression | None:
         """Return the expression that `node` is part of the work of."""
@@ -62,25 +78,24 @@ class Recording:
             self._previous.enable()
         else:
             sys.setprofile(self._previous)
+        self._unnamed.clear()
 
     def _on_event(self, frame: FrameType, event: str, result: Any) -> None:
-        if event != "return" or (caller := frame.f_back) is None or not is_users_frame(caller):
+        caller = frame.f_back
+        if self._unnamed and (running := caller if event == "call" else frame) in self._unnamed:
+            self._look_for_names(running)
+        if event != "return" or caller is None or not is_users_frame(caller):
             return
-        if is_write := result is None and caller.f_code.co_code[caller.f_lasti] == dis.opmap["STORE_SUBSCR"]:
-            result = frame.f_locals.get("args", [None])[0]  # every method of a tensor is such a wrapper
-        tensors = result if isinstance(result, tuple | list) else [result]
-        if not any(type(tensor) is JitTensor for tensor in tensors):
-            return
-        text, variables = _read(caller.f_code, caller.f_lasti)
-        if is_write:
-            text, variables = f"{text} = ...", (text.partition("[")[0],)
-        location = Location(caller.f_code.co_filename, caller.f_lineno)
-        for index, tensor in enumerate(tensors):
-            variable = variables[index] if len(variables) == len(tensors) else ""
-            if type(tensor) is JitTensor and (variable or not is_users_frame(frame)):
-                self._note(Expression(location, text, variable, next_serial()), tensor)
+        is_helper_call = is_users_frame(frame)
+        if result is None and not (is_helper_call or frame.f_code.co_flags & inspect.CO_GENERATOR):
+            # It works in place, as `x[0] = 1` and `x.sort()` do.
+            result = frame.f_locals.get("self", next(iter(frame.f_locals.get("args", ())), None))
+        for tensor in result if isinstance(result, tuple | list) else [result]:
+            if type(tensor) is JitTensor:
+                location = Location(caller.f_code.co_filename, caller.f_lineno)
+                self._note(Expression(location, self._text(caller), is_helper_call), tensor, caller)
 
-    def _note(self, expression: Expression, tensor: JitTensor) -> None:
+    def _note(self, expression: Expression, tensor: JitTensor, frame: FrameType) -> None:
         try:
             node = tensor.node
         except TracingError:  # the trace itself will say so, if the tensor is used
@@ -89,36 +104,48 @@ class Recording:
             self._work.setdefault(id(part.source), (part.source, expression))
         self._results.setdefault(id(node.source), []).append(expression)
         if current_scope() is self._scope:
-            self.outermost.append((expression, node))
+            self._outermost.append((expression, node))
+        names = _names_in(frame).get(id(tensor), [])
+        expression.variable = next(iter(names), "")
+        self._unnamed.setdefault(frame, []).append(_Unnamed(expression, tensor, frame.f_lasti, names))
+
+    def _look_for_names(self, frame: Any) -> None:
+        """One instruction may give several values before any is assigned, as in `x, y = points`."""
+        names, waiting = _names_in(frame), []
+        for value in self._unnamed.pop(frame):
+            new = [name for name in names.get(id(value.tensor), []) if name not in value.earlier_names]
+            if new:
+                value.expression.variable = new[0]
+            elif value.offset == frame.f_lasti:
+                waiting.append(value)
+        if waiting:
+            self._unnamed[frame] = waiting[-_MOST_UNPACKED:]
+
+    def _text(self, frame: FrameType) -> str:
+        """Return the text of the expression that the frame is evaluating."""
+        code = frame.f_code
+        key = code.co_filename, code.co_firstlineno, code
+        if key not in self._spans:
+            self._spans[key] = list(code.co_positions())
+        first, last, start, end = span = self._spans[key][frame.f_lasti // 2]
+        if None in span:
+            return ""
+        lines = [linecache.getline(code.co_filename, number).encode() for number in range(first, last + 1)]
+        lines[-1] = lines[-1][:end]
+        lines[0] = lines[0][start:]
+        text = " ".join(b" ".join(lines).decode(errors="replace").split())
+        is_write = dis.opname[code.co_code[frame.f_lasti]] in ("STORE_SUBSCR", "STORE_SLICE")
+        return f"{text} = ..." if text and is_write else text
 
 
-@functools.lru_cache(maxsize=64)
-def _instructions(code: CodeType, file: str, line: int) -> list[dis.Instruction]:
-    return [x for x in dis.get_instructions(code) if x.opname not in ("EXTENDED_ARG", "PRECALL", "NOP")]
+def _is_news(expression: Expression) -> bool:
+    return bool(expression.variable) or not expression.is_helper_call
 
 
-def _read(code: CodeType, offset: int) -> tuple[str, tuple[str, ...]]:
-    """Return the text of the expression that is being evaluated, and the variables that will take it."""
-    instructions = _instructions(code, code.co_filename, code.co_firstlineno)
-    index = bisect.bisect_right(instructions, offset, key=lambda x: x.offset) - 1
-    if "PRECALL" in dis.opmap and code.co_code[offset] == dis.opmap["PRECALL"]:
-        index += 1  # Python 3.11 may call from the instruction before CALL
-    following, count = instructions[index + 1 :], 1
-    if following and following[0].opname == "UNPACK_SEQUENCE":
-        following, count = following[1:], following[0].argval
-    variables: list[str] = []
-    for store in following[:count]:
-        if not store.opname.startswith(_STORES):
-            break
-        names = store.argval if isinstance(store.argval, tuple) else (store.argval,)  # two in one, from 3.13
-        variables += names[: store.opname.count("STORE")]
-    return _text(code.co_filename, instructions[index].positions), tuple(variables[:count])
-
-
-def _text(file: str, span: dis.Positions | None) -> str:
-    if span is None or span.lineno is None or span.end_lineno is None or span.col_offset is None:
-        return ""
-    lines = [linecache.getline(file, number).encode() for number in range(span.lineno, span.end_lineno + 1)]
-    lines[-1] = lines[-1][: span.end_col_offset]
-    lines[0] = lines[0][span.col_offset :]
-    return " ".join(b" ".join(lines).decode(errors="replace").split())
+def _names_in(frame: FrameType) -> dict[int, list[str]]:
+    """Return the frame's variables by the identity of the tensors that they hold."""
+    names: dict[int, list[str]] = {}
+    for name, value in frame.f_locals.items():
+        if type(value) is JitTensor:
+            names.setdefault(id(value), []).append(name)
+    return names

@@ -52,7 +52,7 @@ def traced(function: JitFunction, args: Sequence[Any], kwargs: Mapping[str, Any]
         copy = stand_in(function.__wrapped__)
         with recording:
             result = copy(*args, **kwargs)
-        return result, [JitTensor(node) for _, node in recording.outermost]
+        return result, [JitTensor(node) for _, node in recording.outermost()]
 
     vars(with_every_value)["__wrapped__"] = function.__wrapped__  # tells whose code is the user's
     # As inputs, Python floats are not folded into constants that have forgotten their lines.
@@ -65,7 +65,7 @@ def traced(function: JitFunction, args: Sequence[Any], kwargs: Mapping[str, Any]
     signature = signature or trace_call(with_every_value, call, names, history, False)
 
     trace, recording = signature.trace, recordings[-1]
-    graph, count = trace.graph, len(trace.results) - len(recording.outermost)
+    graph, count = trace.graph, len(trace.results) - len(recording.outermost())
     assert trace.structure is not None
     labels = trees.paths(trace.structure.children[0], "output")
     results = [(label, *result) for label, result in zip(labels, trace.results[:count])]
@@ -74,7 +74,7 @@ def traced(function: JitFunction, args: Sequence[Any], kwargs: Mapping[str, Any]
     ]
     written = zip(trace.written, graph.outputs[len(graph.outputs) - len(trace.written) :])
     outputs += [(graph.parameters[index].params["name"], node) for index, node in written]
-    values = [(e, graph.outputs[i]) for (e, _), (_, i) in zip(recording.outermost, trace.results[count:])]
+    values = [(e, graph.outputs[i]) for (e, _), (_, i) in zip(recording.outermost(), trace.results[count:])]
 
     floats = [name for name, kind in zip(names, call.kinds) if kind is float]
     input_names = [*(node.params["name"] for node in graph.parameters[: len(call.arrays)]), *floats]
@@ -242,6 +242,8 @@ def _flow(node: Node) -> Flow:
         return Flow.BLIND
     if (node.op in _MOVED or node.op == "concat") and not node.params.get("combine"):
         return Flow.MOVING
+    if node.op in ("matmul", "reduce", "cumulative", "dft") and node.dtype.kind in "fc":
+        return Flow.MIXING
     return Flow.ELEMENTWISE if node.op in p.ELEMENTWISE else Flow.ANY
 
 
@@ -253,15 +255,15 @@ def _entries(
     """Name each value after its variable, or else its expression. A name that comes again gets `#2`."""
     rows = [(name, Entry(node, "input")) for name, node in inputs]
     unnamed: dict[Node, int] = {}
-    for (location, text, variable, _), node in values:
-        if variable and node in unnamed:  # what a helper returned
+    for expression, node in values:
+        if expression.is_helper_call and node in unnamed:
             position = unnamed.pop(node)
-            if position == len(rows) - 1:
-                rows[position] = variable, rows[position][1]
-                continue
-        if not variable:
+            rows[position] = expression.variable, rows[position][1]
+            continue
+        if not expression.variable:
             unnamed[node] = len(rows)
-        rows.append((variable or text or node.op, Entry(node, text or node.op, location.brief())))
+        text = expression.text or node.op
+        rows.append((expression.variable or text, Entry(node, text, expression.location.brief())))
     named = {(name, entry.key) for name, entry in rows}
     makers = {entry.key: entry for _, entry in reversed(rows)}
     for label, node in outputs:
