@@ -1,1 +1,1 @@
-"""Pictures of ONNX graphs."""
+"""Pictures, listings and differences of ONNX graphs."""

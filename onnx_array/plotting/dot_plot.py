@@ -2,144 +2,188 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
-import math
-from collections import ChainMap
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+import textwrap
+from collections import Counter, defaultdict
 
-from ..errors import located
-
-if TYPE_CHECKING:
-    import onnx
+from ..ort.sources import Source
+from .dot_style import BOXES, CLUSTER, PREAMBLE, kind_of, plain_label, rich_label
+from .outline import outline_of
+from .parts import DEFAULT_DEPTH, Names, Part, part_of
+from .phrases import counted, shortened
+from .scopes import Scope, Step, Value
 
 __all__ = ["to_dot"]
 
-_LONGEST_LINE = 60
-_MOST_ELEMENTS_SHOWN = 6
-_STYLES = {
-    "input": 'shape=ellipse, fillcolor="#d6eaf8"',
-    "output": 'shape=ellipse, fillcolor="#d5f5e3"',
-    "initializer": 'shape=note, fillcolor="#f2f3f4"',
-    "operator": 'shape=box, style="rounded,filled", fillcolor="#fdebd0"',
-}
+_MOST_LINES = 12
+_BOX_WIDTH = 36
+_LONG_BOX_WIDTH = 48
+_EDGE_WIDTH = 28
 
 
-def to_dot(model: onnx.ModelProto) -> str:
-    """Return `model` as dot: operators and their attributes on nodes, dtypes and shapes on edges."""
-    import onnx
+def to_dot(
+    model: Source, *, around: Names | None = None, depth: int = DEFAULT_DEPTH, scope: str | None = None
+) -> str:
+    """Return a model as dot: operators and their attributes on nodes, dtypes and shapes on edges.
 
-    if not isinstance(model, onnx.ModelProto):
-        raise located(TypeError(f"to_dot needs an onnx.ModelProto, not {type(model).__name__}"))
-    with contextlib.suppress(onnx.shape_inference.InferenceError, ValueError):  # draw broken models too
-        model = onnx.shape_inference.infer_shapes(model)
-    drawing = _Drawing()
-    drawing.graph(model.graph, ChainMap())
-    header = [
-        "digraph {",
-        'node [style=filled, fontname="Helvetica", fontsize=10];',
-        'edge [fontname="Helvetica", fontsize=8];',
-    ]
-    # Edges come last: one inside a cluster would pull the node at its other end in.
-    return "\n".join([*header, *drawing.nodes, *drawing.edges, "}"]) + "\n"
+    model
+        A ModelProto, a path, a jitted function or a loaded model.
+    around, depth
+        Show only a node, value, operator or "file.py:line", or a list of those, and `depth` nodes each way.
+    scope
+        Show only the nodes with this path in their names, such as "/encoder/layer.0", or a local function.
+    """
+    return Drawing(part_of(outline_of(model), around, depth, scope)).dot()
 
 
-class _Drawing:
-    """Nodes are numbered, as names in a model may be empty or repeated, and appear only in labels."""
+class Drawing:
+    """Boxes are numbered, so a model's own text appears only inside labels."""
 
-    def __init__(self) -> None:
-        self.nodes: list[str] = []
-        self.edges: list[str] = []
+    def __init__(self, part: Part, caption: str = "", for_people: bool = False) -> None:
+        """`for_people` sets titles in bold, and repeats a small constant beside each node that reads it."""
+        self._part, self._for_people = part, for_people
+        self._lines = [PREAMBLE]
+        self._edges: list[str] = []
         self._numbers = itertools.count()
+        self._boxes: dict[Step | Value, str] = {}
+        self._entries: dict[Scope, tuple[str, str]] = {}
+        self._drawn: list[Step] = []
+        self._links: list[tuple[Value, str]] = []
+        alone = [step for step in part.steps if step not in part.groups]
+        self._read = {x for step in alone for x in step.operands}
+        self._read_anywhere = part.values_read()
+        if caption:
+            self._lines.append(f"label={plain_label(caption.splitlines())}; labelloc=t;")
 
-    def _node(self, role: str, *lines: str) -> str:
-        identifier = f"n{next(self._numbers)}"
-        self.nodes.append(f"{identifier} [{_STYLES[role]}, label={_label(*lines)}];")
-        return identifier
+    def dot(self) -> str:
+        self._scope(self._part.outline.graph)
+        for function in self._part.functions():
+            self._cluster(function, f"function {function.name}")
+        for value, target in self._links:
+            self._link(value, target)
+        for step in self._drawn:
+            callee = self._part.outline.functions.get(step.function or "")
+            if callee in self._entries and callee:
+                cluster, entry = self._entries[callee]
+                self._edges.append(f"{self._boxes[step]} -> {entry} [style=dotted, lhead={cluster}];")
+        if not self._part.is_whole:
+            self._exits()
+        edges = dict.fromkeys(self._edges) if self._part.groups else self._edges
+        # Edges come last: one inside a cluster would pull the node at its other end in.
+        return "\n".join([*self._lines, *edges, "}"]) + "\n"
 
-    def _edge(self, values: ChainMap[str, tuple[str, str]], name: str, target: str) -> None:
-        if name in values:
-            source, type_text = values[name]
-            self.edges.append(f"{source} -> {target} [label={_label(type_text)}];")
+    def _box(self, style: str, title: str, *details: str) -> str:
+        box, lines = f"n{next(self._numbers)}", [title or '""', *filter(None, details)]
+        label = rich_label(lines) if self._for_people and style != "elsewhere" else plain_label(lines)
+        self._lines.append(f"{box} [{BOXES[style]}, label={label}];")
+        return box
 
-    def graph(self, graph: onnx.GraphProto, outer: ChainMap[str, tuple[str, str]]) -> list[str]:
-        """Draw `graph`, which also sees the `outer` values, and return the nodes of its outputs."""
-        values = outer.new_child()
-        types = {
-            info.name: _type_text(info.type) for info in (*graph.value_info, *graph.input, *graph.output)
-        }
-        for tensor in graph.initializer:
-            type_text = _array_text(tensor.data_type, tensor.dims)
-            values[tensor.name] = self._node("initializer", tensor.name, _contents(tensor)), type_text
-        for name in (info.name for info in graph.input if info.name not in values.maps[0]):
-            values[name] = self._node("input", name, types[name]), types[name]
-        for node in graph.node:
-            title = f"{node.domain}.{node.op_type}" if node.domain else node.op_type
-            drawn = self._node("operator", title, *_attribute_lines(node))
-            for name in node.input:
-                self._edge(values, name, drawn)
-            for attribute in node.attribute:
-                for body in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                    self.nodes.append(
-                        f"subgraph cluster_{next(self._numbers)} {{ label={_label(attribute.name)};"
-                    )
-                    results = self.graph(body, values)
-                    self.nodes.append("}")
-                    self.edges += [f"{result} -> {drawn} [style=dashed];" for result in results]
-            values.update((name, (drawn, types.get(name, ""))) for name in node.output if name)
-        outputs = [self._node("output", info.name, types[info.name]) for info in graph.output]
-        for info, drawn in zip(graph.output, outputs):
-            self._edge(values, info.name, drawn)
+    def _value_box(self, style: str, value: Value) -> str:
+        is_on_an_edge = self._for_people and (style == "output" or value in self._read_anywhere)
+        return self._box(
+            style, self._brief(value.name), "" if is_on_an_edge else value.type_text, value.contents
+        )
+
+    def _brief(self, name: str) -> str:
+        return shortened(name, _BOX_WIDTH) if self._for_people else name
+
+    def _scope(self, scope: Scope) -> list[str]:
+        """Draw `scope`, and return the boxes of its outputs."""
+        part, outputs = self._part, set(scope.outputs)
+        for value in scope.inputs:
+            if part.is_whole or value in self._read_anywhere:
+                self._boxes[value] = self._value_box("input", value)
+        for value in scope.initializers:
+            is_unused = part.is_whole and not part.groups and value not in self._read_anywhere
+            if (value in self._read and not self._is_repeated(value)) or is_unused or value in outputs:
+                self._boxes[value] = self._value_box("initializer", value)
+        groups: dict[str, list[Step]] = defaultdict(list)
+        for step in part.steps_of(scope):
+            if step in part.groups:
+                groups[part.groups[step][1]].append(step)
+            else:
+                self._step(step)
+        for name, steps in groups.items():
+            self._group(name, steps)
+        shown = [y for y in scope.outputs if part.is_whole or y.maker in part.steps]
+        boxes = [self._value_box("output", value) for value in shown]
+        self._links += zip(shown, boxes)
+        return boxes
+
+    def _is_repeated(self, value: Value) -> bool:
+        return self._for_people and value.role == "initializer" and bool(value.contents)
+
+    def _step(self, step: Step) -> None:
+        box = self._boxes[step] = self._box(kind_of(step), *self._step_lines(step))
+        self._drawn.append(step)
+        for value in step.operands:
+            if self._is_repeated(value):
+                copy = self._box("initializer", value.contents, self._brief(value.name))
+                self._edge(copy, box, value.type_text)
+            else:
+                self._links.append((value, box))
+        for name, body in step.bodies.items():
+            if not self._part.opens_bodies:
+                read = dict.fromkeys(x for inner in body.nested() for x in inner.operands)
+                self._links += [(x, box) for x in read if x.maker in self._boxes or x in self._boxes]
+            elif self._part.is_whole or self._part.steps_of(body):
+                self._edges += [f"{result} -> {box} [style=dashed];" for result in self._cluster(body, name)]
+
+    def _step_lines(self, step: Step) -> list[str]:
+        details = [f"{name}={text}" for name, text in step.attributes.items()]
+        for source, operations in step.computes.items():
+            details += textwrap.wrap(
+                f"{', '.join(operations)} @ {source}".removesuffix(" @ "), _LONG_BOX_WIDTH
+            )
+        if not self._part.opens_bodies:
+            details += [
+                f"{k}: {counted(len(list(body.nested())), 'node')}" for k, body in step.bodies.items()
+            ]
+        if len(details) > _MOST_LINES:
+            details[_MOST_LINES - 1 :] = [f"... {len(details) - _MOST_LINES + 1} more lines"]
+        if step.computes:
+            return ["Fused", *details]
+        return [step.operator, *details, self._brief(step.name), step.source]
+
+    def _group(self, name: str, steps: list[Step]) -> None:
+        by_interest = sorted(steps, key=lambda step: (kind_of(step) == "layout", kind_of(step) == "operator"))
+        operators = Counter(step.operator.rpartition(".")[2] for step in by_interest)
+        listed = ", ".join(f"{count} {operator}" for operator, count in list(operators.items())[:4])
+        box = self._box("group", name, counted(len(steps), "node"), listed + ", ..." * (len(operators) > 4))
+        self._boxes.update(dict.fromkeys(steps, box))
+        self._drawn += steps
+        for value in dict.fromkeys(x for step in steps for x in step.operands):
+            if not value.is_constant and (value.maker is None or self._boxes.get(value.maker) != box):
+                self._links.append((value, box))
+
+    def _cluster(self, scope: Scope, title: str) -> list[str]:
+        number = next(self._numbers)
+        self._lines.append(f"subgraph cluster_{number} {{ label={plain_label([title])}; {CLUSTER}")
+        start = len(self._lines)
+        outputs = self._scope(scope)
+        if len(self._lines) > start:
+            self._entries[scope] = f"cluster_{number}", self._lines[start].partition(" ")[0]
+        self._lines.append("}")
         return outputs
 
+    def _link(self, value: Value, target: str) -> None:
+        source = self._boxes.get(value.maker or value) or self._boxes.get(value)
+        if source is None:
+            style = "elsewhere" if value.role == "result" else value.role
+            source = self._boxes[value] = self._box(style, self._brief(value.name))
+        has_siblings = value.maker in self._boxes and value.maker and len(value.maker.outputs) > 1
+        self._edge(source, target, self._brief(value.name) if has_siblings else "", value.type_text)
 
-def _label(*lines: str) -> str:
-    """Quote text so that dot shows it as it is."""
+    def _edge(self, source: str, target: str, *lines: str) -> None:
+        shown = [line for line in lines if line]
+        if self._for_people:
+            shown = [f" {piece}" for line in shown for piece in textwrap.wrap(line, _EDGE_WIDTH, max_lines=4)]
+        edge = f"{source} -> {target} [label={plain_label(shown)}];"
+        self._edges.append(edge)
 
-    def escaped(line: str) -> str:
-        line = line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 1] + "…"
-        line = "".join(character if character.isprintable() else " " for character in line)
-        return line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
-
-    return '"' + "\\n".join(escaped(line) for line in lines if line) + '"'
-
-
-def _array_text(element_type: int, shape: Any) -> str:
-    from onnx import helper
-
-    try:
-        dtype = str(helper.tensor_dtype_to_np_dtype(element_type)).replace("object", "string")
-    except KeyError:
-        dtype = "?"
-    return dtype if shape is None else f"{dtype}[{', '.join(map(str, shape))}]"
-
-
-def _type_text(type_: onnx.TypeProto) -> str:
-    if not type_.HasField("tensor_type"):
-        return (type_.WhichOneof("value") or "").removesuffix("_type")
-    tensor = type_.tensor_type
-    shape = [dim.dim_value if dim.HasField("dim_value") else dim.dim_param or "?" for dim in tensor.shape.dim]
-    return _array_text(tensor.elem_type, shape if tensor.HasField("shape") else None)
-
-
-def _contents(tensor: onnx.TensorProto) -> str:
-    from onnx import numpy_helper
-
-    if tensor.external_data or math.prod(tensor.dims) > _MOST_ELEMENTS_SHOWN:
-        return _array_text(tensor.data_type, tensor.dims)
-    return " ".join(str(numpy_helper.to_array(tensor)).split())
-
-
-def _attribute_lines(node: onnx.NodeProto) -> Iterator[str]:
-    from onnx import helper
-
-    for attribute in node.attribute:
-        if attribute.HasField("t"):
-            yield f"{attribute.name}={_contents(attribute.t)}"
-        elif attribute.HasField("s"):
-            yield f"{attribute.name}={attribute.s.decode(errors='replace')}"
-        elif attribute.HasField("f"):
-            yield f"{attribute.name}={attribute.f:.7g}"
-        elif attribute.type in (attribute.INT, attribute.INTS, attribute.FLOATS, attribute.STRINGS):
-            yield f"{attribute.name}={helper.get_attribute_value(attribute)}"
+    def _exits(self) -> None:
+        """Mark the results that the rest of the graph reads."""
+        outside = [step for step in self._part.outline.steps() if step not in self._part.steps]
+        for value in dict.fromkeys(x for step in outside for x in step.operands):
+            if value.maker and value.maker in self._boxes and not value.is_constant:
+                self._link(value, self._box("elsewhere", self._brief(value.name)))

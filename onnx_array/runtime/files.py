@@ -149,17 +149,17 @@ def _write_durably(path: Path, chunks: Iterable[Any]) -> None:
         os.fsync(file.fileno())
 
 
-def destination(path: Any) -> Path:
-    """Return the file that `path` names, if a model can be put there."""
+def destination(path: Any, what: str = "a model") -> Path:
+    """Return the file that `path` names, if `what` can be put there."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a str or a pathlib.Path, not {type(path).__name__}")
     target = Path(os.path.realpath(path))
     if target.is_dir():
-        raise IsADirectoryError(f"cannot write a model to {os.fspath(path)!r}: it is a folder")
+        raise IsADirectoryError(f"cannot write {what} to {os.fspath(path)!r}: it is a folder")
     if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write a model to {os.fspath(path)!r}: its folder does not exist")
+        raise FileNotFoundError(f"cannot write {what} to {os.fspath(path)!r}: its folder does not exist")
     if target.exists() and not target.is_file():
-        raise ValueError(f"cannot write a model to {os.fspath(path)!r}: it is not a regular file")
+        raise ValueError(f"cannot write {what} to {os.fspath(path)!r}: it is not a regular file")
     return target
 
 
@@ -178,6 +178,12 @@ def replacing(target: Path) -> Iterator[Path]:
             _sync_folder(target.parent)
     for file in outdated:
         file.unlink(missing_ok=True)
+
+
+def write_bytes(target: Path, content: bytes) -> None:
+    """Replace any other kind of file, whole or not at all."""
+    with replacing(target) as staged:
+        _write_durably(staged, [content])
 
 
 def _data_files_of(path: Path) -> list[Path]:

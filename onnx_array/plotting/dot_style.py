@@ -1,0 +1,67 @@
+"""How the boxes of a picture look, and how text gets into them as it is."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+
+from .phrases import printable, shortened
+from .scopes import Step
+
+INK = "#57606a"
+"""The colour of all that is drawn straight on the background."""
+
+_LONGEST_LINE = 60
+PREAMBLE = f"""digraph {{
+graph [fontname="Helvetica", fontsize=10, fontcolor="{INK}", compound=true];
+graph [ranksep=0.25, nodesep=0.25, pad=0.15];
+node [fontname="Helvetica", fontsize=10, fontcolor="#1f2328"];
+node [shape=box, style="rounded,filled", height=0.3, margin="0.12,0.05"];
+edge [fontname="Helvetica", fontsize=8, fontcolor="{INK}", color="{INK}", penwidth=0.8, arrowsize=0.6];"""
+CLUSTER = 'style="rounded,filled"; color="#8c959f"; fillcolor="#8c959f18"; labeljust=l; labelloc=t;'
+BOXES = {
+    "input": 'shape=ellipse, style=filled, margin=0.03, fillcolor="#cfe6fb", color="#4a90cf"',
+    "output": 'shape=ellipse, style=filled, margin=0.03, peripheries=2, fillcolor="#d2f0d9", color="#47a05f"',
+    "initializer": 'shape=note, style=filled, fontsize=9, fillcolor="#f0f1f3", color="#a5acb4"',
+    "elsewhere": 'style="dashed,filled", fontsize=9, fillcolor="#ffffff", color="#8c959f"',
+    "undefined": 'shape=octagon, style=filled, fillcolor="#ffd7d5", color="#cf222e"',
+    "group": 'shape=box3d, style=filled, margin="0.16,0.1", fillcolor="#dcefee", color="#4d9994"',
+    "operator": 'fillcolor="#fff1d6", color="#d4a04a"',
+    "layout": 'fillcolor="#f8f6f1", color="#b8b09c"',
+    "product": 'fillcolor="#ffd9c2", color="#d97d45"',
+    "control": 'fillcolor="#fcdcec", color="#c9699b"',
+    "fused": 'fillcolor="#e8ddfb", color="#8e6ccf"',
+}
+_KINDS = {
+    operator: kind
+    for kind, operators in {
+        "layout": "Cast Concat Constant Expand Flatten Identity Reshape Shape Slice Split Squeeze Transpose "
+        "Unsqueeze",
+        "product": "Attention Conv ConvTranspose Einsum FusedConv FusedGemm FusedMatMul Gemm GRU LSTM MatMul",
+    }.items()
+    for operator in operators.split()
+}
+
+
+def kind_of(step: Step) -> str:
+    if step.computes:
+        return "fused"
+    return "control" if step.bodies or step.function else _KINDS.get(step.node.op_type, "operator")
+
+
+def _literal(line: str) -> str:
+    """Graphviz reads backslashes in every kind of label."""
+    return printable(shortened(line, _LONGEST_LINE)).replace("\\", "\\\\")
+
+
+def plain_label(lines: Sequence[str]) -> str:
+    quoted = (_literal(line).replace('"', '\\"').replace("&", "&amp;") for line in lines)
+    return '"' + "\\n".join(quoted) + '"'
+
+
+def rich_label(lines: Sequence[str]) -> str:
+    """Return a label with its first line in bold."""
+    title, *details = (html.escape(_literal(line)) for line in lines)
+    cells = [f"<b>{title}</b>", *(f'<font point-size="8" color="#424a53">{line}</font>' for line in details)]
+    rows = "".join(f"<tr><td>{cell}</td></tr>" for cell in cells)
+    return f'<<table border="0" cellpadding="0" cellspacing="1">{rows}</table>>'

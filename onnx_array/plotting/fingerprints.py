@@ -1,0 +1,69 @@
+"""What a node does and what a constant holds, whatever they are called and however they are stored."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+from collections.abc import Hashable, Mapping
+
+from onnx import AttributeProto, TensorProto, numpy_helper
+
+from . import inference
+from .phrases import decoded
+from .scopes import Step, Value
+
+
+def of_constant(value: Value) -> Hashable:
+    assert value.tensor is not None
+    return _of_tensor(value.tensor, value.name)
+
+
+def _of_tensor(tensor: TensorProto, name: str = "") -> Hashable:
+    if tensor.data_location == TensorProto.EXTERNAL:  # its data is not read
+        return tensor.data_type, tuple(tensor.dims), name
+    return tensor.data_type, tuple(tensor.dims), hashlib.sha256(_data(tensor)).digest()
+
+
+def _data(tensor: TensorProto) -> bytes:
+    if tensor.HasField("raw_data"):
+        return tensor.raw_data
+    if tensor.data_type != TensorProto.STRING:
+        with contextlib.suppress(ValueError, TypeError, KeyError, IndexError, OverflowError):
+            return numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data
+    return _serialised(tensor)
+
+
+def _serialised(message: TensorProto | AttributeProto) -> bytes:
+    bare = type(message)()
+    bare.CopyFrom(message)
+    bare.ClearField("name")
+    bare.ClearField("doc_string")
+    return bare.SerializeToString(deterministic=True)
+
+
+def of_attributes(step: Step, opsets: Mapping[str, int]) -> dict[str, Hashable]:
+    """Leave out bodies, and defaults, which onnxruntime spells out when it saves a model."""
+    if step.operator == "Constant" and step.results and step.results[0].tensor is not None:
+        return {"value": of_constant(step.results[0])}
+    if not step.node.attribute:
+        return {}
+    defaults = inference.default_attributes(step, opsets)
+    found: dict[str, Hashable] = {}
+    for attribute in step.node.attribute:
+        name = decoded(attribute.name)
+        if attribute.HasField("g") or attribute.graphs:
+            continue
+        content = _of_attribute(attribute)
+        if name not in defaults or content != _of_attribute(defaults[name]):
+            found[name] = content
+    if step.computes:  # its source lines may have moved
+        found |= {"computes": step.operations, "loop": found.pop("key", None)}
+    return found
+
+
+def _of_attribute(attribute: AttributeProto) -> Hashable:
+    if attribute.HasField("t"):
+        return _of_tensor(attribute.t)
+    if attribute.type == AttributeProto.INT and not attribute.ref_attr_name:
+        return attribute.i  # some writers leave a zero out
+    return _serialised(attribute)

@@ -1,0 +1,54 @@
+"""The types that onnxruntime's own operators give. onnx has no rules for them, and saved models no types."""
+
+from __future__ import annotations
+
+import onnx
+from onnx import helper
+
+from .phrases import shape_of, tensor_type
+from .scopes import Step
+
+_LIKE_THE_FIRST_OPERAND = frozenset(
+    [
+        "LayerNormalization",  # which onnxruntime also writes into opsets that lack it
+        "SimplifiedLayerNormalization",
+        *(
+            f"com.microsoft.{name}"
+            for name in "BiasDropout BiasGelu BiasSoftmax FastGelu Gelu Inverse QuickGelu RotaryEmbedding "
+            "SkipLayerNormalization SkipSimplifiedLayerNormalization".split()
+        ),
+    ]
+)
+_SAME_DTYPE = ("com.microsoft.nchwc.", "com.microsoft.Attention", "com.microsoft.MultiHeadAttention")
+_STANDARD_FORMS = {
+    "com.microsoft.FusedConv": ("Conv", 3),
+    "com.microsoft.FusedGemm": ("Gemm", 3),
+    "com.microsoft.FusedMatMul": ("MatMul", 2),
+}
+
+
+def result_type(step: Step) -> onnx.TypeProto | None:
+    """Return the type of the step's first result, if it is one of these operators."""
+    types = [value.type for value in step.operands if value.type]
+    if not types or len(types) != len(step.operands):
+        return None
+    if step.operator in _LIKE_THE_FIRST_OPERAND:
+        return types[0]
+    dtype_alone = tensor_type(types[0].tensor_type.elem_type, None)
+    if step.operator not in _STANDARD_FORMS:
+        return dtype_alone if step.operator.startswith(_SAME_DTYPE) else None
+    op_type, most_inputs = _STANDARD_FORMS[step.operator]
+    if op_type == "MatMul":
+        if "1" in (step.attributes.get("transBatchA"), step.attributes.get("transBatchB")):
+            return dtype_alone
+        flags = (step.attributes.get(name) == "1" for name in ("transA", "transB"))
+        types = [_transposed(type_) if flag else type_ for type_, flag in zip(types, flags)]
+    schema, inputs = onnx.defs.get_schema(op_type), dict(zip("abc"[:most_inputs], types))
+    node = helper.make_node(op_type, list(inputs), ["y"])
+    node.attribute.extend(a for a in step.node.attribute if a.name in schema.attributes)
+    return onnx.shape_inference.infer_node_outputs(schema, node, inputs).get("y")
+
+
+def _transposed(type_: onnx.TypeProto) -> onnx.TypeProto:
+    shape = shape_of(type_)
+    return tensor_type(type_.tensor_type.elem_type, shape and shape[:-2] + shape[-2:][::-1])
