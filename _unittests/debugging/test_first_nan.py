@@ -37,6 +37,13 @@ def after_a_mask(x):
     return a[x > 0] + b[x > 0]
 
 
+def before_a_masked_write(x):
+    logs = np.log(x[x > 0] - 3)  # here
+    y = x.copy()
+    y[x > 0] = logs
+    return y
+
+
 def after_a_repair(x):
     a = np.sqrt(x)
     a[np.isnan(a)] = 0
@@ -206,6 +213,17 @@ def test_the_overflow_behind_a_nan():
     values = ox.intermediates(lambda x: np.exp(x) / np.exp(x).sum(), X * 500)
     assert values.first_nan().op_type == "divide" and "first_inf()" in str(values.first_nan())
     assert values.first_inf().code == "np.exp(x)"
+
+
+def test_in_a_custom_operator_and_an_inlined_model():
+    def root(v):
+        return np.sqrt(v)  # here
+
+    with ox.custom_op("test.debugging", "Root")(root) as operator:
+        assert ox.intermediates(lambda x: operator(x + 0.5) * 2, X).first_nan().line == marked_line(root)
+    model = ox.load_model(ox.export(root, X))
+    assert ox.intermediates(model, X).first_nan().line == marked_line(root)
+    assert ox.intermediates(lambda x: model(x - 1) + 1, X).first_nan().code == "model(x - 1)"
 
 
 def test_a_long_loop():

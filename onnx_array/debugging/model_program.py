@@ -74,11 +74,9 @@ class ModelProgram(Program):
         return run
 
     def constant(self, key: Key) -> Any:
-        if key not in self._initializers:
-            return None  # a sparse one
-        tensor = onnx.TensorProto()
-        tensor.CopyFrom(self._initializers[str(key)])  # reading external data would store it in the model
-        return numpy_helper.to_array(tensor, self._home.folder or "")
+        if key in self._initializers and key not in self._home.weights:
+            return numpy_helper.to_array(self._initializers[str(key)])
+        return self._home.weights.get(str(key))  # None for a sparse one
 
     @functools.cached_property
     def _visible(self) -> frozenset[Key]:
@@ -109,7 +107,7 @@ class ModelProgram(Program):
             arm = "then" if values[node.input[0]] else "else"
             program, captured = self._inner(step, f"{arm}_branch")
             results = _names(attributes[f"{arm}_branch"].output)
-            return Body(program, 1, captured, _pairs(results, node.output), arm)
+            return Body(program, 1, captured, _pairs(results, node.output), f"the {arm} branch")
         if node.op_type == "Loop":
             return self._loop(step, attributes["body"], values)
         is_batched = any(x.domain in ("", "ai.onnx") and x.version < 9 for x in self._model.opset_import)

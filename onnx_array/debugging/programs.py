@@ -39,8 +39,8 @@ class Step:
     node: Any
     name: str
     op_type: str
-    inputs: Sequence[Key]
-    outputs: Sequence[Key]
+    inputs: Sequence[Any]
+    outputs: Sequence[Any]
     flow: Flow
     moved: Sequence[int] = ()
     """The positions of the operands whose elements a moving step copies."""
@@ -79,8 +79,8 @@ class Body:
     """For the body's inputs, the outer value that each has at the first step."""
     results: Sequence[tuple[Key, Key]]
     """Pairs of an output of the last step and the outer value that it becomes."""
-    branch: str = ""
-    """Which arm it is. Empty for a loop."""
+    part: str = ""
+    """As in "the true branch". Empty for a loop."""
     carried: Mapping[Key, Key] = dataclasses.field(default_factory=dict)
     """For the body's inputs, the output of the step before that each then has."""
     rows: Sequence[Along] = ()
@@ -111,7 +111,7 @@ class Body:
             feed = feed | {inner: outputs[key] for inner, key in self.carried.items()}
 
     def place(self, step: Step, number: int) -> str:
-        return f"{f'the {self.branch} branch' if self.branch else f'step {number}'} of {step.name}"
+        return f"{self.part or f'step {number}'} of {step.name}"
 
 
 class Program(abc.ABC):

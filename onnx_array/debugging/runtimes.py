@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime as ort
-from onnx import TensorProto, external_data_helper, helper
+from onnx import TensorProto, helper
 
+from .. import settings
 from ..errors import located
 from ..lowering.protos import graphs_in
+from ..runtime import files
 from ..runtime.interrupts import stoppable
 from ..runtime.placement import ON_CPU, Placement
-from ..runtime.plain import UNSAFE_PASSES, quiet_options
-from ..runtime.session import Session
+from ..runtime.plain import quiet_options
+from ..runtime.session import Session, _referring_to_memory
 
 Run = Callable[[Mapping[str, Any]], Sequence[Any]]
 
@@ -36,10 +38,10 @@ _NUMPYS_OWN = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 fl
 class Home:
     """What a model needs around it to run."""
 
-    folder: str | None = None
-    """Where its external weights are."""
-    session: Session | None = None
-    """Its live session, whose options may name libraries of operators."""
+    weights: files.Weights = dataclasses.field(default_factory=dict)
+    libraries: Sequence[str] = ()
+    placement: Placement = ON_CPU
+    """Where it runs when it is called."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -79,7 +81,7 @@ class Runtime:
     def runner(self, model: onnx.ModelProto, extra: Sequence[str], home: Home, is_body: bool) -> Run:
         """Return a function that gives the model's outputs, and then the `extra` values."""
         if self.start is not None:
-            run = self._in_users_terms(self.start, "load")(_with_weights(_exposing(model, extra), home))
+            run = self._in_users_terms(self.start, "load")(files.embed(_exposing(model, extra), home.weights))
         else:
             run = self._in_users_terms(self._onnxruntime, "load")(model, extra, home, is_body)
         return self._in_users_terms(lambda feed: self._checked(run(feed), model, extra), "run")
@@ -122,31 +124,19 @@ class Runtime:
         return lambda feed: [y.astype(narrow[i]) if i in narrow else y for i, y in enumerate(run(feed))]
 
     def _session(self, model: onnx.ModelProto, home: Home) -> ort.InferenceSession:
-        def configure(options: ort.SessionOptions) -> None:
-            options.enable_profiling, options.optimized_model_filepath = (
-                False,
-                "",
-            )  # leave the user's files be
-            if self is not LIVE:
-                options.graph_optimization_level = ort.GraphOptimizationLevel.__members__[self.level]
-
-        if self in (LIVE, UNOPTIMISED) and home.session is not None:
-            return home.session.restarted(configure, model)
-        options = quiet_options() if home.session is None else home.session._options()
-        configure(options)
-        if home.folder is not None:
-            options.add_session_config_entry(
-                "session.model_external_initializers_file_folder_path", home.folder
-            )
+        if self is LIVE:
+            return Session(
+                model, home.placement, weights=home.weights, libraries=home.libraries
+            ).inference_session
+        options = quiet_options(home.libraries)
+        options.graph_optimization_level = ort.GraphOptimizationLevel.__members__[self.level]
+        options.intra_op_num_threads = settings.current().threads
+        weights = _referring_to_memory(model, home.weights)
+        options.add_external_initializers(list(weights), list(weights.values()))
         providers = self.placement.providers
         chosen = [dict(self.placement.provider_options.get(name, {})) for name in providers]
         session = ort.InferenceSession(
-            model.SerializeToString(),
-            options,
-            providers,
-            chosen,
-            enable_fallback=0,
-            disabled_optimizers=set(UNSAFE_PASSES if self is LIVE else ()),
+            model.SerializeToString(), options, providers, chosen, enable_fallback=0
         )
         if providers[0] not in session.get_providers():
             raise RuntimeError(f"{providers[0]} could not start")
@@ -216,9 +206,3 @@ def _rename_output(model: onnx.ModelProto, index: int, op_type: str, **attribute
     output.CopyFrom(onnx.ValueInfoProto(name=name))
     if all(opset.domain not in ("", "ai.onnx") for opset in model.opset_import):
         model.opset_import.add(domain="", version=21)
-
-
-def _with_weights(model: onnx.ModelProto, home: Home) -> onnx.ModelProto:
-    if home.folder is not None:
-        external_data_helper.load_external_data_for_model(model, home.folder)
-    return model

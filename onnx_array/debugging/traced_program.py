@@ -129,7 +129,7 @@ class TracedProgram(Program):
         op_type = (
             _REDUCTIONS[node.params["combine"]] if node.op == "reduce" else _BODIES.get(node.op, node.op)
         )
-        op_type = getattr(node.params.get("routine"), "name", op_type)
+        op_type = getattr(node.params.get("routine"), "name", str(node.params.get("operator", op_type)))
         source, code = location.brief() if location else "", expression.text if expression else ""
         name = (
             f"the {'cond' if node.op == 'branch' else 'loop'} at {source}" if node.op in _BODIES else op_type
@@ -162,7 +162,8 @@ class TracedProgram(Program):
         count = len(set(self.outputs).intersection(graph.outputs))
         model.graph.value_info.extend(model.graph.output[count:])
         del model.graph.output[count:]
-        run = runtime.runner(model, outputs[count:], Home(), self.is_body)
+        libraries = list({x: None for node in graph.nested_nodes() for x in node.params.get("libraries", ())})
+        run = runtime.runner(model, outputs[count:], Home(libraries=libraries), self.is_body)
 
         def with_complex(arrays: Sequence[np.ndarray]) -> list[Any]:
             results = run(
@@ -188,15 +189,25 @@ class TracedProgram(Program):
         return None if has_sizes or evaluate is None else [evaluate(*operands, **node.params)]
 
     def body(self, step: Step, values: Values) -> Body | None:
+        if step.node.op == "call":  # its body learns its sizes from its inputs
+            program = self._inner(step.node.params["body"], {})
+            given = [(program.outputs[y.params["index"]], y) for y in step.outputs if y.op == "result_of"]
+            return Body(program, 1, dict(zip(program.inputs, step.node.inputs)), given, "the body")
         node, known = step.node, {symbol: int(values[x]) for symbol, x in _outer_sizes(step.node).items()}
         is_other = node.op == "branch" and not values[node.inputs[0]]
         program = self._inner(node.params["otherwise" if is_other else "body"], known)
         inner, outputs = list(program.inputs), program.outputs
         carried = node.params.get("carried", len(outputs))
-        results = [(outputs[y.params["index"]], y) for y in step.outputs]  # type: ignore[attr-defined]
-        final = [pair for pair in results if pair[1].params["index"] < carried]  # type: ignore[attr-defined]
+        results = [(outputs[y.params["index"]], y) for y in step.outputs]
+        final = [pair for pair in results if pair[1].params["index"] < carried]
         if node.op == "branch":
-            return Body(program, 1, dict(zip(inner, node.inputs[1:])), final, "false" if is_other else "true")
+            return Body(
+                program,
+                1,
+                dict(zip(inner, node.inputs[1:])),
+                final,
+                f"the {str(not is_other).lower()} branch",
+            )
         if node.op == "loop":
             most_steps, initial = None if values[node.inputs[0]] else 0, dict(zip(inner, node.inputs[1:]))
             state = dict(zip(inner[:carried], outputs))
@@ -236,7 +247,7 @@ def _outer_sizes(node: Node) -> dict[sizes.Symbol, Node]:
 
 
 def _flow(node: Node) -> Flow:
-    if node.op in _BODIES:
+    if node.op in (*_BODIES, "call"):
         return Flow.CONTROL
     if node.op == "isnan" or (node.op == "equal" and node.inputs[0] is node.inputs[1]):
         return Flow.BLIND
