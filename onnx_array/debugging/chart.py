@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import html
 import os
-import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import located
+from ..runtime import files
 from .tables import BAR_COLOUR, duration, shortened
 
 _ROW, _CHARACTER, _LONGEST_BAR, _GAP = 22, 7.3, 320, 8  # pixels
@@ -26,7 +26,7 @@ class Chart:
         """Write the chart to an SVG file."""
         if Path(path).suffix.lower() != ".svg":
             raise located(ValueError(f"a chart is saved as SVG, so {os.fspath(path)!r} must end in .svg"))
-        write_text(path, [self.svg])
+        write_text(path, self.svg, "a chart")
 
     def _repr_html_(self) -> str:
         return self.svg  # as an image it could not see the notebook's theme
@@ -60,14 +60,9 @@ def _text(x: int, row: int, text: str, attributes: str = "") -> str:
     return f'<text x="{x}" y="{row * _ROW + 17}" {attributes}>{html.escape(text)}</text>'
 
 
-def write_text(path: str | os.PathLike[str], parts: Iterable[str]) -> None:
+def write_text(path: str | os.PathLike[str], text: str, what: str) -> None:
     """Replace the file whole, or not at all."""
-    target = Path(os.path.realpath(path))
-    if not target.parent.is_dir():
-        raise located(FileNotFoundError(f"cannot write {os.fspath(path)!r}: its folder does not exist"))
-    if target.exists() and not target.is_file():
-        raise located(ValueError(f"cannot write {os.fspath(path)!r}: it is not a regular file"))
-    with tempfile.TemporaryDirectory(".tmp", ".onnx_array.", target.parent) as folder:
-        with open(draft := Path(folder, target.name), "w", encoding="utf-8") as file:
-            file.writelines(parts)
-        os.replace(draft, target)
+    try:
+        files.write_bytes(files.destination(path, what), text.encode())
+    except (OSError, TypeError, ValueError) as error:
+        raise located(error) from None

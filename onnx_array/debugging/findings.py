@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import html
 import re
 from typing import Any
 
@@ -45,9 +44,6 @@ class Finding:
 
     def __repr__(self) -> str:
         return self.message
-
-    def _repr_html_(self) -> str:
-        return f'<pre style="white-space:pre-wrap;word-break:normal">{html.escape(self.message)}</pre>'
 
 
 def of_culprit(culprit: Culprit, what: str, remark: str = "") -> Finding:

@@ -15,7 +15,7 @@ from ..errors import located
 from . import events, subjects
 from .chart import Chart, write_text
 from .provenance import Origin, Provenance
-from .tables import Share, Table, counted, duration
+from .tables import Cell, Share, Table, counted, duration
 
 _VIEWS = {
     "node": "node", "nodes": "node",
@@ -23,7 +23,7 @@ _VIEWS = {
     "line": "line", "lines": "line", "source": "line",
 }  # fmt: skip
 _NO_LINE = "(no line)"
-_SUMMARY_ROWS = 8
+_SUMMARY_ROWS, _MOST_LINES = 8, 4
 
 
 def profile(source: Any, /, *args: Any, repeat: int | None = None, warmup: int = 1, **kwargs: Any) -> Profile:
@@ -89,7 +89,7 @@ class Profile:
     def chart(self, by: str = "operator", top: int | None = 15) -> Chart:
         """Return a bar chart of the `top` slowest rows, by "node", "operator" or "line"."""
         by, rows, _ = self._slowest(by, top)
-        labels = [f"{row.name}  {row.code}".strip() if by == "line" else row.name for row in rows]
+        labels = [_with_code(row) if by == "line" else row.name for row in rows]
         return Chart(f"Time by {by}", [(label, row.seconds, row.share) for label, row in zip(labels, rows)])
 
     def chrome_trace(self) -> dict[str, Any]:
@@ -98,8 +98,7 @@ class Profile:
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
         """Write `chrome_trace()` to a JSON file."""
-        lines = (("," if i else "") + json.dumps(x) + "\n" for i, x in enumerate(self._trace_events()))
-        write_text(path, itertools.chain(['{"traceEvents": [\n'], lines, ["]}\n"]))
+        write_text(path, json.dumps(self.chrome_trace()), "a trace")
 
     def _trace_events(self) -> Iterator[dict[str, Any]]:
         def span(name: str, category: str, timed: events.Run | events.Event, **args: str) -> dict[str, Any]:
@@ -127,11 +126,7 @@ class Profile:
         details = {"node": ["op_type", "source", "computes"], "operator": [], "line": ["code"]}[by]
         if len({row.provider for row in self.by_node}) > 1:
             details.append("provider")
-        cells: list[list[Any]] = [
-            [row.name, duration(row.seconds), Share(row.share), f"{row.calls:,}"]
-            + [getattr(row, detail) for detail in details]
-            for row in rows
-        ]
+        cells = [line for row in rows for line in _cells(row, details)]
         footer = (
             f"and {len(rest):,} more, {duration(sum(row.seconds for row in rest))} in all" if rest else ""
         )
@@ -143,7 +138,7 @@ class Profile:
         tables = [self._table(by, _SUMMARY_ROWS) for by in ("line" if has_lines else "node", "operator")]
         title = (
             f"{duration(self.node_seconds)} in {counted(len(self.by_node), 'node')}, "
-            f"{duration(self.seconds)} with the profiler's own work (median of {counted(self.runs, 'run')})"
+            f"{duration(self.seconds)} a run under the profiler (median of {counted(self.runs, 'run')})"
         )
         return [dataclasses.replace(tables[0], title=title), tables[1]]
 
@@ -152,6 +147,19 @@ class Profile:
 
     def _repr_html_(self) -> str:
         return '<div style="height:8px"></div>'.join(table.html() for table in self._summary())
+
+
+def _with_code(row: Row) -> str:
+    return f"{row.name}: {row.code}" if row.code and "\n" not in row.code else row.name
+
+
+def _cells(row: Row, details: list[str]) -> Iterator[list[Cell]]:
+    """Yield the row, and one more for each further line of its code."""
+    first, *others = row.code.splitlines() if "code" in details and row.code else [""]
+    figures: list[Cell] = [row.name, duration(row.seconds), Share(row.share), f"{row.calls:,}"]
+    yield figures + [first if detail == "code" else getattr(row, detail) for detail in details]
+    for line in others if len(others) <= _MOST_LINES else [*others[: _MOST_LINES - 1], "..."]:
+        yield [""] * len(figures) + [line if detail == "code" else "" for detail in details]
 
 
 def _node_rows(runs: Sequence[events.Run], provenance: Provenance) -> list[Row]:

@@ -72,7 +72,7 @@ class Provenance:
         sources = {source for _, _, source in work if _OURS.fullmatch(source)} or {source_of(node)} - {""}
         lines = sorted((match[1], int(match[2])) for match in map(_OURS.fullmatch, sources) if match)
         known = (self._locations.get(f"{file}{line}") for file, line in lines)
-        code = "; ".join(filter(None, (x and linecache.getline(x.file, x.line).strip() for x in known)))
+        code = "\n".join(filter(None, (x and linecache.getline(x.file, x.line).strip() for x in known)))
         return Origin(_as_ranges(lines), code, ", ".join(dict.fromkeys(name for name, _, _ in work)))
 
 

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from typing import Any
 
 BAR_COLOUR = "#4a90d9"  # stands out on white and on black
-_WIDEST_CELL = 60
+_WIDEST_CELL, _WIDEST_UNWRAPPED_CELL, _WIDEST_WRAPPED_CELL = 72, 24, 200
 _BAR_CHARACTERS, _BAR_PIXELS = 12, 90
-_CELL = "padding:2px 8px;border:none;white-space:pre;text-align:"
+_CELL = "padding:2px 8px;border:none;vertical-align:top;white-space:pre;text-align:"
 _CODE_FONT = "font-family:var(--jp-code-font-family,monospace)"
 
 
@@ -114,9 +114,9 @@ def _cell_html(cell: Cell) -> str:
         size = f"width:{cell.fraction * _BAR_PIXELS:.0f}px;height:0.8em"
         bar = f'<span style="display:inline-block;{size};background-color:{BAR_COLOUR}"></span>'
         return f"{cell.fraction:4.0%} {bar}"
-    shown = shortened(cell)
-    text = html.escape(shown)
-    return text if shown == cell else f'<span title="{html.escape(cell)}">{text}</span>'
+    text = html.escape(shortened(cell, _WIDEST_WRAPPED_CELL))
+    wrapping = "white-space:pre-wrap;overflow-wrap:anywhere;min-width:20ch"
+    return text if len(cell) <= _WIDEST_UNWRAPPED_CELL else f'<div style="{wrapping}">{text}</div>'
 
 
 def _caption(text: str) -> str:
