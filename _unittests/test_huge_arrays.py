@@ -64,6 +64,7 @@ CASES = {
     "take along": lambda x: np.take_along_axis(x, FAR, 0),
     "tail": lambda x: x[2**31 - 5 :] + 1,
     "head": lambda x: x[: 2**31 - 1].copy(),
+    "computed head": lambda x: x[: len(x) // 2 + (2**31 - 1 - COUNT // 2)].copy(),
     "shifted": lambda x: x[1:].copy(),
     "strided": lambda x: x[1::2].copy(),
     "reversed": lambda x: x[::-1].copy(),

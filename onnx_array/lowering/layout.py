@@ -10,7 +10,7 @@ from .builder import Builder, emits
 from .checks import END_OF_AXIS
 from .reductions import emit_reduce
 
-_BEFORE_AXIS = -(2**63)
+_BEFORE_AXIS, _INT32_MAX = -(2**63), 2**31 - 1
 _SCATTER_REDUCTIONS = {"add": "add", "multiply": "mul", "maximum": "max", "minimum": "min"}
 
 
@@ -100,7 +100,21 @@ def _slice(b: Builder, node: Node, x: str) -> str:
     spans = [_slice_bounds(starts[a], steps[a], node.shape[a], node.inputs[0].shape[a]) for a in axes]
     first, last = zip(*spans)
     strides = [b.constant([steps[a] for a in axes])] if any(step != 1 for step in steps) else []
-    return b.op("Slice", x, b.shape(first), b.shape(last), b.constant(axes), *strides)
+    ends = _slice_ends(b, last, [node.inputs[0].shape[axis] for axis in axes])
+    return b.op("Slice", x, b.shape(first), ends, b.constant(axes), *strides)
+
+
+def _slice_ends(b: Builder, ends: Shape, lengths: list[Size]) -> str:
+    """Slice takes an end of 2**31 - 1 for that of the axis, so one that may be that counts from the back."""
+    from_back = [
+        sizes.bounds(end)[0] <= _INT32_MAX <= sizes.bounds(end)[1] and sizes.bounds(length)[1] > _INT32_MAX
+        for end, length in zip(ends, lengths)
+    ]
+    given = b.shape(tuple(end - length * flag for end, length, flag in zip(ends, lengths, from_back)))
+    if not any(from_back):
+        return given
+    is_inside = b.op("Less", given, b.constant([0 if flag else END_OF_AXIS for flag in from_back]))
+    return b.op("Where", is_inside, given, b.constant([END_OF_AXIS] * len(ends)))
 
 
 @emits("concat")
