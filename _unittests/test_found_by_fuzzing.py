@@ -1,6 +1,7 @@
 """The smallest case of each kind of mismatch that random programs have found."""
 
 import numpy as np
+import pytest
 from paths import check
 
 
@@ -11,3 +12,9 @@ def test_a_loop_whose_first_operand_is_float16_is_not_widened_by_onnxruntime():
         return v
 
     check(program, np.array([-2, 3], "f2"), ulps=0)
+
+
+@pytest.mark.parametrize("change", ["xp.reshape(s, ())", "xp.copy(s)", "s.copy()", "xp.roll(s, 1)"])
+def test_a_result_is_a_scalar_only_where_numpys_is(change):
+    """The square of a bool has another dtype if that is a scalar."""
+    check(lambda xp, x: eval(change, {"xp": xp, "s": x[0]}) ** 2, np.array([True]))

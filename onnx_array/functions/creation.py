@@ -30,7 +30,13 @@ _ANY_ORDER = ("C", "F", "K", "A", None)
 
 @view_function
 def copy(x: Array, /, order: str = "K", subok: bool = False) -> Tensor:
-    """A copy of `x`."""
+    """A copy of `x`. That of a scalar is an array, which can be written into."""
+    return own_copy(x[...] if x._is_scalar else x, order)
+
+
+@view_function
+def own_copy(x: Array, /, order: str = "K") -> Tensor:
+    """The method `copy`, which leaves a scalar one."""
     require_c_order(order, _ANY_ORDER)
     if type(x) is DeviceTensor:
         return tensor_of(duplicate(x._data), x._is_scalar)

@@ -67,6 +67,8 @@ def reshape(x: Array, /, shape: Any, order: str = "C", *, copy: bool | None = No
         return transpose(reshape(transpose(x), as_sequence(shape)[::-1], copy=copy))
     require_c_order(order)
     step = Reshape(to_shape(_resolved(shape, x.size)))
+    if x._is_scalar and not step.shape:
+        return x
     if copy is False and isinstance(x, EagerTensor):
         x.numpy().reshape(tuple(map(sizes.estimate, step.shape)), copy=False)
     return (x.copy("C") if copy else x)._view(step)
@@ -218,7 +220,7 @@ def stack(
     return concat([expand_dims(x, axis) for x in arrays], axis, dtype=dtype, casting=casting)
 
 
-@array_function
+@array_function(scalar=False)
 def roll(x: Array, /, shift: Nested, axis: Axes = None) -> Tensor:
     """Shift elements along axes; those that fall off one end come back at the other."""
     if axis is None:

@@ -12,7 +12,7 @@ from ..tensors.promotion import WEAK_TYPES
 from . import elementwise as ew
 from . import indexing, manipulation, products
 from .choosing import compress
-from .creation import asarray, copy
+from .creation import asarray, own_copy
 from .definition import Function
 from .editing import resize
 from .ordering import partition
@@ -161,8 +161,8 @@ def bind(functions: Mapping[str, Callable[..., Any]]) -> None:
         "__setitem__": indexing.setitem,
         "__contains__": lambda self, value: bool((self == value).any()),
         "__round__": _round,
-        "__copy__": lambda self: copy(self),
-        "__deepcopy__": lambda self, memo: copy(self),
+        "__copy__": lambda self: own_copy(self),
+        "__deepcopy__": lambda self, memo: own_copy(self),
         "T": property(manipulation.transpose),
         "mT": property(manipulation.matrix_transpose),
         "real": _assignable(ew.real),
@@ -170,7 +170,7 @@ def bind(functions: Mapping[str, Callable[..., Any]]) -> None:
         "flat": property(_FlatView, lambda self, value: _FlatView(self).__setitem__(..., value)),
         "reshape": _spread(manipulation.reshape),
         "transpose": _spread(manipulation.transpose),
-        "copy": lambda self, order="C": copy(self, order),
+        "copy": lambda self, order="C": own_copy(self, order),
         "flatten": lambda self, order="C": manipulation.reshape(self, -1, order, copy=True),
         "fill": lambda self, value: indexing.setitem(self, ..., value),
         "sort": _in_place_method(sort),
