@@ -9,7 +9,7 @@ from sphinx.util.docutils import SphinxDirective
 
 from onnx_array import functions
 
-MODULES = ("onnx_array", "onnx_array.fft", "onnx_array.linalg", "onnx_array.special")
+MODULES = ("onnx_array", "onnx_array.fft", "onnx_array.linalg", "onnx_array.profiling", "onnx_array.special")
 
 
 def signature(function):
