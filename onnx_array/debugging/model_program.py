@@ -156,22 +156,33 @@ class ModelProgram(Program):
         )
 
     def _inner(self, step: Step, attribute: str) -> tuple[ModelProgram, dict[Key, Key]]:
-        """Return a body as a model of its own, and the outer values that it then takes as inputs."""
+        """Return a body as a program, and the outer values that it takes as inputs."""
         if (step, attribute) not in self._bodies:
             graph = next(a.g for a in step.node.attribute if a.name == attribute)
-            outer = list(_captured(graph))
-            weights = [name for name in outer if name in self._initializers and name not in self.inputs]
-            captured = [name for name in outer if name not in weights]
-            model = helper.make_model(
-                graph, opset_imports=self._model.opset_import, ir_version=max(self._model.ir_version, 4)
-            )
-            del model.graph.output[:], model.graph.value_info[:]
-            model.graph.initializer.extend(self._initializers[name] for name in weights)
-            model.graph.input.extend(_untyped(captured))
-            model.graph.output.extend(_untyped(dict.fromkeys(_names(graph.output))))
-            program = ModelProgram(model, self._home, _names(model.graph.input), is_body=True)
-            self._bodies[step, attribute] = program, dict(zip(captured, captured))
+            model = self._standing_alone(graph)
+            inputs = _names(model.graph.input)
+            captured: dict[Key, Key] = {name: name for name in inputs[len(graph.input) :]}
+            self._bodies[step, attribute] = ModelProgram(model, self._home, inputs, is_body=True), captured
         return self._bodies[step, attribute]
+
+    def _standing_alone(self, body: onnx.GraphProto) -> onnx.ModelProto:
+        """Outer constants stay constants, as shape inference and the optimisers read them."""
+        outer, version = self._model.graph, max(self._model.ir_version, 4)
+        model = helper.make_model(body, opset_imports=self._model.opset_import, ir_version=version)
+        graph = model.graph
+        constants = {node.output[0]: node for node in outer.node if node.op_type == "Constant"}
+        declared = {value.name: value for value in (*outer.input, *outer.value_info)}
+        del graph.node[:], graph.output[:]
+        for name in _captured(body):
+            if name in constants:
+                graph.node.append(constants[name])
+            elif name in self._initializers and name not in self.inputs:
+                graph.initializer.append(self._initializers[name])
+            else:
+                graph.input.append(declared.get(name) or onnx.ValueInfoProto(name=name))
+        graph.node.extend(body.node)
+        graph.output.extend(_untyped(dict.fromkeys(_names(body.output))))
+        return model
 
 
 def _step(node: onnx.NodeProto) -> Step:
