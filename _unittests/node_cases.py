@@ -11,9 +11,9 @@ import warnings
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+from small_models import assert_same, open_specs, run
 
 import onnx_array as ox
 from onnx_array.graph.node import DTYPES
@@ -34,30 +34,11 @@ def plain(value):
     return np.asarray(value) if isinstance(value, np.generic) else value
 
 
-def run(model, inputs):
-    options = ort.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    session = ort.InferenceSession(model.SerializeToString(), options)
-    return session.run(None, {x.name: value for x, value in zip(session.get_inputs(), inputs)})
-
-
-def assert_same(got, expected):
-    if isinstance(expected, list):
-        assert len(got) == len(expected)
-        for pair in zip(got, expected):
-            assert_same(*pair)
-    elif isinstance(expected, np.ndarray) and expected.dtype.kind == "f":
-        tolerance = 8 * np.finfo(expected.dtype).eps
-        np.testing.assert_allclose(got, expected, tolerance, tolerance, strict=True)
-    else:
-        np.testing.assert_array_equal(got, expected, strict=True)
-
-
 def check(case):
     """Compare every way to run a case's model. Return the hardest way that applies to it."""
     inputs = list(map(plain, case.data_sets[0][0]))
     try:
-        expected = run(case.model, inputs)
+        expected = run(case.model, *inputs)
     except Exception:
         return "not run by onnxruntime"
     if RANDOM.search(case.name):
@@ -81,17 +62,16 @@ def check(case):
         return "direct, in another shape than the standard's"
     expected += [np.zeros(y.shape, bool) for y in expected]
     assert_same(ox.jit(with_shapes)(*inputs), expected)
-    specs = [ox.Spec([None] * x.ndim, x.dtype) for x in inputs]
-    exported = ox.export(with_shapes, *specs)
+    exported = ox.export(with_shapes, *open_specs(inputs))
     onnx.checker.check_model(exported, full_check=True)
-    assert_same(run(exported, inputs), expected)
+    assert_same(run(exported, *inputs), expected)
     for opset in (17, 24):
         try:
             exported = ox.export(with_shapes, *inputs, opset=opset, verify=False)
         except ValueError as error:
             assert opset < case.model.opset_import[0].version and f"{opset}" in str(error)
         else:
-            assert_same(run(exported, inputs), expected)
+            assert_same(run(exported, *inputs), expected)
     return "inlined"
 
 

@@ -10,19 +10,24 @@ from onnx import helper, numpy_helper
 
 from ..errors import located
 from ..graph.facts import Failure
-from ..graph.node import Node
+from ..graph.node import FLOAT16, Node
 from .builder import Builder, ModelParts, emits
 from .checks import Check, checked, failure_named
 from .fragments import Fragment
 from .model import graph_proto, imports_for
 from .operations import Operation, Subgraph
 from .opsets import Unconvertible, converted
+from .protos import sizes_in
 
 
 @emits("result_of")
 def _result_of(b: Builder, node: Node, results: Sequence[str]) -> str:
     name = results[node.params["index"]]
-    if b.model.style.portable or node.inputs[0].op != "foreign":
+    if node.inputs[0].op != "foreign":
+        return name
+    if node.dtype == FLOAT16 and b.strict:
+        name = _rounded(b, name)
+    if b.model.style.portable:
         return name
     # A few kernels disagree with their own inference. Unlike a test of the shape, this is not folded away.
     message = f"a result of {node.inputs[0].params['fragment'].label} does not have the shape inferred for it"
@@ -37,11 +42,14 @@ def _size_of(b: Builder, node: Node, results: Sequence[str]) -> str:
 
 @emits("foreign")
 def _foreign(b: Builder, node: Node, *operands: str) -> Sequence[str]:
+    original, given = node.params["fragment"], dict(zip(node.params["inputs"], node.inputs))
     try:
-        fragment = converted(node.params["fragment"], b.model.opsets)
+        is_newer = original.opsets[""] > b.model.opset  # then a constant operand may become an attribute
+        fragment = converted(original.with_constants(given) if is_newer else original, b.model.opsets)
     except Unconvertible as error:
         raise located(ValueError(str(error)), node.source) from None
-    copy = _Copy(b, fragment, dict(zip(node.params["inputs"], operands)))
+    inputs = {own: _handed_over(b, name, given[own], original, own) for own, name in zip(given, operands)}
+    copy = _Copy(b, fragment, inputs)
     b.operations += map(copy.operation, fragment.scope.operations)
     results = [copy.name(name) for name, _ in fragment.scope.outputs]
     for index, type_, failure in node.params["doubted_ranks"]:
@@ -49,6 +57,29 @@ def _foreign(b: Builder, node: Node, *operands: str) -> Sequence[str]:
         check = Check(b.op("Equal", rank, b.constant(len(type_.shape))), failure)
         results[index] = checked(b, results[index], type_, [check])
     return results
+
+
+def _handed_over(b: Builder, name: str, operand: Node, fragment: Fragment, own: str) -> str:
+    """Return the value `name`, as the input `own` of `fragment` is to see it."""
+    if operand.dtype == FLOAT16 and operand.inputs and b.strict:
+        name = _rounded(b, name)
+    declared = sizes_in(fragment.declared(own)) or (None,) * operand.ndim
+    knows_more = any(isinstance(a, int) and not isinstance(d, int) for a, d in zip(operand.shape, declared))
+    if "If" not in fragment.operators or not knows_more or operand.value is not None:
+        return name
+    # A branch for other sizes would fail shape inference, so hide them behind a Size, which is never folded.
+    shape = b.op("Max", b.op("Shape", name), b.op("Neg", b.op("Size", name)))
+    hidden = b.op("Reshape", name, shape, allowzero=1)
+    b.model.loose_types[hidden] = helper.make_tensor_type_proto(
+        helper.np_dtype_to_tensor_dtype(operand.dtype), [s if isinstance(s, int) else None for s in declared]
+    )
+    return hidden
+
+
+def _rounded(b: Builder, name: str) -> str:
+    """onnxruntime computes float16 in float32, and rounds only where two nodes in a row need not."""
+    axes = b.constant([0])
+    return b.op("Squeeze", b.op("Unsqueeze", name, axes), axes)
 
 
 class _Copy:

@@ -53,6 +53,12 @@ class Fragment:
     def has_loops(self) -> bool:
         return not self.operators.isdisjoint(["Loop", "Scan"])
 
+    def with_constants(self, operands: Mapping[str, Node]) -> Fragment:
+        """Return a copy that has as constants the inputs whose operands are."""
+        known = {name: node for name, node in operands.items() if node.value is not None}
+        scope = dataclasses.replace(self.scope, inputs=[x for x in self.scope.inputs if x[0] not in known])
+        return Fragment(self.label, scope, self.constants | known, self.types, self.opsets)
+
     def outline(
         self, inputs: Mapping[str, ValueType], values: Mapping[str, np.ndarray]
     ) -> tuple[onnx.ModelProto, dict[str, np.ndarray]]:

@@ -123,9 +123,10 @@ class _Conversion:
         return self._before[-1].outputs[0]
 
     def after(self, operation: Operation, op_type: str, *inputs: str, **attributes: Any) -> None:
-        """Pass the only result of `operation` through one more node."""
-        results, operation.outputs = operation.outputs, (self.namer(operation.op_type.lower()),)
-        self._after.append(Operation(op_type, (*operation.outputs, *inputs), results, attributes))
+        """Pass the last result of `operation` through one more node."""
+        *others, result = operation.outputs
+        operation.outputs = *others, self.namer(operation.op_type.lower())
+        self._after.insert(0, Operation(op_type, (operation.outputs[-1], *inputs), (result,), attributes))
 
     def type_of(self, name: str) -> onnx.TypeProto:
         return self._types.get(name, onnx.TypeProto())
@@ -242,6 +243,19 @@ def _refuse_training(c: _Conversion, operation: Operation) -> None:
     if len(operation.results) > 1:
         raise Unconvertible("its outputs for training mean something else there")
     operation.outputs = operation.outputs[:1]
+
+
+@_rule(_UP, 10, "Dropout")
+def _keep_mask_dtype(c: _Conversion, operation: Operation) -> None:
+    if any(operation.outputs[1:]):
+        c.after(operation, "CastLike", operation.inputs[0])
+
+
+@_rule(_UP, 12, "Dropout")
+def _keep_mask_empty(c: _Conversion, operation: Operation) -> None:
+    """The standard used to leave the mask open, and onnxruntime makes it all false."""
+    if any(operation.outputs[1:]):
+        c.after(operation, "And", c.constant(False, bool))
 
 
 @_rule(_UP, 9, "Scan")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from ..runtime.intake import Libraries, library_paths
 from ..tensors import Tensor
 from ..tensors.promotion import to_node
 from ..tensors.scope import current_scope
+from . import pickling
 from .bodies import record_body
 from .inference import Inferred
 from .inlining import record
@@ -27,7 +29,6 @@ from .jit import JitFunction
 from .operator_schemas import attribute
 from .operators import fragment_in, node_model
 from .rules import Rule
-from .user_code import is_found_by_name
 
 _KINDS = {"b": "INT", "i": "INT", "u": "INT", "f": "FLOAT", "U": "STRING", "S": "STRING"}
 _ANNOTATIONS = {"bool": False, "int": 0, "float": 0.0, "str": ""}
@@ -150,11 +151,16 @@ class CustomOperator:
         results = record(fragment, operands, self._libraries, proved, claimed, labels)
         return results[0] if len(results) == 1 else tuple(results)
 
-    def __reduce__(self) -> Any:
-        """Pickle by name where that finds this object, as for a decorated function, and else by parts."""
-        if is_found_by_name(self):
-            return vars(self)["__qualname__"]
-        return CustomOperator, (self.__wrapped__, self._operator, self._infer, self._libraries)
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Pickle by name where a plain function would be, and else by parts."""
+        module, name = self.__module__, getattr(self, "__qualname__", "")
+        is_by_value = pickling.is_by_value(sys._getframe(1))
+        if pickling.named(module, name) is self and not (is_by_value and module == "__main__"):
+            return name
+        function, infer = (
+            f if is_by_value or f is None else pickling.Packed(f) for f in (self.__wrapped__, self._infer)
+        )
+        return CustomOperator, (function, self._operator, infer, self._libraries)
 
     def __repr__(self) -> str:
         return f"<custom operator {self._operator}{self._signature}>"

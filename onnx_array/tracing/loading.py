@@ -30,6 +30,8 @@ from .inlining import inline
 from .placed import Placed, RunOptions, destinations, leaves_like, stored
 from .ports import Port, Ports, delivered, type_text
 
+_LEFT = 'style="text-align: left"'
+
 
 class _Running(NamedTuple):
     threads: int
@@ -181,7 +183,8 @@ class Model(Placed):
         opset = next(
             (entry.version for entry in outline.opset_import if entry.domain in ("", "ai.onnx")), None
         )
-        size = f"{len(outline.graph.node)} nodes, {files.weight_bytes(outline) / 1e6:.1f} MB"
+        count = len(outline.graph.node)
+        size = f"{count} node{'s' * (count != 1)}, {files.weight_bytes(outline) / 1e6:.1f} MB"
         return f"{f'opset {opset}, ' if opset else ''}{size}, on {self.device}"
 
     def __repr__(self) -> str:
@@ -191,12 +194,14 @@ class Model(Placed):
         ports = self._ports
         sides = {"input": ports.inputs, "input with a default": ports.overridable, "output": ports.outputs}
         rows = (
-            "".join(f"<td>{html.escape(cell)}</td>" for cell in (side, port.name, type_text(port.type)))
+            "".join(
+                f"<td {_LEFT}>{html.escape(cell)}</td>" for cell in (side, port.name, type_text(port.type))
+            )
             for side, members in sides.items()
             for port in members
         )
-        caption = f"<caption><b>{html.escape(self.__name__)}</b>: {self._summary()}</caption>"
-        return f"<table>{caption}{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+        heading = f"<div><b>{html.escape(self.__name__)}</b>: {self._summary()}</div>"
+        return f"{heading}<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
 
 
 def _feed(given: Mapping[Port, Any]) -> dict[str, Any]:

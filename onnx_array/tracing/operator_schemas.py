@@ -24,7 +24,7 @@ _SEARCHED_DOMAINS = ("", "com.microsoft", "ai.onnx.ml")
 class Formal(NamedTuple):
     name: str
     variable: str
-    """Inputs that have the same one have the same dtype."""
+    """Inputs that have the same one have the same dtype. It is empty if this one is free."""
     dtypes: frozenset[np.dtype | None]
     is_required: bool
 
@@ -53,12 +53,15 @@ class Schema:
         )
 
 
+def _field(raw: Any, in_onnx: str, in_onnxruntime: str) -> Any:
+    return getattr(raw, in_onnx if hasattr(raw, in_onnx) else in_onnxruntime)
+
+
 def _schema(raw: Any, version: int) -> Schema:
-    """onnx and onnxruntime have a class each, which differ in spelling."""
     inputs = tuple(
         Formal(
             x.name,
-            getattr(x, "type_str", None) or x.typeStr,
+            _field(x, "type_str", "typeStr") if _field(x, "is_homogeneous", "isHomogeneous") else "",
             frozenset(map(dtype_named, x.types)),
             x.option.name != "Optional",
         )
@@ -95,14 +98,14 @@ def schemas_of(name: str, domain: str | None, opset: int | None) -> list[Schema]
             f"there is no operator {name!r}{f' in the domain {domain!r}' if domain else ''}; {hint}"
         )
     usual = DEFAULT_OPSET if opset is None else opset
-    older = [raw for raw in reversed(history) if raw.since_version <= usual]
-    if opset is not None or history[0].domain:
-        chosen = [raw for raw in older[: None if opset is None else 1] if not raw.deprecated][:1]
-        schemas = [_schema(raw, opset or raw.since_version) for raw in chosen]
-    else:
-        newer = [raw for raw in history if usual < raw.since_version and raw.since_version <= newest_opset()]
-        schemas = [_schema(raw, usual) for raw in older[:1] if not raw.deprecated]
-        schemas += [_schema(raw, raw.since_version) for raw in (*newer, *older[1:]) if not raw.deprecated]
+    older = [raw for raw in history if raw.since_version <= usual]
+    is_current = bool(older) and not older[-1].deprecated
+    schemas = [_schema(older[-1], usual)] if is_current and (opset or not older[-1].domain) else []
+    if opset is None and not history[0].domain:
+        newer = (raw for raw in history if usual < raw.since_version <= newest_opset())
+        schemas += [_schema(raw, raw.since_version) for raw in newer if not raw.deprecated]
+    if opset is None and not schemas:  # of another domain, or withdrawn like Upsample
+        schemas = [_schema(raw, raw.since_version) for raw in older if not raw.deprecated][-1:]
     if not schemas:
         raise ValueError(f"the operator {name!r} does not exist in opset {opset or newest_opset()}")
     return schemas

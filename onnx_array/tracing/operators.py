@@ -102,11 +102,12 @@ class _Application:
         if missing := schema.required_attributes - keywords.keys():
             raise TypeError(f"{schema} needs the attribute {min(missing)!r}")
 
-        names = ["" if x is None else f"{schema.formal(at).name}{at}" for at, x in enumerate(values)]
+        names = ["" if x is None else f"input{at}" for at, x in enumerate(values)]
         self._results = [f"{schema.name.lower()}{at or ''}" for at in range(count)]
         node = helper.make_node(schema.name, names, self._results, domain=schema.domain)
         node.attribute.extend(attribute(key, schema.attributes[key], x) for key, x in keywords.items())
         self._given = {self._port(at, names[at], values): x for at, x in enumerate(values) if x is not None}
+        self._require_one_dtype_for_each_variable(names)
         self._model = node_model(node, {port.name: port.type for port in self._given}, schema.version)
 
     def _inputs(self, args: Sequence[Any], keywords: dict[str, Any]) -> list[Any]:
@@ -154,6 +155,16 @@ class _Application:
             raise TypeError(f"{self._schema.name} takes {allowed} as its input {formal.name!r}, not {dtype}")
         return Port(name, helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), None))
 
+    def _require_one_dtype_for_each_variable(self, names: Sequence[str]) -> None:
+        first: dict[str, Port] = {}
+        for port in self._given:
+            formal = self._schema.formal(names.index(port.name))
+            if formal.variable and (other := first.setdefault(formal.variable, port)).dtype != port.dtype:
+                dtypes = f"not {other.dtype} and {port.dtype}"
+                raise TypeError(
+                    f"{self._schema.name} needs one dtype for {formal.name!r} and its like, {dtypes}"
+                )
+
     def record(self) -> list[Any]:
         operands = {port.name: port.node(value) for port, value in self._given.items()}
         try:
@@ -186,7 +197,7 @@ def _dtype_for_python(
     own: np.dtype, formal: Formal, others: Sequence[tuple[Formal, np.dtype]], is_empty: bool
 ) -> np.dtype:
     """Python's numbers take the dtype that the operator ties them to, or else the nearest that it allows."""
-    tied = [dtype for other, dtype in others if other.variable == formal.variable]
+    tied = [dtype for other, dtype in others if formal.variable and other.variable == formal.variable]
     floats = (
         [dtype for _, dtype in others if dtype.kind == "f"] + [FLOAT32] * bool(others) + [FLOAT64, FLOAT32]
     )

@@ -49,7 +49,7 @@ class Port:
             if self.inner.HasField("map_type") and not isinstance(value, Mapping):
                 raise self._refusal(TypeError, f"a {type(value).__name__}")
             return value
-        if isinstance(value, np.ndarray | np.generic) and value.dtype.newbyteorder("=") not in DTYPES:
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "biufc":
             array: Any = np.asarray(value)
         else:
             array = data_of(value) if is_array(value) else self._from_python(value)
@@ -69,7 +69,9 @@ class Port:
                 value, self.dtype if self.dtype.kind in _WIDER_KINDS[dtype_of(value).kind] else None
             )
         else:
-            node = to_node(self._from_python(value))
+            array = self._from_python(value)
+            self._require(array.dtype, array.shape)
+            node = to_node(array)
         self._require(node.dtype, node.shape)
         wanted = self.shape or node.shape
         return relabelled(node, tuple(a if isinstance(a, int) else b for a, b in zip(wanted, node.shape)))

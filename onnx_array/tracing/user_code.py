@@ -31,14 +31,6 @@ def package_of(value: Any) -> str:
     return getattr(_module_of(value), "__name__", "").partition(".")[0]
 
 
-def is_found_by_name(value: Any) -> bool:
-    """Whether pickle can store `value` as its name, as with a decorated function of a module."""
-    found: Any = sys.modules.get(getattr(value, "__module__", ""))
-    for name in getattr(value, "__qualname__", "").split("."):
-        found = getattr(found, name, None)
-    return found is value
-
-
 def is_opaque(value: Any) -> bool:
     """Whether a module, class or function is Python's or an array library's, with no state of the user's."""
     package = package_of(value)
