@@ -18,8 +18,11 @@ from small_models import assert_same, open_specs, run
 import onnx_array as ox
 from onnx_array.graph.node import DTYPES
 from onnx_array.lowering.protos import dtype_in
+from onnx_array.runtime.narrow import is_narrow
 
-RANDOM = re.compile("bernoulli|training_dropout|random")
+NO_ONE_ANSWER = re.compile(
+    "bernoulli|training_dropout|random|FLOAT(16)?_to_U?INT[24]"
+)  # those are out of range
 
 
 @functools.cache
@@ -34,15 +37,35 @@ def plain(value):
     return np.asarray(value) if isinstance(value, np.generic) else value
 
 
+def check_narrow(case, inputs):
+    """onnxruntime cannot hand these types to Python, so the case's own answers serve."""
+    model = ox.load_model(case.model)
+    try:
+        results = model(*inputs)
+    except ValueError as error:
+        assert "cannot load the model" in str(error)
+        return "not run by onnxruntime"
+    for got, expected in zip(
+        results if len(model.output_names) > 1 else [results], map(plain, case.data_sets[0][1])
+    ):
+        assert got.dtype == expected.dtype
+        np.testing.assert_allclose(
+            got.astype(float), expected.astype(float), max(case.rtol, 2**-6), case.atol
+        )
+    return "direct"
+
+
 def check(case):
     """Compare every way to run a case's model. Return the hardest way that applies to it."""
+    if NO_ONE_ANSWER.search(case.name):
+        return "random or undefined"
     inputs = list(map(plain, case.data_sets[0][0]))
+    if any(is_narrow(dtype_in(value.type)) for value in (*case.model.graph.input, *case.model.graph.output)):
+        return check_narrow(case, inputs)
     try:
         expected = run(case.model, *inputs)
     except Exception:
         return "not run by onnxruntime"
-    if RANDOM.search(case.name):
-        return "random"
     model = ox.load_model(case.model)
 
     def listed(*arrays):

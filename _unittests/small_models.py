@@ -46,7 +46,7 @@ def assert_same(got, expected):
 
 
 def assert_on_every_path(function, *inputs, expected=None, specs=None, library=None):
-    """Hold the plain call, jit and export against `expected`, or the plain call. Return the exported model."""
+    """Hold the plain call, jit and export against `expected`, or the plain call. Return the export."""
 
     def listed(results):
         return [np.asarray(y) for y in (results if isinstance(results, tuple | list) else [results])]

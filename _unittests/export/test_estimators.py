@@ -173,3 +173,12 @@ def test_compiled_code_gets_an_error_that_says_so(estimator):
 def test_an_unfitted_estimator_gets_its_own_error():
     with pytest.raises(sklearn.exceptions.NotFittedError):
         ox.export(linear_model.Ridge().predict, BATCH)
+
+
+def test_under_jit_an_estimator_points_to_export():
+    x = np.arange(6.0).reshape(3, 2)
+    scaler = preprocessing.StandardScaler().fit(x)
+    with pytest.raises(ox.TracingError, match=r"only by export.*test_estimators.py"):
+        ox.jit(lambda x: -scaler.transform(x))(x)
+    model = ox.load_model(ox.export(scaler.transform, x))
+    np.testing.assert_allclose(ox.jit(lambda x: -model(x))(x), -scaler.transform(x))

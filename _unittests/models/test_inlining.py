@@ -150,7 +150,8 @@ def test_other_domains():
 def test_outputs_that_are_no_arrays_raise_only_if_they_are_used():
     model = loaded(
         """g (float[n, 3] x) => (int64[n] label, seq(map(int64, float)) odds) {
-        label = ArgMax<axis = 1, keepdims = 0>(x) odds = ai.onnx.ml.ZipMap<classlabels_int64s = [0, 1, 2]>(x) }""",
+        label = ArgMax<axis = 1, keepdims = 0>(x)
+        odds = ai.onnx.ml.ZipMap<classlabels_int64s = [0, 1, 2]>(x) }""",
         ai_onnx_ml=1,
     )
     assert_on_every_path(lambda x: model(x).label + 1, X)
@@ -227,7 +228,8 @@ def test_a_branch_that_suits_only_other_sizes():
 
 def test_a_size_that_a_rule_of_onnx_reads_as_zero():
     model = loaded(
-        "g (float[a, b, c] x) => (float[a, b, c] y) { y = Attention<q_num_heads = 2, kv_num_heads = 2>(x, x, x) }",
+        """g (float[a, b, c] x) => (float[a, b, c] y) {
+        y = Attention<q_num_heads = 2, kv_num_heads = 2>(x, x, x) }""",
         23,
     )
     assert_on_every_path(lambda x: (model(x), np.ones(model(x).shape)), floats(2, 3, 4))

@@ -69,7 +69,8 @@ def test_arrays_that_onnxruntime_would_misread():
 
 
 def test_names_that_are_no_identifiers():
-    model = loaded("""g (float[n] "input.1", float[n] self, float[n] out) => (float[n] "0", float[n] class, float[n] "a/b") {
+    model = loaded("""g (float[n] "input.1", float[n] self, float[n] out)
+        => (float[n] "0", float[n] class, float[n] "a/b") {
         "0" = Sub("input.1", self) class = Neg(out) "a/b" = Abs(out) }""")
     a, b = floats(3), floats(4)[:3]
     result = model(**{"input.1": a, "self": b, "out": a})
@@ -141,6 +142,16 @@ def test_strings_sequences_maps_and_optionals():
 
     has = loaded("g (optional(float[n]) x) => (bool y) { y = OptionalHasElement(x) }")
     assert has(BIAS) and not has(None) and not has()
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8e4m3fn", "float8e5m2", "int4"])
+def test_types_that_numpy_has_only_through_ml_dtypes(name):
+    element = getattr(onnx.TensorProto, name.upper())
+    x = np.float32([1, -2, 3]).astype(helper.tensor_dtype_to_np_dtype(element))
+    model = loaded(f"""g ({name}[n] x) => (float[n] wide, {name}[n] y) {{
+        wide = Cast<to = 1>(x) t = Neg(wide) y = Cast<to = {element}>(t) }}""")
+    wide, y = model(x)
+    assert (wide.tolist(), y.dtype, y.astype(float).tolist()) == ([1, -2, 3], x.dtype, [-1, 2, -3])
 
 
 def test_the_checks_of_an_exported_model_raise_as_numpy_does():

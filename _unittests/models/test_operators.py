@@ -1,6 +1,7 @@
 """`ox.op`."""
 
 import numpy as np
+import onnx
 import pytest
 import scipy.special
 from second_device import on, webgpu
@@ -110,7 +111,11 @@ def test_a_traced_number_can_be_an_attribute():
         (lambda x: ox.op("Not", x), TypeError, "Not takes bool as its input 'X', not float32"),
         (lambda x: ox.op("Add", x, x.astype(float)), TypeError, "one dtype.*float32.*float64"),
         (lambda x: ox.op("MatMul", x, x), (ValueError, RuntimeError), "MatMul"),
-        (lambda x: ox.op("Det", x[:, :4].astype(np.float16).astype(int)), TypeError, "Det takes"),
+        (
+            lambda x: ox.op("Cast", x, to=onnx.TensorProto.FLOAT8E4M3FN),
+            TypeError,
+            "(tensors cannot|real numbers)",
+        ),
     ],
 )
 def test_bad_arguments(way, call, kind, message):

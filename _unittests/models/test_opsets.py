@@ -8,13 +8,16 @@ from small_models import assert_same, floats, loaded, operators, parsed, run
 import onnx_array as ox
 
 X = floats(2, 4, 5, 6)
-CONSTANTS = """<float[4] up = {1, 1, 1.7, 2}, float[4] down = {1, 1, 0.6, 0.7}, float[4] mixed = {1, 1, 0.6, 1.5},
+CONSTANTS = """<
+    float[4] up = {1, 1, 1.7, 2}, float[4] down = {1, 1, 0.6, 0.7}, float[4] mixed = {1, 1, 0.6, 1.5},
     float[0] none = {}, int64[4] sizes = {2, 4, 3, 9}, float[4] four = {1, 2, 3, 4}, float[2] two = {2, 3},
-    int64[1] one = {1}, int64[1,1,1,2] at = {1, 0}, float[1,1,1,2] new = {8, 9}, float[1,4] box = {0, 1, 3, 4},
-    float[2,1,2,2] grid = {0.1, 0.3, -0.5, 0.7, 0.2, 0.9, -1, 0}, int64[2] parts = {1, 3}, int64[1] three = {3}>"""
+    int64[1] one = {1}, int64[1] three = {3}, int64[2] parts = {1, 3},
+    int64[1,1,1,2] at = {1, 0}, float[1,1,1,2] new = {8, 9}, float[1,4] box = {0, 1, 3, 4},
+    float[2,1,2,2] grid = {0.1, 0.3, -0.5, 0.7, 0.2, 0.9, -1, 0}>"""
 SCAN = "b (float[6] s, float[6] r) => (float[6] t, float[6] u) { t = Add(s, r) u = Mul(t, r) }"
 CASES = [
-    *((opset, f"y = {op}{axis}(x)") for op in ("Softmax", "LogSoftmax", "Hardmax") for opset, axis in ((7, ""), (11, "<axis = 3>"), (12, "<axis = -2>"))),
+    *((opset, f"y = {op}{axis}(x)") for op in ("Softmax", "LogSoftmax", "Hardmax")
+      for opset, axis in ((7, ""), (11, "<axis = 3>"), (12, "<axis = -2>"))),
     (7, "y = Clip<min = -0.5>(x)"),
     (10, "y = Clip<max = 0.5>(x)"),
     (7, "y = Pad<pads = [0, 0, 1, 0, 0, 0, 0, 2], value = 1.5>(x)"),
@@ -29,7 +32,8 @@ CASES = [
     (7, "y = BatchNormalization<spatial = 1>(x, four, four, four, four)"),
     (7, "y = Upsample<scales = [1.0, 1.0, 1.5, 2.0]>(x)"),
     (9, 'y = Upsample<mode = "linear">(x, up)'),
-    *((10, f'y = Resize<mode = "{mode}">(x, {scales})') for mode in ("nearest", "linear") for scales in ("up", "down", "mixed")),
+    *((10, f'y = Resize<mode = "{mode}">(x, {scales})')
+      for mode in ("nearest", "linear") for scales in ("up", "down", "mixed")),
     (10, "s = Abs(mixed) y = Resize(x, s)"),
     (11, "y = Resize(x, none, none, sizes)"),
     (11, 'y = Resize<mode = "cubic">(x, none, down)'),
@@ -40,15 +44,18 @@ CASES = [
     (18, "a, y, z = Split<axis = 2, num_outputs = 3>(x)"),
     (11, "t = Unsqueeze<axes = [0, -1]>(x) y = Squeeze<axes = [0]>(t) z = Squeeze(t)"),
     *((opset, f"t = Abs(x) y = Reduce{kind}<axes = [1, -1]>(t) z = Reduce{kind}(t)") for opset in (11, 17)
-      for kind in "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split() if (opset, kind) != (17, "Sum")),
+      for kind in "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split()
+      if (opset, kind) != (17, "Sum")),
     (18, "y = ReduceMean(x, one) z = ReduceMax<noop_with_empty_axes = 1>(x, one)"),
-    (11, "y = AveragePool<kernel_shape = [2, 3], strides = [2, 2], pads = [1, 1, 0, 1], ceil_mode = 1, count_include_pad = 1>(x)"),
+    (11, "y = AveragePool<kernel_shape = [2, 3], strides = [2, 2], pads = [1, 1, 0, 1], "
+         "ceil_mode = 1, count_include_pad = 1>(x)"),
     (12, "y = MaxPool<kernel_shape = [2, 2], strides = [2, 2], pads = [1, 1, 1, 1], ceil_mode = 1>(x)"),
     (16, 'y = GridSample<mode = "bicubic">(x, grid) z = GridSample(x, grid)'),
     (20, 'y = GridSample<mode = "cubic">(x, grid) z = GridSample(x, grid)'),
     *((opset, "t = ReduceSum(x, three) y = DFT(t)") for opset in (17, 20)),
     (18, "y = GroupNormalization<num_groups = 2>(x, two, two)"),
-    (8, f'r = ReduceSum<axes = [1], keepdims = 0>(x) s = ReduceMax<axes = [1], keepdims = 0>(r) y, z = Scan<num_scan_inputs = 1, directions = [1], body = {SCAN}>("", s, r)'),
+    (8, 'r = ReduceSum<axes = [1], keepdims = 0>(x) s = ReduceMax<axes = [1], keepdims = 0>(r) '
+        f'y, z = Scan<num_scan_inputs = 1, directions = [1], body = {SCAN}>("", s, r)'),
     (23, "t = Cast<to = 6, saturate = 1>(x) y = Transpose(t)"),
 ]  # fmt: skip
 

@@ -16,7 +16,7 @@ from onnx import helper, numpy_helper
 from ..graph.node import Node, constant, walk
 from .naming import Namer
 from .operations import Operation, Subgraph, ValueType, nested
-from .protos import SMALLEST_WEIGHT_BYTES, bodies_in, every
+from .protos import SMALLEST_WEIGHT_BYTES, bodies_in, copy_of, every
 from .writer import Writer
 
 Attributes = Mapping[str, Any]
@@ -214,8 +214,7 @@ def _read_by(node: onnx.NodeProto) -> list[str]:
 
 def _nameless(type_: onnx.TypeProto) -> onnx.TypeProto:
     """onnxruntime takes sizes with one name to be equal, across all the models that we join."""
-    copy = onnx.TypeProto()
-    copy.CopyFrom(type_)
+    copy = copy_of(type_)
     for dim in every(onnx.TensorShapeProto.Dimension, copy):
         if dim.HasField("dim_param"):
             dim.ClearField("dim_param")

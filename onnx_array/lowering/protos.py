@@ -16,6 +16,12 @@ SMALLEST_WEIGHT_BYTES = 1024  # shape inference reads the values of smaller cons
 LARGE_WEIGHT_BYTES = 1 << 20  # a session takes larger ones straight from NumPy's memory
 
 
+def copy_of(message: Message) -> Message:
+    copy = type(message)()
+    copy.CopyFrom(message)
+    return copy
+
+
 def bodies_in(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     for attribute in node.attribute:
         yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
@@ -92,8 +98,7 @@ def with_every_type(
     model: onnx.ModelProto, weights: Mapping[str, np.ndarray], **options: bool
 ) -> onnx.ModelProto:
     """Return a copy, with the types that onnx infers. `weights` are the initializers that the model lacks."""
-    model, given = onnx.ModelProto(), model
-    model.CopyFrom(given)
+    count, model = len(model.graph.input), copy_of(model)
     declare_as_inputs(model.graph, weights)
     # Inference does not read an outer graph's constants, such as axes, so each body borrows them.
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
@@ -105,5 +110,5 @@ def with_every_type(
 
     for body in list(graphs_in(model.graph))[1:]:
         del body.initializer[:]
-    del model.graph.input[len(given.graph.input) :]
+    del model.graph.input[count:]
     return model

@@ -16,7 +16,7 @@ from onnx import external_data_helper, helper, numpy_helper
 from ..errors import located
 from ..fusion.shim import DOMAIN
 from ..graph.node import DTYPES, constant
-from ..lowering.protos import LARGE_WEIGHT_BYTES, every
+from ..lowering.protos import LARGE_WEIGHT_BYTES, copy_of, every
 from . import files, formats
 from .plain import quiet_options
 
@@ -32,7 +32,7 @@ class TakenIn(NamedTuple):
     weights: dict[str, np.ndarray]
 
     def whole(self) -> onnx.ModelProto:
-        return files.embed(_copy(self.outline), self.weights)
+        return files.embed(copy_of(self.outline), self.weights)
 
 
 def take_in(source: Source) -> TakenIn:
@@ -42,7 +42,7 @@ def take_in(source: Source) -> TakenIn:
         raise TypeError(f"expected a path, a ModelProto or its bytes, not {type(source).__name__}{hint}")
     path = None if isinstance(source, onnx.ModelProto | bytes) else Path(source)
     if isinstance(source, onnx.ModelProto):
-        model = _copy(source)
+        model = copy_of(source)
     else:
         model = _parsed(source) if isinstance(source, bytes) else files.read(source, with_data=False)
     try:
@@ -58,7 +58,7 @@ def take_in(source: Source) -> TakenIn:
             tensor.raw_data = data
     except ValueError as error:
         raise ValueError(f"{path or 'the model'} cannot be loaded: {error}") from None
-    return TakenIn(_copy(model), weights)  # protobuf frees what was cleared only with the whole message
+    return TakenIn(copy_of(model), weights)  # protobuf frees what was cleared only with the whole message
 
 
 def library_paths(given: Libraries) -> tuple[str, ...]:
@@ -92,12 +92,6 @@ def _parsed(content: bytes) -> onnx.ModelProto:
         return formats.parsed(content)
     except ValueError as error:
         raise ValueError(f"the bytes are not an ONNX model, or are damaged: {error}") from None
-
-
-def _copy(model: onnx.ModelProto) -> onnx.ModelProto:
-    copy = onnx.ModelProto()
-    copy.CopyFrom(model)
-    return copy
 
 
 def _plain_dtype(tensor: onnx.TensorProto) -> np.dtype | None:

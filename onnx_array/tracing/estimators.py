@@ -132,6 +132,14 @@ def asks_for_a_row(error: BaseException) -> bool:
     return bool(frames) and frames[-1].f_code.co_name == "check_array" and "cannot tell whether" in str(error)
 
 
+def refusal_outside_export(error: BaseException) -> TracingError | None:
+    """Return what to raise instead if scikit-learn met a traced value without having been set up for it."""
+    if _current.get() is not None or not _frames_in_sklearn(error):
+        return None
+    message = "scikit-learn can be traced only by export; under jit, call ox.load_model(ox.export(...)) of it"
+    return located(TracingError(message))
+
+
 @contextlib.contextmanager
 def _explaining_compiled_code() -> Iterator[None]:
     try:

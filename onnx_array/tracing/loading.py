@@ -22,6 +22,7 @@ from ..runtime import files, workers
 from ..runtime.buffers import Buffers
 from ..runtime.devices import DeviceArray, on_host
 from ..runtime.intake import Libraries, Source, TakenIn, library_paths, take_in
+from ..runtime.narrow import carrier_of, is_narrow, with_carriers
 from ..runtime.session import Session
 from ..tensors import Tensor
 from ..tensors.scope import current_scope
@@ -98,6 +99,7 @@ class Model(Placed):
             binds=self.use_io_binding,
             on_device=gives_tensors,
         )
+        results = [on_host(y).astype(p.dtype) if is_narrow(p.dtype) else y for p, y in zip(outputs, results)]
         return self._ports.packed(
             [delivered(y, gives_tensors) if x is None else x for y, x in zip(results, targets)]
         )
@@ -125,7 +127,7 @@ class Model(Placed):
         outline, weights = self._content
         nodes = list(every(onnx.NodeProto, outline))
         return Session(
-            outline,
+            with_carriers(outline, self.input_names),
             self._placement,
             weights=weights,
             threads=threads,
@@ -205,7 +207,10 @@ class Model(Placed):
 
 
 def _feed(given: Mapping[Port, Any]) -> dict[str, Any]:
-    return {port.name: port.data(value) for port, value in given.items()}
+    feed = {port.name: port.data(value) for port, value in given.items()}
+    for name in (port.name for port in given if is_narrow(port.dtype)):
+        feed[carrier_of(name)] = feed.pop(name).astype(np.float32)
+    return feed
 
 
 def load_model(source: Source, /, *, libraries: Libraries = (), **options: Unpack[RunOptions]) -> Model:

@@ -18,9 +18,11 @@ from ..functions.definition import USER_ERRORS
 from ..functions.eager import LARGE
 from ..graph.node import FLOAT32, FLOAT64, INT64
 from ..lowering.fragments import Fragment, fragment_of
+from ..lowering.protos import dtype_named
 from ..runtime.buffers import Buffers
 from ..runtime.devices import CPU
 from ..runtime.intake import take_in
+from ..runtime.narrow import is_narrow
 from ..runtime.options import DEFAULT_OPSET
 from ..runtime.placement import ON_CPU
 from ..runtime.session import Session
@@ -230,4 +232,8 @@ def fragment_in(model: bytes) -> Fragment:
 @functools.lru_cache(maxsize=64)
 def _started(model: bytes, device: str, threads: int) -> Buffers:
     outline, weights = take_in(model)
-    return Buffers(Session(outline, ON_CPU.changed(device), weights=weights, threads=threads, arena=False))
+    session = Session(outline, ON_CPU.changed(device), weights=weights, threads=threads, arena=False)
+    for output in session.inference_session.get_outputs():
+        if is_narrow(dtype := dtype_named(output.type)):
+            raise TypeError(f"{outline.graph.name} would give {dtype}, which tensors cannot hold")
+    return Buffers(session)

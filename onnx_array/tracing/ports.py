@@ -21,6 +21,7 @@ from ..graph.primitives import relabelled
 from ..graph.sizes import Shape
 from ..lowering.protos import dtype_in, sizes_in
 from ..runtime.devices import with_plain_bools
+from ..runtime.narrow import is_narrow
 from ..tensors import Tensor
 from ..tensors.device import data_of, is_array, tensor_of
 from ..tensors.promotion import dtype_of, holds_tensor, to_node
@@ -49,7 +50,9 @@ class Port:
             if self.inner.HasField("map_type") and not isinstance(value, Mapping):
                 raise self._refusal(TypeError, f"a {type(value).__name__}")
             return value
-        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "biufc":
+        if isinstance(value, np.ndarray | np.generic) and (
+            value.dtype.kind in "OSTU" or is_narrow(value.dtype.newbyteorder("="))
+        ):
             array: Any = np.asarray(value)
         else:
             array = data_of(value) if is_array(value) else self._from_python(value)

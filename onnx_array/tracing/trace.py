@@ -18,7 +18,7 @@ from ..graph.passes.sizes import substitute_sizes
 from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import to_node
 from ..tensors.scope import Scope
-from . import trees
+from . import estimators, trees
 from .arguments import Static
 from .stand_ins import StandIns
 from .unusable import Unusable
@@ -91,6 +91,10 @@ def trace(
 def _call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     try:
         return function(*args, **kwargs)
+    except TracingError as error:
+        if refusal := estimators.refusal_outside_export(error):
+            raise refusal from error
+        raise
     except ValueError as error:
         if isinstance(cause := error.__cause__, TracingError):  # NumPy hides it when an element is assigned
             raise cause.with_traceback(error.__traceback__) from None
