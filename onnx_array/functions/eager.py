@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import dataclasses
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -120,7 +121,7 @@ def run_eagerly(
     arrays: list[np.ndarray] = []
     key = record, settings.current(), _describe([values, list(keywords.items())], arrays)
     if (program := cached(key)) is None:
-        program = _trace(record, values, keywords, _device_of(arrays))
+        program = contextvars.copy_context().run(_trace, record, values, keywords, _device_of(arrays))
     is_as_given = len(given) == len(arrays) and all(map(operator.is_, given, arrays))
     keep(shortcut if shortcut and is_as_given else key, program, program.is_large)
     return program(arrays)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextvars
 import copy
 import dataclasses
 import itertools
@@ -100,7 +101,8 @@ class SignatureCache:
         record = compilation_of(call, names, family.members, self.members(), self.log)
         owners = call.of_arrays(call.owners(recipe.parameters))
         compiled = Compiled(
-            self._trace(call, names, history),
+            # In a context of its own, so that a Ctrl-C inside `__exit__` cannot leave the thread tracing.
+            contextvars.copy_context().run(self._trace, call, names, history),
             call.of_arrays(names),
             [index for index, owner in enumerate(owners) if owner in recipe.donated],
             recipe.target,
