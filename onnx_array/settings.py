@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-import threading
 from contextvars import ContextVar
 from typing import Any
+
+from .locks import Lock
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -76,12 +77,12 @@ class _Change:
 _settled = _global
 _unsettled: list[_Change] = []
 """The latest global changes. Any may yet be withdrawn, in any order if several threads enter blocks."""
-_revising = threading.Lock()
+_revising = Lock()
 
 
 def _revise(add: _Change | None = None, withdraw: _Change | None = None) -> None:
     global _global, _settled
-    with _revising:
+    with _revising.held():
         _unsettled[:] = [change for change in (*_unsettled, add) if change and change is not withdraw]
         if len(_unsettled) > _MOST_UNSETTLED:
             _settled = _settled.changed(**_unsettled.pop(0).changes)
@@ -95,7 +96,8 @@ class Config:
     it for the block.
 
     threads
-        Threads that one call may use; 0 means one per physical core.
+        Threads that one call may use; 0 means one per physical core, or OMP_NUM_THREADS if that is set.
+        In a worker of multiprocessing, joblib or Dask it means one.
     fusion
         Whether to compile fused loops. Without them every operation is a standard ONNX node.
     cache_size

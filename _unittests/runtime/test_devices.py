@@ -73,6 +73,18 @@ def test_checks_fail_on_the_device_too(gpu):
         ox.jit(np.linalg.inv, device=gpu)(np.ones((2, 2), np.float32))
 
 
+def test_sorts_and_scatters_keep_numpys_order(gpu):
+    def ordered(x, index):
+        y = np.zeros(3, x.dtype)
+        y[index] = x
+        return np.argsort(x, stable=True), np.sort(x), y, np.bincount(index, x > 1)
+
+    rng = np.random.default_rng(0)
+    x, index = rng.choice([np.nan, 0, 1, 2, 3], 9000).astype("f4"), rng.integers(0, 3, 9000)
+    for got, expected in zip(ox.jit(ordered, device=gpu)(x, index), ordered(x, index)):
+        np.testing.assert_array_equal(got, expected)
+
+
 def test_eager_operations_stay_on_the_device(gpu):
     x = on(gpu, X)
     for function in (

@@ -116,7 +116,7 @@ def test_other_libraries_arrays_come_in_without_a_copy(library):
     memory = np.from_dlpack(theirs)
     f = ox.jit(double)
     np.testing.assert_array_equal(f(theirs), X * 2)
-    assert np.shares_memory(f._live(theirs)[1]["input0"], memory)
+    assert np.shares_memory(f._live(theirs)[1]["x"], memory)
     assert np.shares_memory(ox.asarray(theirs).numpy(), memory)
     assert np.shares_memory(ox.from_dlpack(theirs).numpy(), memory)
 

@@ -77,9 +77,11 @@ DRIVERS = {
     "dask": """
         import dask.array as da, distributed
         SHIFT = 5
-        cluster = distributed.LocalCluster(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None)
+        cluster = distributed.LocalCluster(
+            n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+        )
         with cluster, distributed.Client(cluster) as client:
-            verify(lambda tasks: [client.submit(task, *given, pure=False).result() for given in tasks], shift=5)
+            verify(lambda tasks: [client.submit(task, *t, pure=False).result() for t in tasks], shift=5)
             x, before = np.ones((800, 1000)), len(*client.run(started_sessions).values())
             blocks = da.map_blocks(ox.jit(lambda x: np.exp(x) + SHIFT), da.from_array(x, (100, 1000)))
             np.testing.assert_allclose(blocks.compute(), np.exp(x) + 5)

@@ -8,6 +8,7 @@ import os
 import platform
 import sys
 import threading
+import weakref
 from typing import Any
 
 LINE_BYTES = 64
@@ -20,7 +21,13 @@ store double %rest, ptr %room
 ret double %rest
 }"""
 
+# JITLink keeps code and constants together. The older linker aborts if they land 2 GB apart, so on
+# Windows, where llvmlite has no other, addresses must be of full width.
+_HAS_JIT_LINK = sys.platform != "win32"
+_LIBRARIES_PER_LINKER = 32
+
 _lock = threading.Lock()
+_unwanted: list[tuple[Any, Any]] = []
 _library_numbers = itertools.count()
 
 if hasattr(os, "register_at_fork"):  # so that no child inherits LLVM in the middle of a compilation
@@ -69,15 +76,40 @@ def has_half() -> bool:
 
 
 @functools.cache
-def _compiler() -> tuple[Any, Any]:
-    llvm, (name, features) = _llvm(), processor()
-    # JITLink keeps code and constants together. The older linker aborts if they land 2 GB apart, so on
-    # Windows, where llvmlite has no other, addresses must be of full width.
-    has_jit_link = sys.platform != "win32"
-    machine = llvm.Target.from_default_triple().create_target_machine(
-        name, features, opt=2, reloc="pic", codemodel="small" if has_jit_link else "jitdefault", jit=True
+def _machine() -> Any:
+    name, features = processor()
+    return (
+        _llvm()
+        .Target.from_default_triple()
+        .create_target_machine(
+            name, features, opt=2, reloc="pic", codemodel="small" if _HAS_JIT_LINK else "jitdefault", jit=True
+        )
     )
-    return machine, llvm.create_lljit_compiler(use_jit_link=has_jit_link)
+
+
+@functools.lru_cache(maxsize=1)
+def _linker(generation: int) -> Any:
+    """A linker keeps 9 KB for each library that it ever had, so each serves only a few."""
+    return _llvm().create_lljit_compiler(use_jit_link=_HAS_JIT_LINK)
+
+
+class _Code:
+    """Machine code, for as long as this object lives."""
+
+    def __init__(self, library: Any, linker: Any) -> None:
+        weakref.finalize(self, _unload, library, linker).atexit = False
+
+
+def _unload(library: Any, linker: Any) -> None:
+    """A finaliser must not wait for a lock, so what cannot go now goes with the next."""
+    _unwanted.append((library, linker))
+    if _lock.acquire(blocking=False):
+        try:
+            while _unwanted:
+                library, linker = _unwanted.pop()
+                library.close()  # while its linker still exists
+        finally:
+            _lock.release()
 
 
 def try_compiler() -> None:
@@ -88,7 +120,7 @@ def try_compiler() -> None:
 def compile_functions(source: str, names: tuple[str, ...]) -> tuple[Any, list[int]]:
     """Return an object that owns the machine code for as long as it lives, and the functions' addresses."""
     with _lock:
-        llvm, (machine, linker) = _llvm(), _compiler()
+        llvm, machine, number = _llvm(), _machine(), next(_library_numbers)
         # A context never frees its constants, so each module has its own.
         with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -100,5 +132,6 @@ def compile_functions(source: str, names: tuple[str, ...]) -> tuple[Any, list[in
         library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for name in names:
             library.export_symbol(name)
-        owner = library.link(linker, f"loop{next(_library_numbers)}")
-        return owner, [owner[name] for name in names]
+        linker = _linker(number // _LIBRARIES_PER_LINKER)
+        linked = library.link(linker, f"loop{number}")
+        return _Code(linked, linker), [linked[name] for name in names]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import functools
 import weakref
 from collections.abc import Sequence
 
 from ..graph import sizes
 from ..graph.facts import Assumption, Failure
 from ..graph.node import ArrayType, Node
+from ..locks import cached_property
 from . import host, shim
 from .assembly import Function, literal
 from .frame import PLAN, RUN, Frame
@@ -46,7 +46,7 @@ class Source:
             *operands, kernel=self._kernel, types=self.outputs, failures=self.failures, contents=self.contents
         )
 
-    @functools.cached_property
+    @cached_property
     def _kernel(self) -> shim.Kernel:
         inputs = [node.type for node in self.inputs]
         key = self.text, *((dtype, len(shape)) for dtype, shape in (*inputs, *self.outputs))

@@ -7,7 +7,6 @@ import functools
 import importlib
 import itertools
 import secrets
-import threading
 import warnings
 import weakref
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from typing import Any
 from onnx import helper
 
 from ..graph.node import ArrayType
+from ..locks import Lock
 from . import host
 
 DOMAIN = "onnx_array"
@@ -40,7 +40,7 @@ class _Entry(ctypes.Structure):
     )
 
 
-_loading = threading.Lock()
+_loading = Lock()
 _new_slots = itertools.count()
 _freed_slots: list[int] = []
 
@@ -74,7 +74,7 @@ def _load() -> ctypes.CDLL | None:
 
 def is_available() -> bool:
     """Whether fused loops can run. The first answer of no comes with a warning that says why."""
-    with _loading:
+    with _loading.held():
         return _load() is not None
 
 

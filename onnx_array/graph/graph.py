@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from ..locks import cached_property
 from . import sizes
 from .facts import Assumption
 from .node import Node, standing_for, walk
@@ -41,11 +41,11 @@ class Graph:
     def needs(self, node: Node) -> Sequence[Node]:
         return [*node.inputs, *self._defining(node.symbols)] if node.symbols else node.inputs
 
-    @functools.cached_property
+    @cached_property
     def roots(self) -> list[Node]:
         return [*self._defining(self._assumed_symbols()), *self.outputs]
 
-    @functools.cached_property
+    @cached_property
     def nodes(self) -> list[Node]:
         """Every live node, each after those that it needs."""
         return walk(self.roots, self.needs)
@@ -56,7 +56,7 @@ class Graph:
     def all_symbols(self) -> frozenset[Symbol]:
         return self._assumed_symbols().union(*(node.symbols for node in self.nodes))
 
-    @functools.cached_property
+    @cached_property
     def symbols(self) -> frozenset[Symbol]:
         """The symbols that come from outside."""
         return self.all_symbols().difference(self.definitions)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import itertools
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,6 +13,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ..graph.node import Node, constant, walk
+from ..locks import cached_property
 from .naming import Namer
 from .operations import Operation, Subgraph, ValueType, nested
 from .protos import SMALLEST_WEIGHT_BYTES, bodies_in, copy_of, every
@@ -39,7 +39,7 @@ class Fragment:
     opsets: dict[str, int]
     conversions: dict[Any, Fragment] = dataclasses.field(default_factory=dict)
 
-    @functools.cached_property
+    @cached_property
     def operators(self) -> frozenset[str]:
         return frozenset(operation.op_type for operation in nested(self.scope))
 

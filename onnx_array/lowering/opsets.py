@@ -7,7 +7,6 @@ onnx's version converter would change answers: it takes Resize from opset 10 to 
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,6 +15,7 @@ import onnx
 from onnx import helper
 
 from ..graph.node import constant
+from ..locks import cached_property
 from .fragments import Fragment
 from .naming import Namer
 from .operations import Operation, Subgraph, nested
@@ -131,7 +131,7 @@ class _Conversion:
     def type_of(self, name: str) -> onnx.TypeProto:
         return self._types.get(name, onnx.TypeProto())
 
-    @functools.cached_property
+    @cached_property
     def _types(self) -> dict[str, onnx.TypeProto]:
         """onnx infers them best in new opsets, and so from a conversion that does without them."""
         if self.is_rough:

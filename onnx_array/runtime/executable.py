@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -17,10 +16,11 @@ from ..graph.node import BOOL, Node
 from ..graph.passes.complex import split_complex
 from ..graph.passes.half import widen_half
 from ..graph.passes.routines import inline_routines
+from ..locks import cached_property
 from ..lowering import lower
 from .buffers import Buffers
 from .devices import Array, DeviceArray, as_pairs, from_pairs, on_host, with_plain_bools
-from .host_checks import check_on_host
+from .off_cpu import check_on_host, with_order_kept
 from .options import DEFAULT_TARGET, Target
 from .placement import ON_CPU, Placement
 from .session import Session
@@ -42,8 +42,9 @@ class Executable:
         arena: bool = True,
         target: Target = DEFAULT_TARGET,
         placement: Placement = ON_CPU,
+        input_names: Sequence[str] = (),
     ) -> None:
-        self._names = [f"input{index}" for index in range(len(graph.parameters))]
+        self._names = list(input_names) or [f"input{index}" for index in range(len(graph.parameters))]
         self._is_cpu = placement.is_cpu
         self._encoded = [i for i, node in enumerate(graph.parameters) if node.dtype.kind in "bc"]
         # onnxruntime also labels int64 as C's `long long`, which NumPy holds equal but not identical.
@@ -63,10 +64,14 @@ class Executable:
         nodes = list(compiled.nested_nodes())
         kernels = [node.params["kernel"] for node in nodes if node.op == "fused"]
         foreign = [node for node in nodes if node.op == "foreign"]
-        outputs = [f"output{index}" for index in range(len(graph.outputs))]
+        stem = "output"
+        while any(name.startswith(stem) for name in self._names):
+            stem += "_"
+        outputs = [f"{stem}{index}" for index in range(len(graph.outputs))]
         lowered = lower(compiled, self._names, outputs, dict(target.opsets))
         if not self._is_cpu:
             check_on_host(lowered.model)
+            placement = with_order_kept(lowered.model, placement)
         self.session = Session(
             lowered.model,
             placement,
@@ -113,7 +118,7 @@ class Executable:
         """Return what the session takes for these arguments, in the host's memory."""
         return dict(zip(self._names, self._encode(list(map(on_host, arrays)))))
 
-    @functools.cached_property
+    @cached_property
     def _buffers(self) -> Buffers:
         pairs = sorted(fusion.pairs_in_place(*self._graphs)) if self._graphs else []
         return Buffers(self.session, [(self._names[source], target) for source, target in pairs])

@@ -186,6 +186,12 @@ def write_bytes(target: Path, content: bytes) -> None:
         _write_durably(staged, [content])
 
 
+def remove(path: Path) -> None:
+    """Delete a model, and the data files that `write` made for it."""
+    for file in [*_data_files_of(path), path]:
+        file.unlink(missing_ok=True)
+
+
 def _data_files_of(path: Path) -> list[Path]:
     """Return the data files that `write` made for the model now at `path`."""
     ours = re.compile(re.escape(path.name) + r"\.[0-9a-f]{16}\.data")

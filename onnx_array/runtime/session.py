@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import re
 import tempfile
-import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -18,7 +16,7 @@ from .. import fusion
 from ..errors import located
 from ..graph.facts import Failure
 from ..graph.node import DTYPES
-from . import files
+from . import files, life
 from .devices import CPU, Array, DeviceArray, kind_and_number
 from .interrupts import stoppable
 from .placement import Placement
@@ -33,18 +31,6 @@ _THREAD_ENTRIES = {
     "session.force_spinning_stop": "1",  # leave the cores to others
     "session.dynamic_block_base": "4",  # evens out a core that is busy
 }
-
-_threaded: weakref.WeakSet[Session] = weakref.WeakSet()
-
-
-def _abandon_threads() -> None:
-    """A forked child has none of a session's threads, and would hang waiting for them if it freed one."""
-    for session in _threaded:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session.inference_session))
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_abandon_threads)
 
 
 class Session:
@@ -96,8 +82,8 @@ class Session:
             for run in (session._sess.run, session.run_with_iobinding)
         )
         options = session.get_session_options()
-        if options.intra_op_num_threads != 1 or options.execution_mode != ort.ExecutionMode.ORT_SEQUENTIAL:
-            _threaded.add(self)
+        is_sequential = options.execution_mode == ort.ExecutionMode.ORT_SEQUENTIAL
+        life.watch(self, has_threads=options.intra_op_num_threads != 1 or not is_sequential)
 
     def _options(self) -> ort.SessionOptions:
         chosen = self._placement.session_options

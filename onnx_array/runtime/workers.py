@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import sys
-import threading
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+from ..locks import Lock
 from .cache import LruCache
 
 Value = TypeVar("Value")
 
 _SHARED = 16
 _shared: LruCache[Any] = LruCache()
-_making = threading.RLock()
+_making = Lock()
 
 
 def is_worker() -> bool:
@@ -43,17 +43,7 @@ def once_per_worker(key: Hashable, make: Callable[[], Value]) -> Value:
     """Return `make()`, which the tasks of one worker share, as each unpickles a copy of what it calls."""
     if not is_worker():
         return make()
-    with _making:
+    with _making.held():
         if (value := _shared.get(key)) is None:
             _shared.put(key, value := make(), _SHARED)
     return value
-
-
-def _release_lock() -> None:
-    """The thread that held it does not exist in a forked child."""
-    global _making
-    _making = threading.RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_release_lock)

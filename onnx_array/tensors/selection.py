@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from typing import Any
 
@@ -12,6 +11,7 @@ from ..graph import primitives as p
 from ..graph.facts import Condition, Failure
 from ..graph.node import BOOL, INT64, Node, standing_for, walk
 from ..graph.sizes import Shape, Size
+from ..locks import cached_property
 from . import keys
 from .promotion import aligned, fitted, to_node
 
@@ -73,7 +73,7 @@ class Selection:
             return p.full(self._sizes(axes), False, BOOL) if is_exempt else index
         return index
 
-    @functools.cached_property
+    @cached_property
     def _flat_index(self) -> Node:
         try:
             positions = aligned(*(p.true_positions(i) if i.dtype == BOOL else i for i, _ in self._indices))

@@ -149,6 +149,13 @@ class Call:
         """Return the parameter that each leaf was passed in."""
         return [top for top, child in self._arguments(parameters.owner) for _ in trees.paths(child)]
 
+    def without_arrays(self) -> Call:
+        """Return what is needed to trace this call again."""
+        leaves = [
+            None if isinstance(kind, ArrayKind) else leaf for leaf, kind in zip(self.leaves, self.kinds)
+        ]
+        return dataclasses.replace(self, leaves=leaves, arrays=[])
+
     def of_arrays(self, by_leaf: Iterable[Any]) -> list[Any]:
         return [item for item, kind in zip(by_leaf, self.kinds) if isinstance(kind, ArrayKind)]
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..runtime.placement import Placement
 from ..tensors import Tensor
 from ..tensors.device import read_only, tensor_of
 from . import trees
-from .arguments import Call
+from .arguments import Call, Parameters
 from .models import model_of
 from .placed import destinations, leaves_like
 from .reasons import Compilation
@@ -27,29 +28,47 @@ if TYPE_CHECKING:
 _COMPUTED = (Form.ARRAY, Form.SCALAR)
 
 
-class Compiled:
-    """`names` are those of the array arguments, and `donated` the indices of those that may be reused."""
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """All that decides what a call compiles to, besides its arguments and the settings."""
 
+    function: Callable[..., Any]
+    parameters: Parameters
+    dynamic: bool | None
+    donated: frozenset[str]
+    target: Target
+    placement: Placement
+
+
+class Compiled:
     def __init__(
         self,
         signature: Signature,
-        names: Sequence[str],
-        donated: Sequence[int],
-        target: Target,
-        placement: Placement,
+        call: Call,
+        recipe: Recipe,
         record: Compilation,
     ) -> None:
         from ..runtime.executable import Executable  # onnx takes long to import
 
-        self.signature, self.trace, self.names = signature, signature.trace, names
+        self.signature, self.trace = signature, signature.trace
+        self.names = call.of_arrays(call.names(recipe.parameters))
+        """Those of the array arguments."""
+        self.outline = call.without_arrays()
         self.record, chosen = record, record.chosen
+        numbers = [record.number_names[position] for position, _ in signature.scalars]
         self.executable = Executable(
-            self.trace.graph, fuse=chosen.fusion, threads=chosen.threads, target=target, placement=placement
+            self.trace.graph,
+            fuse=chosen.fusion,
+            threads=chosen.threads,
+            target=recipe.target,
+            placement=recipe.placement,
+            input_names=[*self.names, *numbers],
         )
         self.is_current = self.trace.watch.is_current
         self.last_used = 0
         self.last_numbers: Sequence[int | float] = ()
-        self._donated = [index for index in donated if index not in self.trace.written]
+        owners = enumerate(call.of_arrays(call.owners(recipe.parameters)))
+        self._donated = [i for i, owner in owners if owner in recipe.donated and i not in self.trace.written]
         self.only_reads = not (self.trace.written or self.trace.relies_on_c_order or self._donated)
         self._lone_form = self.trace.results[0][0] if self.trace.structure is None else None
 

@@ -6,7 +6,6 @@ import contextlib
 import copy
 import os
 import sys
-import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -16,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import TracingError, located
+from ..locks import Lock
 from ..tensors import Tensor
 
 _SCIPY_SWITCH = "SCIPY_ARRAY_API"
 _ABOUT_DATA_FRAMES = ("feature_names_in_", "_sklearn_output_config")
-_switch_lock = threading.RLock()
+_switch_lock = Lock()
 _current: ContextVar[EstimatorSupport | None] = ContextVar("onnx_array.estimators", default=None)
 
 
@@ -109,7 +109,7 @@ def _array_api_dispatch() -> Iterator[None]:
     """scikit-learn insists on SciPy's switch, though SciPy's ufuncs reach us without it."""
     settings = {"array_api_dispatch": True, "assume_finite": True, "transform_output": "default"}
     with contextlib.ExitStack() as stack:
-        stack.enter_context(_switch_lock)  # unlike the settings, the environment is shared between threads
+        stack.enter_context(_switch_lock.held())  # unlike the settings, threads share the environment
         before = os.environ.get(_SCIPY_SWITCH)
         if before is None:
             stack.callback(os.environ.pop, _SCIPY_SWITCH, None)

@@ -26,7 +26,8 @@ class Explanation(str):
         return str(self)
 
     def _repr_html_(self) -> str:
-        return f'<pre style="white-space: pre-wrap">{html.escape(self)}</pre>'
+        style = "white-space: pre-wrap; font-family: var(--jp-code-font-family, monospace)"
+        return f'<pre style="{style}">{html.escape(self)}</pre>'
 
 
 def explain(name: str, cache: SignatureCache, device: str) -> Explanation:

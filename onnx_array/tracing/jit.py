@@ -20,9 +20,9 @@ from ..runtime.workers import is_worker
 from ..tensors.scope import current_scope
 from . import explain, pickling
 from .arguments import Parameters, describe_plain, read_call
-from .compiled import Compiled
+from .compiled import Compiled, Recipe
 from .placed import Placed, RunOptions, stored
-from .signature_cache import CacheInfo, Recipe, SignatureCache, tick
+from .signature_cache import CacheInfo, SignatureCache, tick
 from .stand_ins import stand_in
 from .watching import Watch
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import html
 import os
 import uuid
@@ -15,6 +14,7 @@ import onnx
 
 from .. import settings
 from ..errors import located
+from ..locks import cached_property
 from ..lowering.checks import failures_in
 from ..lowering.fragments import Fragment, fragment_of
 from ..lowering.protos import every
@@ -104,11 +104,11 @@ class Model(Placed):
             [delivered(y, gives_tensors) if x is None else x for y, x in zip(results, targets)]
         )
 
-    @functools.cached_property
+    @cached_property
     def _structure(self) -> trees.Structure:
         return trees.flattened(self._ports.packed(self.output_names))[1]
 
-    @functools.cached_property
+    @cached_property
     def _fragment(self) -> Fragment:
         try:
             return fragment_of(*self._content, f"the model {self.__name__!r}")

@@ -13,7 +13,8 @@ from types import FrameType
 from typing import Any
 
 from ..runtime.workers import once_per_worker
-from .signature_cache import Recipe, SignatureCache
+from .compiled import Recipe
+from .signature_cache import SignatureCache
 
 _BY_VALUE = ("cloudpickle", "joblib.externals.cloudpickle")
 

@@ -7,7 +7,6 @@ declarations are held against a second inference, with numbers in place of the n
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +15,7 @@ import numpy as np
 from ..graph import sizes
 from ..graph.node import ArrayType, Node
 from ..graph.sizes import Size
+from ..locks import cached_property
 from ..lowering.fragments import Fragment
 from ..lowering.protos import SMALLEST_WEIGHT_BYTES, dtype_in, sizes_in
 from .inference import Inferred, Question
@@ -98,7 +98,7 @@ class _Evidence:
                 shape[axis] = None
         return proved.completed_by(Inferred(dtype, tuple(shape)))
 
-    @functools.cached_property
+    @cached_property
     def _trial(self) -> list[Any] | None:
         return self._with_numbers.trial()
 

@@ -7,20 +7,16 @@ import contextvars
 import copy
 import dataclasses
 import itertools
-import os
-import threading
-import weakref
-from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import settings
-from ..runtime.options import Target
-from ..runtime.placement import Placement
+from ..locks import Lock
 from ..tensors.scope import TraceTooLong
-from .arguments import Call, Parameters
-from .compiled import Compiled
+from .arguments import Call
+from .compiled import Compiled, Recipe
 from .reasons import Compilation, compilation_of
 from .signatures import History, Signature, trace_call
 
@@ -36,18 +32,6 @@ class CacheInfo(NamedTuple):
     currsize: int
 
 
-@dataclasses.dataclass(frozen=True)
-class Recipe:
-    """All that decides what a call compiles to, besides its arguments and the settings."""
-
-    function: Callable[..., Any]
-    parameters: Parameters
-    dynamic: bool | None
-    donated: frozenset[str]
-    target: Target
-    placement: Placement
-
-
 @dataclasses.dataclass
 class _Family:
     """The signatures that differ only in sizes, in numbers, or in the outside values that they read."""
@@ -58,12 +42,11 @@ class _Family:
 
 class SignatureCache:
     def __init__(self, recipe: Recipe) -> None:
-        self._recipe, self._lock = recipe, threading.RLock()
+        self._recipe, self._lock = recipe, Lock()
         self.clear()
-        _all_caches.add(self)
 
     def clear(self) -> None:
-        with self._lock:
+        with self._lock.held():
             self._families: dict[Hashable, _Family] = {}
             self.shortcuts: dict[Hashable, tuple[Compiled, tuple[int | float, ...], list[np.ndarray]]] = {}
             self.log: collections.deque[Compilation] = collections.deque(maxlen=_LOGGED)
@@ -80,7 +63,7 @@ class SignatureCache:
     def compiled_for(self, call: Call) -> Compiled:
         key = settings.current(), call.structure, call.kinds
         if (compiled := self._find(key, call)) is None:
-            with self._lock:
+            with self._lock.held():
                 compiled = self._find(key, call) or self._compile(key, call)
         compiled.last_numbers, compiled.last_used = call.numbers, tick()
         return compiled
@@ -99,16 +82,9 @@ class SignatureCache:
         history = copy.copy(family.history)  # a call that fails must leave no mark
         history.add(call.numbers)
         record = compilation_of(call, names, family.members, self.members(), self.log)
-        owners = call.of_arrays(call.owners(recipe.parameters))
-        compiled = Compiled(
-            # In a context of its own, so that a Ctrl-C inside `__exit__` cannot leave the thread tracing.
-            contextvars.copy_context().run(self._trace, call, names, history),
-            call.of_arrays(names),
-            [index for index, owner in enumerate(owners) if owner in recipe.donated],
-            recipe.target,
-            recipe.placement,
-            record,
-        )
+        # In a context of its own, so that a Ctrl-C inside `__exit__` cannot leave the thread tracing.
+        signature = contextvars.copy_context().run(self._trace, call, names, history)
+        compiled = Compiled(signature, call, recipe, record)
         compiled.last_used = tick()
         self._families[key] = _Family(history, [*family.members, compiled])
         self.log.append(record)
@@ -135,16 +111,3 @@ class SignatureCache:
                 if not family.members:
                     del self._families[key]
             self.shortcuts.clear()
-
-
-_all_caches: weakref.WeakSet[SignatureCache] = weakref.WeakSet()
-
-
-def _release_locks() -> None:
-    """The thread that held a lock does not exist in a forked child."""
-    for cache in _all_caches:
-        cache._lock = threading.RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_release_locks)

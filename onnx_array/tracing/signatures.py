@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
@@ -86,15 +85,16 @@ def trace_call(
         slots[position] = symbol if dynamic else shared.setdefault(history.group[position], symbol)
         return slots[position].expr
 
-    def number(name: str, value: Number) -> Any:
+    def number(name: str) -> Any:
         position = next(positions)
+        value = call.numbers[position]
         if not is_symbolic(position):
             return value
         scalars[position] = node = parameter(FLOAT64 if isinstance(value, float) else INT64, ())
         if isinstance(value, float):
             slots[position] = node
             return TracedFloat("argument", (node,), value)
-        slots[position] = Symbol(name, -math.inf, hint=value, origin=node)
+        slots[position] = Symbol(name, -(2**63), 2**63 - 1, hint=int(value), origin=node)
         return Dim(slots[position].expr)
 
     leaves = []
@@ -103,6 +103,6 @@ def trace_call(
             shape = tuple(size(f"{name}_{axis}") for axis in range(kind.ndim))
             leaves.append(Input(parameter(kind.dtype, shape, name), kind.is_scalar))
         else:
-            leaves.append(number(name, leaf) if kind in (int, float) else leaf)
+            leaves.append(number(name) if kind in (int, float) else leaf)
     traced = trace(function, call.structure, leaves, list(scalars.values()))
     return Signature(traced, slots, [(position, node.dtype) for position, node in scalars.items()])

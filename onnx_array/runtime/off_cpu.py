@@ -1,11 +1,8 @@
-"""Making a model's checks fail on any provider.
-
-Only the CPU's kernels refuse an index that is out of range; a GPU's read zeros. A Reshape that cannot be
-done fails everywhere, as shapes are worked out on the host.
-"""
+"""What our models rely on, that only the CPU's kernels do."""
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -13,12 +10,18 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ..lowering.protos import graphs_in
+from .placement import Placement
 
 _INDEXING = ("Gather", "GatherElements", "ScatterElements")
+_ON_CPU = "forceCpuNodeNames"
 
 
 def check_on_host(model: onnx.ModelProto) -> None:
-    """Put a test of its indices before each node that is named as a check."""
+    """Put a test of its indices before each node that is named as a check.
+
+    A GPU reads zeros at an index that is out of range. A Reshape that cannot be done fails everywhere, as
+    shapes are worked out on the host.
+    """
     for graph in reversed(list(graphs_in(model.graph))):  # a body is copied along with its node
         nodes = []
         for node in graph.node:
@@ -27,6 +30,18 @@ def check_on_host(model: onnx.ModelProto) -> None:
             nodes.append(node)
         del graph.node[:]
         graph.node.extend(nodes)
+
+
+def with_order_kept(model: onnx.ModelProto, placement: Placement) -> Placement:
+    """Leave sorts and scatters to the CPU: WebGPU's mix up ties and NaNs, and race on repeated indices."""
+    nodes = (node for graph in graphs_in(model.graph) for node in graph.node)
+    names = [node.name for node in nodes if node.op_type in ("TopK", "ScatterElements")]
+    if placement.device != "webgpu" or not names:
+        return placement
+    first, options = placement.providers[0], dict(placement.provider_options)
+    own = options.get(first, {})
+    options[first] = {**own, _ON_CPU: "\n".join(filter(None, [own.get(_ON_CPU), *names]))}
+    return dataclasses.replace(placement, provider_options=options)
 
 
 def _guard(node: onnx.NodeProto) -> list[onnx.NodeProto]:

@@ -1,0 +1,188 @@
+"""What a process that runs for months relies on. `_doc/benchmarks/soak.py` does the long runs."""
+
+import gc
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pytest
+
+import onnx_array as ox
+from onnx_array.fusion import kernels
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+def run(source):
+    script = "import numpy as np, onnx_array as ox\n" + textwrap.dedent(source)
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=180, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_eviction_frees_the_session_its_threads_and_its_machine_code():
+    f, x = ox.jit(lambda x, k: np.cos(x * k), static_argnames="k"), np.ones(100_000)
+    with ox.config(cache_size=2, threads=3):
+        f(x, 12345)
+        session = f._latest_session()
+        evicted = [weakref.ref(session), *map(weakref.ref, session._kernels)]
+        del session
+        f(x, 1)
+        threads = psutil.Process().num_threads()
+        for k in range(2, 8):
+            f(x, k)
+        assert psutil.Process().num_threads() <= threads
+    kernels._recent.clear()
+    gc.collect()
+    assert [ref() for ref in evicted] == [None] * len(evicted) and len(evicted) > 1
+
+
+def test_a_function_keeps_no_argument_alive():
+    f, x = ox.jit(lambda x: x + 1), np.ones(10)
+    f(x)
+    argument = weakref.ref(x)
+    del x
+    assert argument() is None
+
+
+def test_eight_threads_trace_and_call_at_once():
+    traces, barrier = [], threading.Barrier(8)
+
+    def make(k):
+        def function(x):
+            traces.append(k)
+            return np.sort(x * k)[::-1].cumsum(), ox.fori_loop(0, 3, lambda i, total: total + x, x)
+
+        return ox.jit(function)
+
+    functions = [make(k) for k in range(1, 4)]
+
+    def work(seed):
+        rng = np.random.default_rng(seed)
+        barrier.wait()
+        for _ in range(30):
+            k, x = rng.integers(1, 4), rng.integers(0, 9, 70_000).astype(rng.choice(["i8", "f8"]))
+            np.testing.assert_array_equal(functions[k - 1](x), (np.sort(x * k)[::-1].cumsum(), 4 * x))
+            np.testing.assert_array_equal(ox.asarray(x) + seed, x + seed)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(8)))
+    assert sorted(traces) == [1, 1, 2, 2, 3, 3]
+
+
+def test_threads_that_donate_to_one_function_keep_their_own_states():
+    step = ox.jit(lambda x: x[::-1] + 1, donate_argnames="x")
+
+    def work(start):
+        state = np.full(50_000, float(start))
+        for _ in range(200):
+            state = step(state)
+        return set(state)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(work, range(0, 8000, 1000))) == [{start + 200} for start in range(0, 8000, 1000)]
+
+
+@posix_only
+def test_ctrl_c_at_any_moment_leaves_the_library_usable():
+    run("""
+        import random, signal, time
+        x = np.ones(5000)
+
+        def work(function, k):
+            assert function(x) == 5000 * (1 + 3 * k) + 1
+            assert (ox.ones(k) * 2).sum() == 2 * k
+
+        def make(k):
+            def function(x):
+                total = ox.fori_loop(0, 3, lambda i, s: s + k, np.sort(x)).sum()
+                return total + np.linalg.det(np.eye(2) * x[0])
+            return ox.jit(function)
+
+        work(make(1), 1)
+        start = time.process_time()
+        work(make(2), 2)
+        duration, interrupted = time.process_time() - start, 0
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        random.seed(0)
+        for k in range(3, 43):
+            function = make(k)
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 1e-5 + duration * random.random() ** 2)
+                work(function, k)
+                signal.setitimer(signal.ITIMER_REAL, 0)
+            except KeyboardInterrupt:
+                interrupted += 1
+            work(function, k)
+        assert interrupted
+    """)
+
+
+@posix_only
+def test_a_child_forked_while_other_threads_compile_can_work_and_exit():
+    run("""
+        import gc, os, sys, threading, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        ox.config(threads=3)
+        x, busy = np.zeros(10**5), True
+        shared = ox.jit(lambda x, k: np.exp(x).sum() + k, static_argnames="k")
+        model = ox.load_model(ox.export(lambda x: x + 1, x))
+        model(x), shared(x, 0)
+
+        def churn(k):
+            while busy:
+                shared(x, k := k + 2)
+
+        threads = [threading.Thread(target=churn, args=(k,)) for k in range(2)]
+        [thread.start() for thread in threads]
+        for k in range(1, 9):
+            if not (child := os.fork()):
+                assert shared(x, -k) == 10**5 - k and model(x).sum() == ox.cos(x).sum() == 10**5
+                shared.cache_clear()
+                del model
+                gc.collect()
+                sys.exit(7)
+            assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+        busy = False
+    """)
+
+
+def test_the_interpreter_exits_while_a_daemon_thread_calls():
+    run("""
+        import threading
+        f, x, called = ox.jit(lambda x: np.exp(x).sum()), np.zeros(10**6), threading.Event()
+
+        def forever():
+            while True:
+                f(x)
+                called.set()
+
+        threading.Thread(target=forever, daemon=True).start()
+        called.wait()
+    """)
+
+
+def test_nothing_global_changes_and_no_socket_opens():
+    run("""
+        import os, sys, onnxruntime as ort
+        sockets = []
+        sys.addaudithook(lambda event, _: sockets.append(event) if event.startswith("socket.") else None)
+        state = lambda: (dict(os.environ), ort.get_available_providers(), np.geterr())
+        before, x = state(), np.ones(10**6)
+        f = ox.jit(lambda x: np.linalg.norm(np.exp(x)))
+        f(x), ox.sum(x)
+        model = ox.export(f, x)
+        ox.load_model(model)(x), ox.optimize(model), ox.to_dot(model), f.get_optimized_onnx()
+        assert state() == before and not sockets
+        theirs = ort.InferenceSession(model.SerializeToString())
+        np.testing.assert_allclose(theirs.run(None, {"x": x})[0], f(x))
+        assert np.float32(1e-40) * np.float32(0.5) > 0
+    """)
