@@ -51,7 +51,7 @@ def fused(
 
 @emits("fused")
 def _emit(b: Builder, node: Node, *operands: str) -> Sequence[str]:
-    types, name = node.params["types"], b.failing(*node.params["failures"])
+    types, name = node.params["types"], b.failing(*node.params["failures"], text="Fused")
     key, computes = node.params["kernel"].key, node.params["contents"].computes or ["copy"]
     if node.inputs[0].dtype == FLOAT16:  # onnxruntime might take that for leave to run the node in float32
         operands = (b.constant(0), *operands)

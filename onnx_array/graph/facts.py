@@ -52,6 +52,11 @@ class Condition:
         is_zero = True if low == high == 0 else False if low > 0 or high < 0 else None
         return None if is_zero is None else is_zero == (self.relation == "==")
 
+    @property
+    def is_about_overflow(self) -> bool:
+        """Whether it only says that a Python int fits 64 bits."""
+        return abs(sizes.terms_of(self.size).get((), 0)) >= 2**62
+
     def sides(self) -> tuple[Size, Size]:
         """Return two sizes without negative terms, between which the relation holds."""
         terms = sizes.terms_of(self.size).items()

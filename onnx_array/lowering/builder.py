@@ -150,11 +150,10 @@ class Builder:
             message = f"{feature} needs opset {opset} or newer, but opset {self.model.opset} was asked for"
             raise located(ValueError(message), self.current.source if self.current is not None else None)
 
-    def failing(self, *failures: Failure) -> str:
+    def failing(self, *failures: Failure, text: str = "") -> str:
         """Return the name for a node that fails in these ways. Runtimes quote it in their errors."""
         self.model.failures.append(failures)
-        text = "Fused"
-        if len(failures) == 1:
+        if not text:
             kind, message, location = failures[0].kind, failures[0].message, failures[0].location
             where = f" ({location.brief()})" if location and location != self.model.style.call_site else ""
             text = f"{kind.__name__}: {message}{where}"

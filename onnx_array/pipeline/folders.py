@@ -56,7 +56,7 @@ def _files(entries: Mapping[str, Mapping[str, Any]]) -> set[str]:
     return {entry["file"] for entry in entries.values()}
 
 
-def load(folder: Any, device: Any, libraries: Libraries) -> dict[str, Model]:
+def load(folder: Any, device: Any, libraries: Libraries) -> dict[str, Any]:
     folder, models = _as_path(folder), {}
     for name, entry in _entries(folder).items():
         options = _harmless({key: entry[key] for key in _OPTION_TYPES if key in entry})

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 
 from ..errors import located
-from ..graph import sizes
 from ..runtime import files
 from ..tracing.arguments import Call
 from ..tracing.jit import JitFunction
@@ -31,9 +30,8 @@ def frozen(name: str, function: JitFunction) -> Model:
     if obstacle := _obstacle(trace, has_numbers=any(is_number)):
         raise located(ValueError(f"the part {name!r} {obstacle}, so its model would behave differently"))
 
-    for guard in list(trace.facts.guards):
-        if any(abs(factor) >= 2**63 for factor in sizes.terms_of(guard.size).values()):
-            del trace.facts.guards[guard]  # it only says that an int fits int64, which a model cannot test
+    for guard in [guard for guard in trace.facts.guards if guard.is_about_overflow]:
+        del trace.facts.guards[guard]  # a model has no wider integers to test it with
     inputs = [*call.of_arrays(names), *(label for label, wanted in zip(names, is_number) if wanted)]
     lowered = lowered_model(trace, name, inputs, function._target)
     lowered.model.graph.input.sort(key=lambda value: names.index(value.name))

@@ -64,7 +64,7 @@ def _details(compiled: Compiled) -> Iterator[str]:
     from ..lowering.protos import graphs_in
 
     known = compiled.trace.facts
-    yield from (f"guard: {_assumption(guard)}" for guard in known.guards.items())
+    yield from (f"guard: {_assumption(g)}" for g in known.guards.items() if not g[0].is_about_overflow)
     if known.float_guards:
         yield f"guard: the answers to {len(known.float_guards)} question(s) about Python floats"
     yield from (f"checked when run: {_assumption(item)}" for item in compiled.trace.graph.assumptions)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
@@ -94,7 +95,7 @@ def trace_call(
         if isinstance(value, float):
             slots[position] = node
             return TracedFloat("argument", (node,), value)
-        slots[position] = Symbol(name, -(2**63), 2**63 - 1, hint=int(value), origin=node)
+        slots[position] = Symbol(name, -math.inf, hint=int(value), origin=node)
         return Dim(slots[position].expr)
 
     leaves = []
