@@ -40,6 +40,12 @@ def distinct_eager_shapes():
     return lambda step: ox.ones((step + 1, 3)).sum(axis=0)
 
 
+def donated_state():
+    """Two buffers of 100 MB alternate."""
+    step, states = ox.jit(lambda x: x[::-1] + 1, donate_argnames="x"), [np.zeros(25_000_000, np.float32)]
+    return lambda _: states.append(step(states.pop()))
+
+
 def usage():
     gc.collect()
     process = psutil.Process()
@@ -67,7 +73,7 @@ if __name__ == "__main__":
     parser.add_argument("--calls", type=int, default=10**6)
     parser.add_argument("--signatures", type=int, default=5000)
     options = parser.parse_args()
-    runs = [(warm_calls, options.calls)] + [
+    runs = [(warm_calls, options.calls), (donated_state, 1000)] + [
         (workload, options.signatures)
         for workload in (distinct_signatures, distinct_functions, distinct_eager_shapes)
     ]
