@@ -17,7 +17,7 @@ from pathlib import Path
 from fuzzing.program import joined
 from fuzzing.shrinking import shrunk
 from fuzzing.worker import Worker
-from fuzzing.writer import BATCH, make_program
+from fuzzing.writer import BATCH, USUAL_LENGTHS, make_program
 from processors import PROCESSORS
 
 _SEEDS_PER_LINE = 1000
@@ -98,6 +98,7 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--journal", type=Path, default=Path(os.devnull), help="a line for each batch")
     parser.add_argument("--processor", choices=PROCESSORS, default="host", help="to generate code for")
+    parser.add_argument("--statements", type=int, nargs="+", default=USUAL_LENGTHS, help="usual lengths")
     parser.add_argument("--guard-pages", action="store_true", help="crash on any access out of bounds")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -109,7 +110,7 @@ def main():
         for start in range(options.first - options.first % BATCH, end, BATCH):
             seeds = max(start, options.first), min(start + BATCH, end)
             if (counts := done.get(seeds)) is None or counts.get("failed"):
-                counts = run.batch({seed: make_program(seed) for seed in range(*seeds)})
+                counts = run.batch({seed: make_program(seed, options.statements) for seed in range(*seeds)})
                 print(json.dumps({"seeds": seeds, "counts": counts}), file=journal, flush=True)
             total.update(counts)
             if seeds[1] % _SEEDS_PER_LINE == 0 or seeds[1] == end:

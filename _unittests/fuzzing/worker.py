@@ -1,5 +1,6 @@
 """A process in which programs run, so that one which crashes or hangs ends only that."""
 
+import collections
 import faulthandler
 import gc
 import itertools
@@ -11,14 +12,14 @@ import guard_pages
 from processors import compile_for
 
 from onnx_array.functions import eager
-from onnx_array.fusion import compiler
+from onnx_array.fusion import compiler, kernels
 
 from .comparison import Problem, problem_in
 from .program import joined
 
 _PATIENCE = 300  # seconds
 _CALLS_PER_PROCESS = 2500
-_EAGER_SESSIONS = 8000  # the library's own bound would have every element-wise loop compiled many times
+_KEPT = 8000  # sessions and kernels; under the library's own bounds, common ones would be compiled many times
 
 
 class Worker:
@@ -57,7 +58,8 @@ def _serve(pipe, processor, has_guard_pages):
     if has_guard_pages:
         guard_pages.install()
     gc.set_threshold(50_000)
-    eager._CAPACITY[False] = _EAGER_SESSIONS
+    eager._CAPACITY[False] = _KEPT
+    kernels._recent = collections.deque(maxlen=_KEPT)
     stages, write_source = [], compiler.write_source
 
     def recorded(stage, assumptions):

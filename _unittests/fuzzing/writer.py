@@ -15,6 +15,7 @@ from .reference import REJECTIONS, names_in
 
 BATCH = 10
 """So many programs in a row have one setting and distinct names, and can be joined."""
+USUAL_LENGTHS = (3, 3, 4, 5)
 
 _LAYOUTS = [(0, 1), (0, 1, 2), (1, 2), (1,), (0,), (2,), (1, 0), ()]
 _UNRELATED_LENGTHS = (5, 7, 11)  # a statement that also runs on these does not broadcast by chance
@@ -214,13 +215,15 @@ def _is_small_enough(statement, values):
     """Whether the statement's operands are small, or at least cannot multiply their sizes."""
     used = [values[name] for name in names_in(statement) if isinstance(values.get(name), np.ndarray)]
     largest, rank = max((x.size for x in used), default=0), max((x.ndim for x in used), default=0)
-    if rank > 4 or (largest**2 > _MOST_ELEMENTS and any(mark in statement for mark in _MULTIPLIES_SIZES)):
+    may_multiply = any(mark in statement for mark in _MULTIPLIES_SIZES) or ("tril" in statement and rank == 1)
+    if rank > 4 or (may_multiply and largest**2 > _MOST_ELEMENTS):
         return False
     lengths = [max(x.shape[axis] for x in used if x.ndim >= -axis) for axis in range(-rank, 0)]
     return math.prod(lengths) <= _MOST_ELEMENTS
 
 
-def make_program(seed):
+def make_program(seed, usual_lengths=USUAL_LENGTHS):
+    """One program in fifty has 8 to 24 statements, and the rest one of `usual_lengths`."""
     setting, rng = make_setting(seed // SEEDS_PER_SETTING), random.Random(seed)
     numbers, inputs = itertools.count(seed % BATCH * 10_000), {}
     for position in range(rng.randint(1, 3)):
@@ -230,7 +233,7 @@ def make_program(seed):
     if setting.dynamic is None and rng.random() < 0.5:
         inputs[f"k{next(numbers)}"] = Input(None, rng.choice(["i8", "f8"]), seed)
     writer = Writer(rng, setting, inputs, numbers)
-    length = rng.randint(8, 24) if rng.random() < 0.02 else rng.choice([3, 3, 4, 5])
+    length = rng.randint(8, 24) if rng.random() < 0.02 else rng.choice(usual_lengths)
     while len(writer.statements) < length:
         writer.add_statement()
     return Program(setting, inputs, tuple(writer.statements))
