@@ -97,7 +97,7 @@ class Config:
 
     threads
         Threads that one call may use; 0 means one per physical core, or OMP_NUM_THREADS if that is set.
-        In a worker of multiprocessing, joblib or Dask it means one.
+        A worker of multiprocessing, joblib or Dask takes only its share of the cores.
     fusion
         Whether to compile fused loops. Without them every operation is a standard ONNX node.
     cache_size

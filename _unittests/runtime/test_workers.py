@@ -13,6 +13,7 @@ import onnx_array as ox
 SCRIPT = """
 import functools, multiprocessing, os, sys
 import numpy as np, onnxruntime as ort, onnx_array as ox
+from onnx_array.runtime.workers import default_threads
 
 SHIFT = 0
 
@@ -52,18 +53,23 @@ def verify(run_tasks, shift=0):
             np.testing.assert_allclose(result, expected)
         assert sessions == [1] * count, sessions
 
+def verify_pool(context):
+    with context.Pool(1) as pool:
+        if sys.platform == "linux":
+            assert pool.apply(default_threads) == default_threads()
+        with context.Pool(os.cpu_count() // 2 or 1):
+            verify(lambda tasks: pool.starmap(task, tasks, chunksize=1))
+
 if __name__ == "__main__":
 """
 
 DRIVERS = {
     "fork": """
         decorated(np.ones(10**6))
-        with multiprocessing.get_context("fork").Pool(1) as pool:
-            verify(lambda tasks: pool.starmap(task, tasks, chunksize=1))
+        verify_pool(multiprocessing.get_context("fork"))
     """,
     "spawn": """
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            verify(lambda tasks: pool.starmap(task, tasks, chunksize=1))
+        verify_pool(multiprocessing.get_context("spawn"))
     """,
     "joblib": """
         from joblib import Parallel, delayed
@@ -71,7 +77,7 @@ DRIVERS = {
         SHIFT = 5
         x = np.ones(3)
         np.testing.assert_allclose(Parallel(2)(delayed(decorated)(x) for _ in "ab"), [np.tanh(x) + 5] * 2)
-        pool = get_reusable_executor(1, reuse=False)
+        pool = get_reusable_executor(1, reuse=False, env={"OMP_NUM_THREADS": "1"})
         verify(lambda tasks: list(pool.map(task, *zip(*tasks))), shift=5)
     """,
     "dask": """
