@@ -5,11 +5,13 @@ from __future__ import annotations
 import functools
 import os
 import sys
+import traceback
 from types import FrameType, TracebackType
 from typing import Any, NamedTuple, TypeVar
 
-_ARRAY_LIBRARIES = ("onnx_array", "numpy", "scipy", "array_api_compat", "array_api_extra", "einops")
-_NOT_THE_USERS = frozenset([*_ARRAY_LIBRARIES, "functools", "contextlib", "copy"])
+_CALLERS = ("scipy", "array_api_compat", "array_api_extra", "einops")
+"""Libraries whose functions are written on ours, and count as one operation of the user's line."""
+_NOT_THE_USERS = frozenset([*_CALLERS, "onnx_array", "numpy", "functools", "contextlib", "copy"])
 
 Error = TypeVar("Error", bound=BaseException)
 
@@ -45,28 +47,52 @@ class TracingError(TypeError):
     """Python asked for something that is not known while a function is being traced."""
 
 
+def _package_of(frame: FrameType) -> str:
+    return (frame.f_globals.get("__name__") or "").partition(".")[0]
+
+
 def is_users_frame(frame: FrameType) -> bool:
-    return (frame.f_globals.get("__name__") or "").partition(".")[0] not in _NOT_THE_USERS
+    return _package_of(frame) not in _NOT_THE_USERS
 
 
 def user_location() -> Location | None:
     """Return the innermost line on the stack that belongs to no array library."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and not is_users_frame(frame):
+    while frame is not None and _package_of(frame) in _NOT_THE_USERS:
         frame = frame.f_back
     return Location(frame.f_code.co_filename, frame.f_lineno) if frame else None
 
 
 def located(error: Error, location: Location | None = None) -> Error:
     """Add the user's file and line to the message of `error`, once."""
-    location = location or user_location()
+    is_here, location = location is None, location or user_location()
     if location is None or hasattr(error, "location"):
         return error
     error.location = location  # type: ignore[attr-defined]
+    where = f"at {location}{_through_a_library() if is_here else ''}"
     if error.args == (str(error),):
-        error.args = (f"{error} (at {location})",)
+        error.args = (f"{error} ({where})",)
     else:
-        error.add_note(f"at {location}")
+        error.add_note(where)
+    return with_short_traceback(error)
+
+
+def _through_a_library() -> str:
+    """Say how the user's line led here, if that was by way of SciPy or another installed package."""
+    inside, is_in_package = "", False
+    for frame, line in traceback.walk_stack(sys._getframe(1)):
+        package, file = _package_of(frame), frame.f_code.co_filename
+        if package in _CALLERS and not frame.f_code.co_name.startswith(("_", "wrapper")):
+            inside = f", inside {package}'s {frame.f_code.co_name}"
+        elif package not in _NOT_THE_USERS and package not in sys.stdlib_module_names:
+            if "-packages" not in file:
+                return f", called from {Location(file, line)}" if is_in_package else inside
+            is_in_package = True
+    return inside
+
+
+def with_short_traceback(error: Error) -> Error:
+    """Have IPython, if it is running, show only the user's frames for `error`."""
     if _shell() is not None:
         error._render_traceback_ = functools.partial(_users_traceback, error)  # type: ignore[attr-defined]
     return error

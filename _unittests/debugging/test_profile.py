@@ -89,6 +89,13 @@ def test_nodes_of_two_graphs_may_share_a_name():
     assert {row.name: row.op_type for row in rows} == {"twin": "Loop", "twin_2": "If", "u": "Sin"}
 
 
+def test_lines_inside_a_models_functions():
+    with ox.custom_op("test.profile", "Layer")(layer) as operator:
+        model = ox.export(lambda x: operator(x), X)
+    assert model.functions
+    assert line(1) in {row.name for row in ox.profile(model, X, repeat=1).by_line}
+
+
 def test_a_run_that_the_profiler_cut_short_is_not_counted():
     node = {
         "cat": "Node",

@@ -73,8 +73,11 @@ def record(
 
 def _records(path: str) -> Iterator[dict[str, Any]]:
     """Read a record at a time, as the file of a long loop has hundreds of megabytes."""
-    with open(path, encoding="utf-8", errors="replace") as file:
-        yield from (json.loads(line.rstrip(",\r\n")) for line in file if line.startswith("{"))
+    with open(path, "rb") as file:
+        if any(b'"model_run"' in line for line in file):  # else no run was recorded to its end
+            file.seek(0)
+            lines = (line.decode(errors="replace") for line in file if line.startswith(b"{"))
+            yield from (json.loads(line.rstrip(",\r\n")) for line in lines)
 
 
 def _runs(records: Iterator[dict[str, Any]]) -> Iterator[Run]:

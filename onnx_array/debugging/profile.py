@@ -108,9 +108,14 @@ class Profile:
         for number, run in enumerate(self._runs, 1):
             yield span(f"run {number}", "Session", run)
             for event in run.events:
-                name, origin = self._provenance.name(event.node), self._provenance.origin(event.node)
+                origin = self._provenance.origin(event.node)
                 yield span(
-                    name, "Node", event, op_name=event.op_type, provider=event.provider, **origin._asdict()
+                    event.node,
+                    "Node",
+                    event,
+                    op_name=event.op_type,
+                    provider=event.provider,
+                    **origin._asdict(),
                 )
 
     def _slowest(self, by: str, top: int | None) -> tuple[str, list[Row], list[Row]]:
@@ -159,7 +164,7 @@ def _cells(row: Row, details: list[str]) -> Iterator[list[Cell]]:
     figures: list[Cell] = [row.name, duration(row.seconds), Share(row.share), f"{row.calls:,}"]
     yield figures + [first if detail == "code" else getattr(row, detail) for detail in details]
     for line in others if len(others) <= _MOST_LINES else [*others[: _MOST_LINES - 1], "..."]:
-        yield [""] * len(figures) + [line if detail == "code" else "" for detail in details]
+        yield [*[""] * len(figures), *(line if detail == "code" else "" for detail in details)]
 
 
 def _node_rows(runs: Sequence[events.Run], provenance: Provenance) -> list[Row]:
@@ -175,7 +180,7 @@ def _node_rows(runs: Sequence[events.Run], provenance: Provenance) -> list[Row]:
     for key, seconds in medians.items():
         node, op_type, provider = key
         figures = seconds, seconds / total if total else 0.0, round(calls[key] / len(runs))
-        rows.append(Row(provenance.name(node), *figures, op_type, provider, *provenance.origin(node)))
+        rows.append(Row(node, *figures, op_type, provider, *provenance.origin(node)))
     return sorted(rows, key=lambda row: -row.seconds)
 
 

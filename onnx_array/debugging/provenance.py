@@ -10,12 +10,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import onnx
+import onnx.inliner
 
 from ..errors import Location
 from ..lowering.naming import Namer
 from ..lowering.protos import graphs_in
 
 _OURS = re.compile(r"([^\n]+:|Cell In\[\d+\], line )(\d+)")
+_BUILT_IN = ("com.microsoft", "ai.onnx")  # domains in which a kernel may take the place of a function
 _CHECK = re.compile(r"\[check \d+\]$")
 _STACKS = (
     (re.compile(r'File "(?:[^"]*[/\\])?([^"/\\]+)", line (\d+)'), -1),  # a traceback
@@ -43,22 +45,19 @@ class Provenance:
 
     def __init__(self, model: onnx.ModelProto, locations: Iterable[Location]) -> None:
         self._locations = {location.brief(): location for location in locations}
+        # onnxruntime would inline the functions too, but under names that lead back to nothing.
+        inlines = bool(model.functions) and not any(x.domain.startswith(_BUILT_IN) for x in model.functions)
+        model = onnx.inliner.inline_local_functions(model, convert_version=True) if inlines else model
         nodes = [node for graph in graphs_in(model.graph) for node in graph.node]
         for node in (node for node in nodes if _CHECK.search(node.name)):
             node.name = ""  # named after the error that it may raise, which would read as if it had
         uses = Counter(node.name for node in nodes)
-        unclear = [node for node in nodes if not node.name or uses[node.name] > 1 or not _is_plain(node.name)]
+        unclear = [node for node in nodes if not node.name or uses[node.name] > 1]
         namer = Namer(name for name, count in uses.items() if count == 1)
-        self._shown: dict[str, str] = {}
-        for index, node in enumerate(unclear):
-            shown = node.name if node.name and uses[node.name] == 1 else namer(_wish(node))
-            node.name = shown if _is_plain(shown) else namer(f"node_{index}")
-            self._shown[node.name] = shown
-        self.renamed = model if unclear else None
+        for node in unclear:
+            node.name = namer(node.name or next(filter(None, node.output), node.op_type))
+        self.renamed = model if unclear or inlines else None
         self._origins = {node.name: self._origin(node) for node in nodes}
-
-    def name(self, node: str) -> str:
-        return self._shown.get(node, node)
 
     def origin(self, node: str) -> Origin:
         """An optimiser names a node that it made after the one it replaced, as in "name/GemmFusion/"."""
@@ -74,15 +73,6 @@ class Provenance:
         known = (self._locations.get(f"{file}{line}") for file, line in lines)
         code = "\n".join(filter(None, (x and linecache.getline(x.file, x.line).strip() for x in known)))
         return Origin(_as_ranges(lines), code, ", ".join(dict.fromkeys(name for name, _, _ in work)))
-
-
-def _wish(node: onnx.NodeProto) -> str:
-    return node.name or next(filter(None, node.output), node.op_type)
-
-
-def _is_plain(name: str) -> bool:
-    """onnxruntime writes names into its JSON without escaping them."""
-    return name.isprintable() and '"' not in name and "\\" not in name
 
 
 def _as_ranges(lines: list[tuple[str, int]]) -> str:
