@@ -186,6 +186,26 @@ def test_harmless_nans_are_not_blamed(function):
     assert ox.intermediates(ox.export(function, X), X).first_nan() is None
 
 
+def the_same_work_guarded_and_then_not(x):
+    safe = np.where(x > 0, np.log(x) * 2, 0)
+    bad = np.log(x) * 2  # here
+    return safe + bad
+
+
+def the_same_work_unguarded_and_then_guarded(x):
+    bad = np.log(x)  # here
+    safe = np.where(x > 0, np.log(x), 0)
+    return safe + bad
+
+
+@pytest.mark.parametrize(
+    "function", [the_same_work_guarded_and_then_not, the_same_work_unguarded_and_then_guarded]
+)
+def test_lines_that_share_a_node(function):
+    for f in (function, lambda x: ox.fori_loop(0, 2, lambda i, v: function(v), x)):
+        assert ox.intermediates(f, X).first_nan().line == marked_line(function)
+
+
 def test_a_discarded_nan_is_found_on_request():
     assert ox.intermediates(after_a_guarded_log, X).first_nan(discarded=True).code == "np.log(x)"
 

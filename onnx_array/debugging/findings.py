@@ -49,7 +49,7 @@ class Finding:
 def of_culprit(culprit: Culprit, what: str, remark: str = "") -> Finding:
     """`what` is "NaN" or "infinity"."""
     program, step, value = culprit.program, culprit.step, culprit.values[culprit.key]
-    index, name = _first(culprit.mask), _name_of(program, culprit.key)
+    index, name = _first(culprit.mask), _name_of(program, culprit.key, step)
     extent = f"{np.count_nonzero(culprit.mask):,} of {culprit.mask.size:,}, first at {list(index)}"
     details = [f"elements: {extent}"] if index else []
     if step is None:
@@ -82,7 +82,7 @@ def of_parting(parting: Parting, comparison: Comparison) -> Finding:
     if parting.is_rewritten:
         details.append("they agree on each node alone, so this one was fused with those before it")
     headline = f"{first} and {second} part at {_described(parting.step)}"
-    name = _name_of(parting.program, parting.key)
+    name = _name_of(parting.program, parting.key, parting.step)
     return _finding(parting.step, name, parting.inside, index, parting.values, headline, details)
 
 
@@ -126,6 +126,8 @@ def _first(mask: np.ndarray) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(mask.argmax(), mask.shape)))
 
 
-def _name_of(program: Program, key: Key) -> str:
-    known = (name for name, entry in program.entries.items() if entry.key == key)
-    return next(known, key if isinstance(key, str) else "")
+def _name_of(program: Program, key: Key, step: Step | None) -> str:
+    """Of the names that a value has, prefer one from the step's line."""
+    known = {name: entry.source for name, entry in program.entries.items() if entry.key == key}
+    there = (name for name, source in known.items() if step and source == step.source)
+    return next(there, next(iter(known), key if isinstance(key, str) else ""))

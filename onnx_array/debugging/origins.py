@@ -101,8 +101,9 @@ class Search:
             return None
         culprit = self._follow(program, values, masks)
         given = next((key for key in program.inputs if key in masks), None)
-        if given is None and culprit:
-            return culprit
+        if given is None and culprit and culprit.step:
+            step = culprit.program.blamed(culprit.step, lambda key: bool(self.bad(culprit.values[key]).any()))
+            return dataclasses.replace(culprit, step=step)
         key = next(iter(masks)) if given is None else given
         return Culprit(program, values, None, key, masks[key])
 
@@ -120,8 +121,8 @@ class Search:
             bad = {key: mask & self.bad(values[key]) for key, mask in sources}
             bad = {key: mask for key, mask in bad.items() if mask.any()}
             _add(masks, bad.items())
-            if constant := next(([key] for key in bad if key not in known), None):
-                culprit = Culprit(program, values, step, constant[0], bad[constant[0]])
+            if constants := [key for key in bad if key not in known]:
+                culprit = Culprit(program, values, step, constants[0], bad[constants[0]])
             elif inner or not bad:
                 culprit = inner or Culprit(program, values, step, result, masks[result])
         return culprit

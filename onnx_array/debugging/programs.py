@@ -138,6 +138,10 @@ class Program(abc.ABC):
         made = self.runner([key for step in self.steps for key in step.outputs], runtime)(feed)
         return _WithConstants({**feed, **made}, self.constant)
 
+    def blamed(self, step: Step, is_bad: Callable[[Key], bool]) -> Step:
+        """Return `step` as of the line whose value goes bad, if it serves several lines."""
+        return step
+
     @abc.abstractmethod
     def _compile(self, wanted: Sequence[Key], runtime: Runtime) -> Runner: ...
 

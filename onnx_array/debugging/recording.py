@@ -11,6 +11,8 @@ import dis
 import inspect
 import linecache
 import sys
+import weakref
+from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -23,13 +25,15 @@ from ..tensors.scope import current_scope
 _MOST_UNPACKED = 32
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Expression:
     location: Location
     text: str
     is_helper_call: bool
     """Whether it calls a function of the user's, in which its value has been seen already."""
     variable: str = ""
+    readers: list[Expression] = dataclasses.field(default_factory=list)
+    """The expressions that were given its very tensor, which an equal expression's readers were not."""
     serial: int = dataclasses.field(default_factory=next_serial)
 
 
@@ -54,6 +58,8 @@ class Recording:
         self._results: dict[int, list[Expression]] = {}
         self._work: dict[int, tuple[Location | None, Expression]] = {}
         self._unnamed: dict[FrameType | None, list[_Unnamed]] = {}
+        self._makers: dict[int, tuple[weakref.ref[JitTensor], Expression]] = {}
+        self._operands: dict[FrameType, list[Expression]] = {}
         self._spans: dict[tuple[str, int, CodeType], list[Any]] = {}
 
     def outermost(self) -> list[tuple[Expression, Node]]:
@@ -79,21 +85,39 @@ class Recording:
         else:
             sys.setprofile(self._previous)
         self._unnamed.clear()
+        self._operands.clear()
 
     def _on_event(self, frame: FrameType, event: str, result: Any) -> None:
         caller = frame.f_back
         if self._unnamed and (running := caller if event == "call" else frame) in self._unnamed:
             self._look_for_names(running)
-        if event != "return" or caller is None or not is_users_frame(caller):
+        if event not in ("call", "return") or caller is None or not is_users_frame(caller):
             return
         is_helper_call = is_users_frame(frame)
+        if event == "call":
+            self._operands[frame] = [] if is_helper_call else list(self._made(frame.f_locals.values()))
+            return
+        operands = self._operands.pop(frame, [])
         if result is None and not (is_helper_call or frame.f_code.co_flags & inspect.CO_GENERATOR):
             # It works in place, as `x[0] = 1` and `x.sort()` do.
             result = frame.f_locals.get("self", next(iter(frame.f_locals.get("args", ())), None))
         for tensor in result if isinstance(result, tuple | list) else [result]:
             if type(tensor) is JitTensor:
                 location = Location(caller.f_code.co_filename, caller.f_lineno)
-                self._note(Expression(location, self._text(caller), is_helper_call), tensor, caller)
+                expression = Expression(location, self._text(caller), is_helper_call)
+                for operand in operands:
+                    operand.readers.append(expression)
+                self._note(expression, tensor, caller)
+
+    def _made(self, values: Iterable[Any], depth: int = 3) -> Iterator[Expression]:
+        """Yield the expressions that gave the tensors among a call's arguments."""
+        for value in values:
+            if type(value) is JitTensor:
+                reference, maker = self._makers.get(id(value), (None, None))
+                if reference and maker and reference() is value:
+                    yield maker
+            elif type(value) in (tuple, list) and depth:
+                yield from self._made(value, depth - 1)
 
     def _note(self, expression: Expression, tensor: JitTensor, frame: FrameType) -> None:
         try:
@@ -103,6 +127,8 @@ class Recording:
         for part in walk([node], lambda x: () if id(x.source) in self._work else x.inputs):
             self._work.setdefault(id(part.source), (part.source, expression))
         self._results.setdefault(id(node.source), []).append(expression)
+        if not expression.is_helper_call:
+            self._makers[id(tensor)] = weakref.ref(tensor), expression
         if current_scope() is self._scope:
             self._outermost.append((expression, node))
         names = _names_in(frame).get(id(tensor), [])

@@ -19,8 +19,8 @@ from ..tracing.jit import JitFunction
 from ..tracing.loading import Model
 from .model_program import ModelProgram
 from .programs import Program, Values
+from .retracing import traced
 from .runtimes import Home
-from .traced_program import traced
 
 Args = tuple[Any, ...]
 Keywords = Mapping[str, Any]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -19,16 +19,10 @@ from ..graph.node import PRIMITIVES, Node
 from ..graph.passes.sizes import substitute_sizes
 from ..lowering import Style
 from ..runtime import files
-from ..runtime.devices import as_pairs, from_pairs, on_host
+from ..runtime.devices import as_pairs, from_pairs
 from ..runtime.executable import Executable
 from ..runtime.portable import portable_model
-from ..tensors import JitTensor
-from ..tracing import trees
-from ..tracing.arguments import read_call
 from ..tracing.jit import JitFunction
-from ..tracing.signatures import History, trace_call
-from ..tracing.stand_ins import stand_in
-from ..tracing.trace import Form
 from .programs import Along, Body, Entry, Flow, Key, Program, Runner, Step, Values
 from .recording import Expression, Recording
 from .runtimes import LIVE, UNOPTIMISED, Home, Runtime
@@ -40,50 +34,6 @@ _MOVED: dict[str, Sequence[int]] = {
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
 _PICKS = ("pick", "result_of", "size_of")
 _BODIES = {"branch": "cond", "loop": "while_loop", "scan": "scan"}
-
-
-def traced(function: JitFunction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Program, Values]:
-    """Trace `function` afresh, and return it with its inputs. What it has compiled stays as it is."""
-    call = read_call(*function._parameters.arrange(tuple(args), dict(kwargs)))
-    names, recordings = call.names(function._parameters), []
-
-    def with_every_value(*args: Any, **kwargs: Any) -> Any:
-        recordings.append(recording := Recording())
-        copy = stand_in(function.__wrapped__)
-        with recording:
-            result = copy(*args, **kwargs)
-        return result, [JitTensor(node) for _, node in recording.outermost()]
-
-    vars(with_every_value)["__wrapped__"] = function.__wrapped__  # tells whose code is the user's
-    # As inputs, Python floats are not folded into constants that have forgotten their lines.
-    history = History(call.numbers)
-    history.has_changed = [type(number) is float for number in call.numbers]
-    try:
-        signature = trace_call(with_every_value, call, names, history, None)
-    except Exception:  # some code accepts only real floats; any other error comes again
-        signature = None
-    signature = signature or trace_call(with_every_value, call, names, history, False)
-
-    trace, recording = signature.trace, recordings[-1]
-    graph, count = trace.graph, len(trace.results) - len(recording.outermost())
-    assert trace.structure is not None
-    labels = trees.paths(trace.structure.children[0], "output")
-    results = [(label, *result) for label, result in zip(labels, trace.results[:count])]
-    outputs = [
-        (label, graph.outputs[i]) for label, form, i in results if form not in (Form.STATIC, Form.ARGUMENT)
-    ]
-    written = zip(trace.written, graph.outputs[len(graph.outputs) - len(trace.written) :])
-    outputs += [(graph.parameters[index].params["name"], node) for index, node in written]
-    values = [(e, graph.outputs[i]) for (e, _), (_, i) in zip(recording.outermost(), trace.results[count:])]
-
-    floats = [name for name, kind in zip(names, call.kinds) if kind is float]
-    input_names = [*(node.params["name"] for node in graph.parameters[: len(call.arrays)]), *floats]
-    arrays = [
-        *map(on_host, call.arrays),
-        *(np.array(call.numbers[at], dtype) for at, dtype in signature.scalars),
-    ]
-    program = TracedProgram(graph, function, recording, input_names, outputs, values)
-    return program, {node: np.array(array) for node, array in zip(graph.parameters, arrays)}
 
 
 class TracedProgram(Program):
@@ -104,6 +54,7 @@ class TracedProgram(Program):
         self.inputs, self.outputs = graph.parameters, [node for _, node in outputs]
         self.entries = _entries(zip(input_names, graph.parameters), values, outputs)
         self._expressions = {node: expression for expression, node in reversed(values)}
+        self._nodes: dict[Any, Node] = dict(values)
         self._visible = frozenset(node for _, node in values).union([] if is_body else self.inputs)
         self.steps = self._steps()
 
@@ -173,6 +124,21 @@ class TracedProgram(Program):
             return [from_pairs(y, node.dtype) if node.dtype.kind == "c" else y for y, node in pairs]
 
         return with_complex
+
+    def blamed(self, step: Step, is_bad: Callable[[Key], bool]) -> Step:
+        """Equal expressions share their nodes, and `where` may discard the value of only the first."""
+        result = self._nodes.get(self._recording.making(step.node))
+        twins = [x for x, node in self._nodes.items() if node is result and not x.is_helper_call]
+        if len(twins) < 2:
+            return step
+        lasting: set[Expression] = set()
+        for expression, node in reversed(self._nodes.items()):
+            readers = [reader for reader in expression.readers if reader in self._nodes]
+            is_passed_on = not readers or not lasting.isdisjoint(readers)
+            if node.dtype.kind not in "fc" or (is_passed_on and is_bad(node)):
+                lasting.add(expression)
+        chosen = next((twin for twin in twins if twin in lasting), twins[0])
+        return dataclasses.replace(step, source=chosen.location.brief(), code=chosen.text)
 
     def constant(self, key: Any) -> Any:
         return key.value
