@@ -18,3 +18,10 @@ def test_a_loop_whose_first_operand_is_float16_is_not_widened_by_onnxruntime():
 def test_a_result_is_a_scalar_only_where_numpys_is(change):
     """The square of a bool has another dtype if that is a scalar."""
     check(lambda xp, x: eval(change, {"xp": xp, "s": x[0]}) ** 2, np.array([True]))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
+@pytest.mark.parametrize("function", ["divide", "fmod"])
+def test_zero_over_zero_in_a_lane_past_the_end_stays_out_of_a_sum(function, dtype):
+    x = np.arange(1, 69).reshape(2, 17, 2).astype(dtype)
+    check(lambda xp, x: getattr(xp, function)(x, x).sum(1), x, paths=["jit"], ulps=0)

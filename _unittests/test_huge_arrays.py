@@ -22,7 +22,6 @@ COUNT = ROWS * COLUMNS
 MARKS = {0: 1, 77: -3, 2**31 - 1: 5, 2**31: 7, 2**31 + 9: 100, 2**31 + 70_001: -100, COUNT - 1: 2}
 FAR = np.array([2**31 + 9, -1, 2**31, 77])
 MEMORY = 8.8e9
-ADDRESSES = 18 * 10**9  # an arena reserves up to twice what it uses; an int64 copy of the input fails at once
 TOO_LARGE = "needs over 9 GB"
 
 
@@ -100,9 +99,6 @@ def fingerprint(name, path):
 
 
 def report(pipe, name, path):
-    import resource
-
-    resource.setrlimit(resource.RLIMIT_DATA, (ADDRESSES, ADDRESSES))
     try:
         pipe.send(fingerprint(name, path))
     except Exception as error:

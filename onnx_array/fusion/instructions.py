@@ -62,10 +62,17 @@ def _float_extreme(wins: str) -> Instruction:
     return lambda f, a, b: f.select(f.binary("or", f.binary(wins, a, b), f.binary("fcmp uno", a, a)), a, b)
 
 
+def _dividing(f: Function, opcode: str, a: Register, b: Register) -> Register:
+    """LLVM takes 0 / 0 for 0 in a lane where it can see both zeros. The fence, which is free, hides one."""
+    a, b = f.alike(a, b)
+    may_both_be_zero = a.lanes > 1 and not a.literal and not b.literal
+    return f.binary(opcode, f.intrinsic("arithmetic.fence", a) if may_both_be_zero else a, b)
+
+
 def _divide(f: Function, a: Register, b: Register) -> Register:
     if b.literal is not None and abs(math.frexp(b.literal)[0]) == 0.5 and 2.0**-60 < abs(b.literal) < 2.0**60:
         return f.binary("fmul", a, 1 / b.literal)  # exact for a power of two
-    return f.binary("fdiv", a, b)
+    return _dividing(f, "fdiv", a, b)
 
 
 def _shift(opcode: str) -> Instruction:
@@ -151,7 +158,7 @@ _define("add", f=_binary("fadd"), iu=_binary("add"))
 _define("subtract", f=_binary("fsub"), iu=_binary("sub"))
 _define("multiply", f=_binary("fmul"), iu=_binary("mul"))
 _define("divide", f=_divide)
-_define("fmod", f=_binary("frem"))
+_define("fmod", f=lambda f, a, b: _dividing(f, "frem", a, b))
 _define("floor_divide", iu=lambda f, a, b: _divide_integers(f, a, b)[0])
 _define("remainder", iu=lambda f, a, b: _divide_integers(f, a, b)[1])
 _define("negative", f=lambda f, x: f.compute(f"fneg {x}", x), iu=lambda f, x: f.binary("mul", x, -1))
