@@ -58,9 +58,8 @@ def main():
                 way(*inputs)
                 fastest[name] = min(fastest[name], time.perf_counter() - start)
         separate, file, jit = fastest.values()
-        print(
-            f"{shape[0]:>9} x {shape[1]:<2} {separate * 1e3:8.1f} ms {file / separate:9.2f} {jit / separate:6.2f}"
-        )
+        ratios = f"{file / separate:9.2f} {jit / separate:6.2f}"
+        print(f"{shape[0]:>9} x {shape[1]:<2} {separate * 1e3:8.1f} ms {ratios}")
 
 
 if __name__ == "__main__":

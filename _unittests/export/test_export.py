@@ -256,3 +256,8 @@ def test_results_that_are_no_arrays():
         ox.export(lambda x: (x, "label"), ROWS)
     with pytest.raises(ValueError, match="no array or number"):
         ox.export(lambda x: None, ROWS)
+
+
+def test_a_path_among_the_arguments():
+    with pytest.raises(TypeError, match=r"path='m\.onnx'"):
+        ox.export(np.negative, np.ones(2), "m.onnx")

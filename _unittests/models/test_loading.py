@@ -92,7 +92,7 @@ def test_names_that_are_no_identifiers():
         (lambda m, x: m(x, BIAS, x), TypeError, "3 inputs were given"),
         (lambda m, x: m(x, x=x), TypeError, "given twice"),
         (lambda m, x: m(x[0], BIAS), ValueError, r"expects float32\[n, 3\].*'x'.*rank must be 2, not 1"),
-        (lambda m, x: m(x[:, :2], BIAS), ValueError, r"expects float32\[n, 3\].*not float32\(2, 2\)"),
+        (lambda m, x: m(x[:, :2], BIAS), ValueError, r"expects float32\[n, 3\].*not float32\[2, 2\]"),
         (lambda m, x: m(x.astype(float), BIAS), TypeError, r"expects float32\[n, 3\].*not float64"),
         (lambda m, x: m(x, ["a", "b", "c"]), TypeError, r"expects float32\[3\]"),
         (lambda m, x: m(x, object()), TypeError, r"expects float32\[3\]"),

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from minilm import minilm_path, tokenizer_path
 from small_models import run, shapes
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer
 
 import onnx_array as ox
 
@@ -15,11 +15,9 @@ QUERIES = ["a recipe for a loaf", "Why is my kitten always so tired in the after
 
 def tokens(texts):
     tokenizer = Tokenizer.from_file(tokenizer_path())
-    encodings = tokenizer.encode_batch(texts)
-    longest = max(sum(encoding.attention_mask) for encoding in encodings)
-    return tuple(
-        np.array([getattr(x, field)[:longest] for x in encodings]) for field in ("ids", "attention_mask")
-    )
+    tokenizer.padding = Padding()
+    encodings = tokenizer.compile().encode_batch(texts)
+    return np.int64([x.ids for x in encodings]), np.int64([x.attention_mask for x in encodings])
 
 
 def embed(encoder, ids, mask):

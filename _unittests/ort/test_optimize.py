@@ -138,3 +138,8 @@ def test_a_failure_leaves_the_file(tmp_path):
     with pytest.raises(ValueError, match="fails on these inputs"):
         ox.optimize(tmp_path / "m.onnx", float16=True, path=tmp_path / "m.onnx", inputs=[X[:, :3]])
     assert onnx.load(tmp_path / "m.onnx") == model and len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_level_by_its_short_name():
+    model = ox.export(network, BATCH)
+    assert ox.optimize(model, "basic") == ox.optimize(model, "ORT_ENABLE_BASIC")

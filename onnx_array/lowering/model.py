@@ -71,18 +71,22 @@ def lower(
         numpy_helper.from_array(v, k) for k, v in constants.items() if k not in weights
     )
     if style.portable:
-        model = _with_inferred_types(model, weights)
+        model = _with_inferred_types(model, weights, has_foreign=bool(parts.given_names))
     declare_without_data(model.graph, weights)
     return Lowered(model, parts.failures, weights)
 
 
-def _with_inferred_types(model: onnx.ModelProto, weights: Mapping[str, np.ndarray]) -> onnx.ModelProto:
+def _with_inferred_types(
+    model: onnx.ModelProto, weights: Mapping[str, np.ndarray], has_foreign: bool
+) -> onnx.ModelProto:
     """Add types for the values that stand for no node of our graph."""
     own = {value.name: value.type for value in every(onnx.ValueInfoProto, model) if sizes_in(value.type)}
     model = with_every_type(model, weights)
     for value in every(onnx.ValueInfoProto, model):
         for axis, dim in enumerate(value.type.tensor_type.shape.dim):
-            if dim.HasField("dim_value") and dim.dim_value <= 0:  # some rules read a named size as 0
+            is_misread = dim.HasField("dim_value") and dim.dim_value <= 0  # some rules take a name for 0
+            # Such names would make onnxruntime optimise an inlined model differently, and not for the better.
+            if is_misread or (has_foreign and dim.dim_param.startswith("unk__")):
                 dim.Clear()
                 if value.name in own:
                     dim.CopyFrom(own[value.name].tensor_type.shape.dim[axis])

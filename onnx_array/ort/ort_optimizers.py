@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 def ort_optimized_model(model_or_path: Source, level: Any = "ORT_ENABLE_ALL") -> onnx.ModelProto:
     """Return the model that onnxruntime runs in place of this one on this machine's CPU, with its weights.
 
-    `level` is a member of `onnxruntime.GraphOptimizationLevel`, or its name. Above ORT_ENABLE_BASIC the
-    result may hold operators that only onnxruntime has.
+    `level` is a member of `onnxruntime.GraphOptimizationLevel`, or its name, or "basic", "extended" or "all".
+    Above ORT_ENABLE_BASIC the result may hold operators that only onnxruntime has.
     """
     level = optimization_level(level)
     with tempfile.TemporaryDirectory(prefix="onnx_array.") as folder:
@@ -45,9 +45,11 @@ def optimization_level(level: Any) -> Any:
     levels = GraphOptimizationLevel.__members__
     if isinstance(level, GraphOptimizationLevel):
         return level
-    if not isinstance(level, str) or level not in levels:
+    names = {name.lower(): name for name in levels}
+    names |= {word.removeprefix("ort_enable_"): name for word, name in names.items()}
+    if not isinstance(level, str) or level.lower() not in names:
         raise located(ValueError(f"unknown optimisation level {level!r}; the levels are {', '.join(levels)}"))
-    return levels[level]
+    return levels[names[level.lower()]]
 
 
 def as_file(source: Source, folder: str) -> Path:

@@ -8,6 +8,7 @@ from ..graph.graph import Graph
 from ..graph.passes.complex import split_complex
 from ..graph.passes.half import widen_half
 from ..graph.passes.routines import inline_routines
+from ..graph.passes.sorts import shorten_sorts
 from ..lowering import Lowered, Style, lower
 from .options import Target
 
@@ -21,5 +22,5 @@ def portable_model(
     style: Style,
 ) -> Lowered:
     """Return `graph` in standard ONNX."""
-    graph = widen_half(split_complex(inline_routines(graph)))
+    graph = shorten_sorts(widen_half(split_complex(inline_routines(graph))))
     return lower(graph, input_names, output_names, dict(target.opsets), target.ir_version, name, style)

@@ -68,6 +68,8 @@ def export(
     from ..runtime import files  # onnx takes long to import
 
     function = _plain_function(function)
+    if path is None and args and isinstance(args[-1], str | os.PathLike) and str(args[-1]).endswith(".onnx"):
+        raise located(TypeError(f"give the file as a keyword: path={os.fspath(args[-1])!r}"))
     target, properties = _target(opset), _properties(metadata)
     destination = None if path is None else files.destination(path)
     if external_data and destination is None:

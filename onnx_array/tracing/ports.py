@@ -101,13 +101,13 @@ class Port:
 
     def _require(self, dtype: np.dtype, shape: Shape) -> None:
         if dtype != self.dtype:
-            raise self._refusal(TypeError, f"{dtype}{facts.describe(shape)}")
+            raise self._refusal(TypeError, _array_text(dtype, shape))
         if self.shape is not None and len(shape) != len(self.shape):
             ranks = f"the rank must be {len(self.shape)}, not {len(shape)}"
-            raise self._refusal(ValueError, f"{dtype}{facts.describe(shape)}: {ranks}")
+            raise self._refusal(ValueError, f"{_array_text(dtype, shape)}: {ranks}")
         for wanted, size in zip(self.shape or (), shape):
             if isinstance(wanted, int) and wanted != size:
-                message = self._complaint(f"{dtype}{facts.describe(shape)}")
+                message = self._complaint(_array_text(dtype, shape))
                 facts.assume(Condition(size - wanted, "=="), ValueError, message)
 
     def _complaint(self, given: str) -> str:
@@ -124,6 +124,10 @@ def delivered(result: Any, as_tensor: bool) -> Any:
     if isinstance(result, np.ndarray):  # onnxruntime labels int64 as `long long`: equal, but not identical
         result = result.view(result.dtype.str)
     return tensor_of(result) if as_tensor else result
+
+
+def _array_text(dtype: np.dtype, shape: Shape) -> str:
+    return f"{dtype}{list(map(facts.shown, shape))}"
 
 
 def type_text(type_: onnx.TypeProto) -> str:

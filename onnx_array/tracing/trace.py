@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import TracingError, located
+from ..errors import TracingError, located, with_short_traceback
 from ..graph import facts
 from ..graph.graph import Graph
 from ..graph.node import DTYPES, Node
@@ -91,13 +91,13 @@ def trace(
 def _call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     try:
         return function(*args, **kwargs)
-    except TracingError as error:
-        if refusal := estimators.refusal_outside_export(error):
+    except Exception as error:
+        if isinstance(error, TracingError) and (refusal := estimators.refusal_outside_export(error)):
             raise refusal from error
-        raise
-    except ValueError as error:
-        if isinstance(cause := error.__cause__, TracingError):  # NumPy hides it when an element is assigned
+        cause = error.__cause__
+        if isinstance(error, ValueError) and isinstance(cause, TracingError):  # NumPy hides it in `a[i] = x`
             raise cause.with_traceback(error.__traceback__) from None
+        with_short_traceback(error)
         raise
 
 
