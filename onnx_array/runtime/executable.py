@@ -16,6 +16,7 @@ from ..graph.node import BOOL, Node
 from ..graph.passes.complex import split_complex
 from ..graph.passes.half import widen_half
 from ..graph.passes.routines import inline_routines
+from ..graph.passes.sorts import shorten_sorts
 from ..locks import cached_property
 from ..lowering import lower
 from .buffers import Buffers
@@ -58,7 +59,7 @@ class Executable:
 
         ops = {node.op for node in graph.nested_nodes()}
         has_kernels = self._is_cpu and (fuse or "routine" in ops) and fusion.is_available()
-        graph = widen_half(split_complex(graph if has_kernels else inline_routines(graph)))
+        graph = shorten_sorts(widen_half(split_complex(graph if has_kernels else inline_routines(graph))))
         graph = _with_bools_as_bytes(graph) if self._is_cpu else graph
         compiled = fusion.compile_graph(graph, fuse) if has_kernels else graph
         nodes = list(compiled.nested_nodes())
