@@ -7,6 +7,6 @@ bias = np.ones(10, np.float32)
 
 
 def classify(x, temperature=2.0):
-    hidden = np.maximum(x @ weight + bias, 0)
-    odds = np.exp(hidden / temperature)
+    scores = (x @ weight + bias) / temperature
+    odds = np.exp(scores - scores.max(1, keepdims=True))
     return {"probabilities": odds / odds.sum(1, keepdims=True)}

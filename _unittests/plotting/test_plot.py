@@ -69,6 +69,12 @@ def test_what_cannot_be_collapsed_is_refused_with_a_way_on():
         ox.plot(wide)
 
 
+def test_long_edges_give_way_to_names():
+    nodes = [helper.make_node("Add", [f"v{at}", f"v{min(at, 1)}"], [f"v{at + 1}"]) for at in range(200)]
+    texts = texts_in(ox.plot(model_of_nodes(nodes, [value("v0")], [value("v200")])).svg)
+    assert texts.count("Add") == 200 and texts.count("v1") > 150
+
+
 def test_a_failure_leaves_the_earlier_file(tmp_path, monkeypatch):
     path = tmp_path / "g.svg"
     path.write_text("earlier")

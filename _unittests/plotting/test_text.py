@@ -1,3 +1,4 @@
+import copy
 import linecache
 
 import numpy as np
@@ -83,11 +84,12 @@ def test_a_model_cannot_have_a_file_printed(tmp_path):
 def test_external_weights_are_not_read(tmp_path):
     path, model = tmp_path / "m.onnx", parse("g (float[2] x) => (y) { y = Mul(x, w) }")
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(2, "f4"), "w"))
+    inline = copy.deepcopy(model)
     onnx.save(model, path, save_as_external_data=True, location="weights", size_threshold=0)
     (tmp_path / "weights").unlink()
     assert "initializer w: float32[2] (external)" in ox.to_text(path)
     assert "float32[2]" in ox.plot(path).svg
-    assert "external weights are compared by name" in str(ox.diff_graphs(path, path))
+    assert not (diff := ox.diff_graphs(path, inline)) and "external weights are compared by name" in str(diff)
 
 
 def test_named_sizes_survive_a_computed_reshape():

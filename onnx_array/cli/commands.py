@@ -80,11 +80,8 @@ def diff(options: Namespace) -> int:
     old = _read(options, options.model)
     page = _side_output(options.html, options.model, options.other)
     with _progress(options, "comparing"):
-        if options.other:
-            changes = ox.diff_graphs(old, options.other)
-        else:  # the optimised model comes with its weights
-            new = ox.ort_optimized_model(options.model, options.level or "ORT_ENABLE_ALL")
-            changes = ox.diff_graphs(files.read(options.model, with_data=True), new)
+        new = options.other or ox.ort_optimized_model(options.model, options.level or "ORT_ENABLE_ALL")
+        changes = ox.diff_graphs(old, new)
     if page:
         files.write_bytes(page, _PAGE.format(changes.to_html(options.context)).encode())
     if options.summary:

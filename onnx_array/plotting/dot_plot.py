@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 
 from ..ort.sources import Source
 from .dot_style import BOXES, CLUSTER, PREAMBLE, kind_of, plain_label, rich_label
+from .long_edges import long_edges
 from .outline import outline_of
 from .parts import DEFAULT_DEPTH, Names, Part, part_of
 from .phrases import counted, shortened
@@ -19,6 +20,10 @@ _MOST_LINES = 12
 _BOX_WIDTH = 36
 _LONG_BOX_WIDTH = 48
 _EDGE_WIDTH = 28
+_ORDER_MATTERS = frozenset(
+    "Concat Div Greater GreaterOrEqual Less LessOrEqual MatMul Mod Pow Sub Where".split()
+)
+"""Those whose operands cannot be told apart by their types."""
 
 
 def to_dot(
@@ -40,7 +45,7 @@ class Drawing:
     """Boxes are numbered, so a model's own text appears only inside labels."""
 
     def __init__(self, part: Part, caption: str = "", for_people: bool = False) -> None:
-        """`for_people` sets titles in bold, and repeats a small constant beside each node that reads it."""
+        """`for_people` sets titles in bold, wraps labels, repeats small constants and cuts long edges."""
         self._part, self._for_people = part, for_people
         self._lines = [PREAMBLE]
         self._edges: list[str] = []
@@ -48,9 +53,10 @@ class Drawing:
         self._boxes: dict[Step | Value, str] = {}
         self._entries: dict[Scope, tuple[str, str]] = {}
         self._drawn: list[Step] = []
-        self._links: list[tuple[Value, str]] = []
+        self._links: list[tuple[Value, str, str]] = []
         alone = [step for step in part.steps if step not in part.groups]
         self._read = {x for step in alone for x in step.operands}
+        self._cut = long_edges(part) if for_people else set()
         self._read_anywhere = part.values_read()
         if caption:
             self._lines.append(f"label={plain_label(caption.splitlines())}; labelloc=t;")
@@ -59,15 +65,14 @@ class Drawing:
         self._scope(self._part.outline.graph)
         for function in self._part.functions():
             self._cluster(function, f"function {function.name}")
-        for value, target in self._links:
-            self._link(value, target)
+        for link in self._links:
+            self._link(*link)
         for step in self._drawn:
             callee = self._part.outline.functions.get(step.function or "")
             if callee in self._entries and callee:
                 cluster, entry = self._entries[callee]
                 self._edges.append(f"{self._boxes[step]} -> {entry} [style=dotted, lhead={cluster}];")
-        if not self._part.is_whole:
-            self._exits()
+        self._exits()
         edges = dict.fromkeys(self._edges) if self._part.groups else self._edges
         # Edges come last: one inside a cluster would pull the node at its other end in.
         return "\n".join([*self._lines, *edges, "}"]) + "\n"
@@ -107,7 +112,7 @@ class Drawing:
             self._group(name, steps)
         shown = [y for y in scope.outputs if part.is_whole or y.maker in part.steps]
         boxes = [self._value_box("output", value) for value in shown]
-        self._links += zip(shown, boxes)
+        self._links += [(value, box, "") for value, box in zip(shown, boxes)]
         return boxes
 
     def _is_repeated(self, value: Value) -> bool:
@@ -116,16 +121,19 @@ class Drawing:
     def _step(self, step: Step) -> None:
         box = self._boxes[step] = self._box(kind_of(step), *self._step_lines(step))
         self._drawn.append(step)
-        for value in step.operands:
+        for position, value in enumerate(step.operands, 1):
+            place = f"({position}) " if self._for_people and step.operator in _ORDER_MATTERS else ""
             if self._is_repeated(value):
                 copy = self._box("initializer", value.contents, self._brief(value.name))
-                self._edge(copy, box, value.type_text)
+                self._edge(copy, box, place + value.type_text)
+            elif (value, step) in self._cut:
+                self._edge(self._box("elsewhere", self._brief(value.name)), box, place + value.type_text)
             else:
-                self._links.append((value, box))
+                self._links.append((value, box, place))
         for name, body in step.bodies.items():
             if not self._part.opens_bodies:
                 read = dict.fromkeys(x for inner in body.nested() for x in inner.operands)
-                self._links += [(x, box) for x in read if x.maker in self._boxes or x in self._boxes]
+                self._links += [(x, box, "") for x in read if x.maker in self._boxes or x in self._boxes]
             elif self._part.is_whole or self._part.steps_of(body):
                 self._edges += [f"{result} -> {box} [style=dashed];" for result in self._cluster(body, name)]
 
@@ -154,7 +162,7 @@ class Drawing:
         self._drawn += steps
         for value in dict.fromkeys(x for step in steps for x in step.operands):
             if not value.is_constant and (value.maker is None or self._boxes.get(value.maker) != box):
-                self._links.append((value, box))
+                self._links.append((value, box, ""))
 
     def _cluster(self, scope: Scope, title: str) -> list[str]:
         number = next(self._numbers)
@@ -166,13 +174,13 @@ class Drawing:
         self._lines.append("}")
         return outputs
 
-    def _link(self, value: Value, target: str) -> None:
+    def _link(self, value: Value, target: str, place: str = "") -> None:
         source = self._boxes.get(value.maker or value) or self._boxes.get(value)
         if source is None:
             style = "elsewhere" if value.role == "result" else value.role
             source = self._boxes[value] = self._box(style, self._brief(value.name))
         has_siblings = value.maker in self._boxes and value.maker and len(value.maker.outputs) > 1
-        self._edge(source, target, self._brief(value.name) if has_siblings else "", value.type_text)
+        self._edge(source, target, self._brief(value.name) if has_siblings else "", place + value.type_text)
 
     def _edge(self, source: str, target: str, *lines: str) -> None:
         shown = [line for line in lines if line]
@@ -182,8 +190,13 @@ class Drawing:
         self._edges.append(edge)
 
     def _exits(self) -> None:
-        """Mark the results that the rest of the graph reads."""
-        outside = [step for step in self._part.outline.steps() if step not in self._part.steps]
-        for value in dict.fromkeys(x for step in outside for x in step.operands):
-            if value.maker and value.maker in self._boxes and not value.is_constant:
+        """Name the results that the rest of the graph reads, and those whose edges are cut."""
+        if self._part.is_whole and not self._cut:
+            return
+        uses = ((value, step) for step in self._part.outline.steps() for value in step.operands)
+        unseen = (
+            x for x, step in uses if (x, step) in self._cut or not (step in self._part.steps or x.is_constant)
+        )
+        for value in dict.fromkeys(unseen):
+            if value.maker and value.maker in self._boxes:
                 self._link(value, self._box("elsewhere", self._brief(value.name)))

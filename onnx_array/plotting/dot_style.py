@@ -14,7 +14,7 @@ INK = "#57606a"
 _LONGEST_LINE = 60
 PREAMBLE = f"""digraph {{
 graph [fontname="Helvetica", fontsize=10, fontcolor="{INK}", compound=true];
-graph [ranksep=0.25, nodesep=0.25, pad=0.15];
+graph [newrank=true, ranksep=0.25, nodesep=0.25, pad=0.15];
 node [fontname="Helvetica", fontsize=10, fontcolor="#1f2328"];
 node [shape=box, style="rounded,filled", height=0.3, margin="0.12,0.05"];
 edge [fontname="Helvetica", fontsize=8, fontcolor="{INK}", color="{INK}", penwidth=0.8, arrowsize=0.6];"""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
 from onnx import AttributeProto, TensorProto, numpy_helper
 
@@ -13,15 +13,21 @@ from .phrases import decoded
 from .scopes import Step, Value
 
 
-def of_constant(value: Value) -> Hashable:
-    assert value.tensor is not None
-    return _of_tensor(value.tensor, value.name)
+def of_initializers(values: Iterable[Value]) -> dict[Value, Hashable]:
+    """External data is not read, so its name stands for it, also in a model that has that weight inside."""
+    tensors = {value: value.tensor for value in values if value.tensor is not None}
+    external = {
+        value.name for value, tensor in tensors.items() if tensor.data_location == TensorProto.EXTERNAL
+    }
+    return {
+        value: (value.type_text, value.name) if value.name in external else _of_tensor(tensor)
+        for value, tensor in tensors.items()
+    }
 
 
-def _of_tensor(tensor: TensorProto, name: str = "") -> Hashable:
-    if tensor.data_location == TensorProto.EXTERNAL:  # its data is not read
-        return tensor.data_type, tuple(tensor.dims), name
-    return tensor.data_type, tuple(tensor.dims), hashlib.sha256(_data(tensor)).digest()
+def _of_tensor(tensor: TensorProto) -> Hashable:
+    data = b"" if tensor.data_location == TensorProto.EXTERNAL else _data(tensor)
+    return tensor.data_type, tuple(tensor.dims), hashlib.sha256(data).digest()
 
 
 def _data(tensor: TensorProto) -> bytes:
@@ -44,7 +50,7 @@ def _serialised(message: TensorProto | AttributeProto) -> bytes:
 def of_attributes(step: Step, opsets: Mapping[str, int]) -> dict[str, Hashable]:
     """Leave out bodies, and defaults, which onnxruntime spells out when it saves a model."""
     if step.operator == "Constant" and step.results and step.results[0].tensor is not None:
-        return {"value": of_constant(step.results[0])}
+        return {"value": _of_tensor(step.results[0].tensor)}
     if not step.node.attribute:
         return {}
     defaults = inference.default_attributes(step, opsets)

@@ -51,12 +51,8 @@ class Matching:
             for side in (old, new)
             for step in side.steps()
         }
-        self.data = {
-            value: fingerprints.of_constant(value)
-            for side in (old, new)
-            for scope in side.scopes()
-            for value in scope.initializers
-        }
+        scopes = [*old.scopes(), *new.scopes()]
+        self.data = fingerprints.of_initializers(value for scope in scopes for value in scope.initializers)
         self.data |= {
             y: found["value"] for s, found in self.attributes.items() for y in s.results if y.tensor
         }

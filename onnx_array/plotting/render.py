@@ -24,6 +24,7 @@ FORMATS = ("svg", "png", "pdf", "dot")
 DEFAULT_MAX_NODES = 250
 
 _SECONDS_FOR_A_LAYOUT = 30
+_SMALLEST_SCALE = 0.6  # in a notebook, which scrolls a picture that is still too wide
 # Cairo cannot make a bitmap of more than 32,767 pixels a side, nor PDF readers open more than 200 inches.
 _GRAPHVIZ_ARGUMENTS = {"svg": "", "png": "-Gdpi=144 -Gsize=40,200", "pdf": "-Gsize=199,199"}
 _PROGRAM = """
@@ -111,7 +112,9 @@ class Plot:
         svg = self.svg[self.svg.index("<svg") :].replace('<polygon fill="white"', '<polygon fill="none"', 1)
         for attribute in ("fill", "stroke"):
             svg = svg.replace(f'{attribute}="{INK}"', f'{attribute}="currentColor"')
-        svg = svg.replace("<svg", '<svg role="img" aria-label="ONNX graph" style="max-width:none"', 1)
+        width = int(svg.partition('width="')[2].partition("pt")[0])
+        size = f"max-width:100%;min-width:{width * _SMALLEST_SCALE:.0f}pt;height:auto"
+        svg = svg.replace("<svg", f'<svg role="img" aria-label="ONNX graph" style="{size}"', 1)
         return f'<div style="overflow:auto;max-height:60em">{svg}</div>'
 
 
