@@ -4,7 +4,8 @@ import os
 import re
 
 import numpy as np
-from node_cases import RANDOM, assert_same, cases, plain, run
+from node_cases import NO_ONE_ANSWER, cases, plain
+from small_models import assert_same, run
 
 import onnx_array as ox
 
@@ -14,11 +15,11 @@ UNUSUAL = re.compile("test_(if|loop|scan|sequence_map|optional|split_to|string|a
 def test_node_cases():
     every, checked = 1 if os.environ.get("ONNX_ARRAY_LARGE_TESTS") else 40, 0
     for index, case in enumerate(cases()):
-        if RANDOM.search(case.name) or (index % every and not UNUSUAL.match(case.name)):
+        if NO_ONE_ANSWER.search(case.name) or (index % every and not UNUSUAL.match(case.name)):
             continue
         inputs = list(map(plain, case.data_sets[0][0]))
         try:
-            expected = run(case.model, inputs)
+            expected = run(case.model, *inputs)
         except Exception:  # onnxruntime lacks the opset, a kernel or a dtype
             continue
         if any(getattr(plain(y), "dtype", np.dtype("f4")).kind == "V" for y in case.data_sets[0][1]):
