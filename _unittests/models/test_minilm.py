@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from minilm import minilm_path, tokenizer_path
-from small_models import run, shapes
+from small_models import operators, run, shapes
 from tokenizers import Padding, Tokenizer
 
 import onnx_array as ox
@@ -24,6 +24,14 @@ def embed(encoder, ids, mask):
     hidden, weights = encoder(ids, mask, np.zeros_like(ids)), mask[..., None].astype(np.float32)
     pooled = (hidden * weights).sum(1) / weights.sum(1)
     return pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize("shape", [(2, 8), ("batch", "length")])
+def test_onnxruntime_fuses_it_as_it_does_the_original(shape):
+    """Once it knows enough about sizes, it makes SkipLayerNormalization nodes, which are slow on a CPU."""
+    spec = ox.Spec(shape, np.int64)
+    exported = ox.export(embed, ox.load_model(minilm_path()), spec, spec)
+    assert operators(ox.ort_optimized_model(exported)).count("LayerNormalization") == 13
 
 
 def test_one_file_and_one_session_match_the_separate_steps(tmp_path):

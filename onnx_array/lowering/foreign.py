@@ -1,23 +1,18 @@
-"""Other people's nodes, copied into our model, and custom operators, as ONNX functions."""
+"""Other people's nodes, copied into our model."""
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
-
-import onnx
-from onnx import helper, numpy_helper
 
 from ..errors import located
 from ..graph.facts import Failure
-from ..graph.node import FLOAT16, Node
-from .builder import Builder, ModelParts, emits
+from ..graph.node import Node
+from .boundaries import handed_over, rounded
+from .builder import Builder, emits
 from .checks import Check, checked, failure_named
 from .fragments import Fragment
-from .model import graph_proto, imports_for
 from .operations import Operation, Subgraph
 from .opsets import Unconvertible, converted
-from .protos import sizes_in
 
 
 @emits("result_of")
@@ -25,8 +20,7 @@ def _result_of(b: Builder, node: Node, results: Sequence[str]) -> str:
     name = results[node.params["index"]]
     if node.inputs[0].op != "foreign":
         return name
-    if node.dtype == FLOAT16 and b.strict:
-        name = _rounded(b, name)
+    name = rounded(b, name, node.dtype)
     if b.model.style.portable:
         return name
     # A few kernels disagree with their own inference. Unlike a test of the shape, this is not folded away.
@@ -48,8 +42,7 @@ def _foreign(b: Builder, node: Node, *operands: str) -> Sequence[str]:
         fragment = converted(original.with_constants(given) if is_newer else original, b.model.opsets)
     except Unconvertible as error:
         raise located(ValueError(str(error)), node.source) from None
-    inputs = {own: _handed_over(b, name, given[own], original, own) for own, name in zip(given, operands)}
-    copy = _Copy(b, fragment, inputs)
+    copy = _Copy(b, fragment, handed_over(b, original, given))
     b.operations += map(copy.operation, fragment.scope.operations)
     results = [copy.name(name) for name, _ in fragment.scope.outputs]
     for index, type_, failure in node.params["doubted_ranks"]:
@@ -57,29 +50,6 @@ def _foreign(b: Builder, node: Node, *operands: str) -> Sequence[str]:
         check = Check(b.op("Equal", rank, b.constant(len(type_.shape))), failure)
         results[index] = checked(b, results[index], type_, [check])
     return results
-
-
-def _handed_over(b: Builder, name: str, operand: Node, fragment: Fragment, own: str) -> str:
-    """Return the value `name`, as the input `own` of `fragment` is to see it."""
-    if operand.dtype == FLOAT16 and operand.inputs and b.strict:
-        name = _rounded(b, name)
-    declared = sizes_in(fragment.declared(own)) or (None,) * operand.ndim
-    knows_more = any(isinstance(a, int) and not isinstance(d, int) for a, d in zip(operand.shape, declared))
-    if "If" not in fragment.operators or not knows_more or operand.value is not None:
-        return name
-    # A branch for other sizes would fail shape inference, so hide them behind a Size, which is never folded.
-    shape = b.op("Max", b.op("Shape", name), b.op("Neg", b.op("Size", name)))
-    hidden = b.op("Reshape", name, shape, allowzero=1)
-    b.model.loose_types[hidden] = helper.make_tensor_type_proto(
-        helper.np_dtype_to_tensor_dtype(operand.dtype), [s if isinstance(s, int) else None for s in declared]
-    )
-    return hidden
-
-
-def _rounded(b: Builder, name: str) -> str:
-    """onnxruntime computes float16 in float32, and rounds only where two nodes in a row need not."""
-    axes = b.constant([0])
-    return b.op("Squeeze", b.op("Unsqueeze", name, axes), axes)
 
 
 class _Copy:
@@ -114,53 +84,3 @@ class _Copy:
             [(self.name(x), type_) for x, type_ in side] for side in (body.inputs, body.outputs)
         )
         return Subgraph(list(map(self.operation, body.operations)), inputs, outputs)
-
-
-@emits("call")
-def _call(b: Builder, node: Node, *operands: str) -> Sequence[str]:
-    body, operator = node.params["body"], node.params["operator"]
-    if not b.model.style.portable:
-        inner = Builder(b.model, b)
-        results = inner.emit(body, operands)
-        b.operations += inner.operations
-        return results
-    name = _add_function(b.model, _function(b.model, node))
-    outputs = b.several(name, operands, len(body.outputs), domain=operator.domain)
-    b.operations[-1].attributes.update(node.params["attributes"])
-    return outputs
-
-
-def _function(model: ModelParts, node: Node) -> onnx.FunctionProto:
-    body, operator = node.params["body"], node.params["operator"]
-    inputs = [parameter.params["name"] for parameter in body.parameters]
-    outputs = [f"output.{index}" for index in range(len(body.outputs))]  # no parameter has a dot in its name
-    parts = ModelParts(
-        model.opsets,
-        frozenset([*inputs, *outputs]),
-        model.style,
-        failures=model.failures,
-        functions=model.functions,
-    )
-    graph, constants = graph_proto(body, parts, inputs, outputs, operator.name, is_function=True)
-    # A function cannot read the initializers of a model.
-    literals = [
-        helper.make_node("Constant", [], [k], k, value=numpy_helper.from_array(v))
-        for k, v in constants.items()
-    ]
-    return helper.make_function(
-        operator.domain,
-        operator.name,
-        inputs,
-        outputs,
-        [*literals, *graph.node],
-        imports_for(graph, model.opsets),
-        sorted(node.params["attributes"]),
-    )
-
-
-def _add_function(model: ModelParts, function: onnx.FunctionProto) -> str:
-    """Return the name under which the model has this body. Not all runtimes tell overloads apart."""
-    stem, numbers = function.name, itertools.count(2)
-    while model.functions.setdefault((function.domain, function.name), function) != function:
-        function.name = f"{stem}_{next(numbers)}"
-    return function.name

@@ -1,0 +1,50 @@
+"""The edges of an inlined model, across which onnxruntime must not optimise."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..graph.node import FLOAT16, ArrayType, Node
+from ..graph.sizes import Size, Symbol
+from .builder import Builder
+from .fragments import Fragment
+from .protos import sizes_in
+
+
+def rounded(b: Builder, name: str, dtype: np.dtype) -> str:
+    """onnxruntime computes float16 in float32, and rounds only where two nodes in a row need no float32."""
+    if dtype != FLOAT16 or not b.strict:
+        return name
+    axes = b.constant([0])
+    return b.op("Squeeze", b.op("Unsqueeze", name, axes), axes)
+
+
+def handed_over(b: Builder, fragment: Fragment, operands: Mapping[str, Node]) -> dict[str, str]:
+    """Return the value that stands for each of the fragment's inputs."""
+    names = {own: rounded(b, b.names[x], x.dtype) if x.inputs else b.names[x] for own, x in operands.items()}
+    an_input = next((name for node, name in b.names.items() if node.op == "parameter"), None)
+    if an_input is None or not _is_hurt_by_fixed_sizes(fragment):
+        return names
+    aliases: dict[Size, Size] = collections.defaultdict(lambda: Symbol("size").expr)
+    for own, operand in operands.items():
+        declared = sizes_in(fragment.declared(own)) or (None,) * operand.ndim
+        shape = tuple(
+            aliases[size] if isinstance(size, int) and size != label else size
+            for size, label in zip(operand.shape, declared)
+        )
+        if shape != operand.shape:  # onnxruntime never works out a Size beforehand
+            same = b.op("Max", b.shape(operand.shape), b.op("Neg", b.op("Size", an_input)))
+            (hidden,) = b.several("Reshape", [names[own], same], 1, allowzero=1)
+            names[own] = b.typed(hidden, ArrayType(operand.dtype, shape))
+    return names
+
+
+def _is_hurt_by_fixed_sizes(fragment: Fragment) -> bool:
+    """A branch that suits only other sizes then fails to load, and a transformer gets slower fusions."""
+    has = fragment.operators
+    return "If" in has or (
+        {"MatMul", "Add"} <= has and not has.isdisjoint(["LayerNormalization", "ReduceMean"])
+    )
