@@ -1,6 +1,7 @@
 import sys
 import xml.etree.ElementTree as ET
 
+import numpy as np
 import pytest
 from graphs import HOSTILE_NAMES, chain, model_of_nodes, named_all_over, texts_in, value
 from onnx import helper
@@ -87,6 +88,8 @@ def test_a_failure_leaves_the_earlier_file(tmp_path, monkeypatch):
 def test_bad_destinations_are_refused(tmp_path):
     with pytest.raises(ValueError, match="the formats are svg, png, pdf"):
         ox.plot(chain(1), tmp_path / "model.onnx")
+    with pytest.raises(TypeError, match=r"call f\(x\), then"):
+        ox.plot(ox.jit(np.exp), np.ones(2))
     with pytest.raises(FileNotFoundError, match="folder does not exist"):
         ox.plot(chain(1), tmp_path / "no" / "g.svg")
 

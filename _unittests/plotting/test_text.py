@@ -50,6 +50,10 @@ def test_a_function_with_several_signatures_or_calling_itself_claims_no_types():
     assert {"y: float32[2] = local.F(x)", "z: int64[3] = local.F(k)", "b = Neg(a)", "r = local.R(x)"} <= lines
 
 
+def test_a_loaded_model_is_listed_and_a_prompt_shows_the_listing_as_it_is():
+    assert repr(ox.to_text(ox.load_model(chain(2)))) == ox.to_text(chain(2))
+
+
 def softplus(x):
     grown = np.exp(x)
     return np.sqrt(grown + 1)

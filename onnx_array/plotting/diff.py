@@ -11,6 +11,7 @@ import onnx
 
 from ..ort.sources import Source, model_of
 from ..runtime import files
+from ..tracing.explain import Explanation
 from .changes import Row, rows_of
 from .outline import outline_of
 from .parts import whole_number
@@ -71,7 +72,7 @@ class GraphDiff:
                 lines.append(printable(f"{word}: {tallied(node.op_type for node in nodes)}"))
         if self._skips_weights:
             lines.append("external weights are compared by name, dtype and shape only")
-        return "\n".join(lines)
+        return Explanation("\n".join(lines))
 
     def to_text(self, context: int | None = DEFAULT_CONTEXT) -> str:
         """Return the summary, and each change with `context` lines around it; None gives every line.
@@ -101,7 +102,7 @@ class GraphDiff:
         return self._html(list(self._columns(context)))
 
     def __str__(self) -> str:
-        return self.to_text()
+        return str(self.to_text())
 
     __repr__ = __str__
 
@@ -112,7 +113,7 @@ class GraphDiff:
         return self._html(rows)
 
     def _report(self, lines: list[str]) -> str:
-        return "\n".join([self.summary(), *[""] * bool(lines), *map(printable, lines)])
+        return Explanation("\n".join([self.summary(), *[""] * bool(lines), *map(printable, lines)]))
 
     def _shown(self, context: int | None) -> Iterator[Row | str]:
         """Yield the rows near a change, and a note for each run of the others."""

@@ -58,6 +58,8 @@ def plot(
         A larger graph is collapsed by the paths in its nodes' names, by source line, or to its outermost
         nodes. If none of that is enough, ValueError is raised. None draws all, however long that takes.
     """
+    if hasattr(path, "dtype"):
+        raise located(TypeError("plot takes a path, not the function's arguments: call f(x), then plot(f)"))
     format = _format(format, path)
     if path is not None:
         _destination(path)

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 
 from ..errors import Location
 from ..ort.sources import Source
+from ..tracing.explain import Explanation
 from .outline import outline_of
 from .parts import DEFAULT_DEPTH, Names, Part, part_of
 from .phrases import counted, printable, shortened, tallied
@@ -43,10 +44,8 @@ def to_text(
     # A file may have been written from an earlier state of the code, so only its line numbers are given.
     code = {} if isinstance(model, str | os.PathLike) else _code_of({source for _, source in lines})
     column = min(max((len(text) for text, source in lines if source), default=0), _LAST_COMMENT_COLUMN)
-    return "\n".join(
-        printable(f"{text:{column}}  # {source}{code.pop(source, '')}" if source else text)
-        for text, source in lines
-    )
+    commented = (f"{text:{column}}  # {at}{code.pop(at, '')}" if at else text for text, at in lines)
+    return Explanation("\n".join(map(printable, commented)))
 
 
 def summary(model: Source) -> str:
