@@ -94,11 +94,11 @@ def _cumulative_sum(b: Builder, node: Node, x: str) -> str:
     return b.cast(total, wide, node.dtype)
 
 
-@emits("argsort")
+@emits("argsort", "top")
 def _argsort(b: Builder, node: Node, x: str) -> str:
-    axis, dtype = node.params["axis"], node.inputs[0].dtype
+    axis, dtype, largest = node.params["axis"], node.inputs[0].dtype, node.params.get("largest", False)
     operands = _ordered(b, x, dtype, carrier("TopK", dtype)), b.shape((node.shape[axis],))
-    return b.several("TopK", operands, 2, axis=axis, largest=0)[1]
+    return b.several("TopK", operands, 2, axis=axis, largest=int(largest))[1]
 
 
 def gemm(b: Builder, product: Node, *addend: str) -> str:
