@@ -205,6 +205,14 @@ def test_any_other_wrong_declaration_fails_loudly(declared, use):
             run(model_file, x, wrong)
 
 
+def test_a_declaration_that_holds_only_for_even_sizes():
+    model = loaded("""g (float[1, 1, n] x) => (float[1, 1, n] y) <float[3] twice = {1, 1, 2}> {
+        half = MaxPool<kernel_shape = [2], strides = [2]>(x) y = Resize(half, "", twice) }""")
+    jitted, exported = ox.jit(model, dynamic=True), ox.export(model, ox.Spec((1, 1, "n"), np.float32))
+    for x in (floats(1, 1, 8), floats(1, 1, 7)):
+        assert_same([jitted(x), *run(exported, x)], [model(x)] * 2)
+
+
 def test_a_rank_that_nothing_declares():
     model = loaded("""g (float[n, m] x, bool flat) => (float[] y) {
         y = If(flat) <then_branch = a () => (float[] z) <int64[1] all = {-1}> { z = Reshape(x, all) },
