@@ -77,6 +77,7 @@ def test_bodies_with_weights_loops_several_outputs_and_other_operators():
 def test_without_a_rule_and_with_any_number_of_inputs():
     total = ox.custom_op("test.own", "Total")(lambda *parts: sum(parts[1:], parts[0]))
     assert_on_every_path(lambda a, b: total(a, b, a), X, -X, expected=X)
+    assert_on_every_path(lambda a: total(a, 2, 0.5), X, expected=X + 2 + 0.5)
     jitted = ox.jit(total, dynamic=True)
     assert_same([jitted(X, X), jitted(X, X[:1])], [X + X, X + X[:1]])
 

@@ -165,6 +165,12 @@ def test_the_checks_of_an_exported_model_raise_as_numpy_does():
         guarded(np.float32([1, 2, 3]), floats(3), np.array([7]))
 
 
+def test_a_model_that_onnx_stamped_with_its_newest_versions():
+    assert_on_every_path(
+        ox.load_model(helper.make_model(parsed(TWO).graph)), X, BIAS, expected=(X + BIAS, X > BIAS)
+    )
+
+
 def test_it_owns_its_copy_of_a_proto():
     proto = dense()
     before = proto.SerializeToString()

@@ -12,7 +12,8 @@ from .builder import Builder, emits
 from .checks import Check, checked, failure_named
 from .fragments import Fragment
 from .operations import Operation, Subgraph
-from .opsets import Unconvertible, converted
+from .opset_rules import Unconvertible
+from .opsets import converted
 
 
 @emits("result_of")

@@ -36,6 +36,11 @@ class Operation:
     def results(self) -> list[str]:
         return list(filter(None, self.outputs))
 
+    def setting(self, key: str, default: Any = None) -> Any:
+        """Return the Python value of an attribute."""
+        value = self.attributes.get(key, default)
+        return onnx.helper.get_attribute_value(value) if isinstance(value, onnx.AttributeProto) else value
+
     def with_bodies(self, transform: Callable[[Subgraph], Subgraph], **changes: Any) -> Operation:
         """Return a copy whose bodies have been through `transform`."""
         attributes = {k: transform(v) if isinstance(v, Subgraph) else v for k, v in self.attributes.items()}

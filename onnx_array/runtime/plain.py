@@ -12,7 +12,8 @@ import onnxruntime as ort
 from onnx import helper
 
 from ..errors import located
-from .options import OLDEST_OPSET
+from ..lowering.protos import copy_of, every
+from .options import DEFAULT_OPSET, OLDEST_OPSET
 
 FATAL = 4  # errors reach the user as exceptions, so onnxruntime need not log them too
 UNSAFE_PASSES = (
@@ -71,3 +72,22 @@ def newest_opset() -> int:
             continue
         return opset
     return OLDEST_OPSET
+
+
+def with_known_versions(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Return the model under versions that onnxruntime knows, if none of its operators has changed since.
+
+    onnx.helper stamps a model with onnx's newest versions, which onnxruntime learns only months later.
+    """
+    opset = max((entry.version for entry in model.opset_import if not entry.domain), default=0)
+    if opset <= DEFAULT_OPSET and model.ir_version <= probe_model(DEFAULT_OPSET).ir_version:
+        return model
+    newest, model = newest_opset(), copy_of(model)
+    model.ir_version = min(model.ir_version, probe_model(newest).ir_version)
+    operators = {node.op_type for node in every(onnx.NodeProto, model) if not node.domain}
+    if newest < opset <= onnx.defs.onnx_opset_version() and all(
+        onnx.defs.get_schema(name, opset).since_version <= newest for name in operators if onnx.defs.has(name)
+    ):
+        for entry in every(onnx.OperatorSetIdProto, model):
+            entry.version = entry.version if entry.domain else newest
+    return model

@@ -42,7 +42,11 @@ def record_body(
             leaves[at] = Input(parameter(leaf.dtype, shape, next(names)))
     scope = current_scope()
     assert structure is not None and scope is not None
-    traced = trace(function, structure, leaves, is_exporting=scope.root.is_exporting)
+    try:
+        traced = trace(function, structure, leaves, is_exporting=scope.root.is_exporting)
+    except TracingError as error:
+        error.add_note(f"The body of {operator} is traced on its own, and sees traced values only as inputs.")
+        raise
     if traced.written:
         raise located(
             TracingError(f"{operator} writes into an input, which no ONNX operator can; copy it first")

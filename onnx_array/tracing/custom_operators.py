@@ -19,9 +19,10 @@ from ..graph.node import Node
 from ..graph.numbers import plain
 from ..runtime.intake import Libraries, library_paths
 from ..tensors import Tensor
-from ..tensors.promotion import to_node
+from ..tensors.device import is_array
+from ..tensors.promotion import WEAK_TYPES, result_dtype, to_node
 from ..tensors.scope import current_scope
-from . import pickling
+from . import pickling, trees
 from .bodies import record_body
 from .inference import Inferred
 from .inlining import record
@@ -95,14 +96,20 @@ class CustomOperator:
     def _record(self, inputs: Mapping[str, Any], attributes: Mapping[str, Any]) -> Any:
         arguments = self._signature.bind_partial()
         operands: dict[str, Node] = {}
+        first = next((x for x in trees.flattened(inputs)[0] if is_array(x)), None)
+
+        def node_of(value: Any) -> Node:
+            is_weak = type(value) in WEAK_TYPES and first is not None
+            return to_node(value, result_dtype(first, value) if is_weak else None)
+
         for name, formal in self._signature.parameters.items():
             if name in attributes or inputs[name] is None:
                 arguments.arguments[name] = attributes.get(name)
             elif formal.kind is formal.VAR_POSITIONAL:
-                arguments.arguments[name] = nodes = tuple(map(to_node, inputs[name]))
+                arguments.arguments[name] = nodes = tuple(map(node_of, inputs[name]))
                 operands |= {f"{name}.{at}": node for at, node in enumerate(nodes)}
             else:
-                arguments.arguments[name] = operands[name] = to_node(inputs[name])
+                arguments.arguments[name] = operands[name] = node_of(inputs[name])
         if any(node.dtype.kind == "c" for node in operands.values()):
             raise located(TypeError(f"{self._operator} cannot take complex numbers, as ONNX has none"))
         protos = self._protos(attributes)
@@ -124,9 +131,10 @@ class CustomOperator:
 
     def _kind_of(self, name: str, value: Any) -> str:
         """A whole number is a float too, if the parameter's default or annotation is one."""
-        if isinstance(value, np.ndarray):
+        example = _example(self._settings[name])
+        if isinstance(value, np.ndarray) or isinstance(example, np.ndarray):
             return "TENSOR"
-        array, usual = np.asarray(value), np.asarray(_example(self._settings[name]))
+        array, usual = np.asarray(value), np.asarray(example)
         if array.dtype.kind not in _KINDS or array.ndim > 1:
             wanted = "a number, a string, a list of those, or an array"
             raise located(

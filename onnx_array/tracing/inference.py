@@ -16,7 +16,8 @@ from onnx import helper
 from ..graph.node import ArrayType, Node
 from ..graph.sizes import Size, estimate
 from ..lowering.fragments import Fragment
-from ..lowering.opsets import Unconvertible, converted
+from ..lowering.opset_rules import Unconvertible
+from ..lowering.opsets import converted
 from ..lowering.protos import declare_as_inputs, dtype_in, dtype_named, sizes_in, with_every_type
 from ..runtime.cache import LruCache
 from ..runtime.plain import FATAL, UNSAFE_PASSES, quiet_options, start_session

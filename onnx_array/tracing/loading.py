@@ -23,6 +23,7 @@ from ..runtime.buffers import Buffers
 from ..runtime.devices import DeviceArray, on_host
 from ..runtime.intake import Libraries, Source, TakenIn, library_paths, take_in
 from ..runtime.narrow import carrier_of, is_narrow, with_carriers
+from ..runtime.plain import with_known_versions
 from ..runtime.session import Session
 from ..tensors import Tensor
 from ..tensors.scope import current_scope
@@ -110,8 +111,9 @@ class Model(Placed):
 
     @cached_property
     def _fragment(self) -> Fragment:
+        outline, weights = self._content
         try:
-            return fragment_of(*self._content, f"the model {self.__name__!r}")
+            return fragment_of(with_known_versions(outline), weights, f"the model {self.__name__!r}")
         except ValueError as error:
             raise located(ValueError(f"the model {self.__name__!r} cannot be inlined: {error}")) from None
 
@@ -127,7 +129,7 @@ class Model(Placed):
         outline, weights = self._content
         nodes = list(every(onnx.NodeProto, outline))
         return Session(
-            with_carriers(outline, self.input_names),
+            with_carriers(with_known_versions(outline), self.input_names),
             self._placement,
             weights=weights,
             threads=threads,

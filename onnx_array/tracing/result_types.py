@@ -55,7 +55,7 @@ class _Sample:
         found = _of_rank(len(shape), self.answers[index].shape)
         return [None if a is None or b is None else self._value(a) == b for a, b in zip(shape, found)]
 
-    @locks.cached_property
+    @cached_property
     def trial(self) -> list[Any] | None:
         return self._question.trial()
 
@@ -80,7 +80,7 @@ class _Evidence:
             symbol: int(min(max(number, symbol.bounds[0]), symbol.bounds[1])) for symbol, number in chosen
         }
 
-    @locks.cached_property
+    @cached_property
     def _odd(self) -> _Sample:
         """A declaration often holds only for the even sizes that its author tried."""
         return _Sample(self._question, self._numbers(lambda _, at: _STEP * at + 3))
@@ -119,10 +119,6 @@ class _Evidence:
             if False in (agrees, agrees_when_odd) or (agrees is None and is_suspect):
                 shape[axis] = None
         return proved.completed_by(Inferred(dtype, tuple(shape)))
-
-    @cached_property
-    def _trial(self) -> list[Any] | None:
-        return self._with_numbers.trial()
 
 
 def _of_rank(rank: int, shape: tuple[Any, ...] | None) -> tuple[Any, ...]:

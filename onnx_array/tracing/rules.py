@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import inspect
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -18,12 +17,13 @@ from ..graph import facts, sizes
 from ..graph.node import ArrayType
 from ..graph.numbers import Dim, to_dim, to_size
 from ..graph.primitives import OperatorName
+from ..locks import Lock
 from ..lowering.protos import dtype_in, sizes_in
 from .inference import Inferred
 from .specs import Spec
 
 _registered: dict[OperatorName, Rule] = {}
-_lock = threading.RLock()
+_lock = Lock()
 
 
 class Rule:
@@ -84,7 +84,7 @@ class Rule:
             ],
         )
         schema.set_type_and_shape_inference_function(self._infer_for_onnx)
-        with _lock:
+        with _lock.held():
             if self.operator in _registered:
                 _registered[self.operator].unregister()
             elif (
@@ -96,7 +96,7 @@ class Rule:
             _registered[self.operator] = self
 
     def unregister(self) -> None:
-        with _lock:
+        with _lock.held():
             if self.is_registered:
                 del _registered[self.operator]
                 onnx.defs.deregister_schema(self.operator.name, self.operator.version, self.operator.domain)
