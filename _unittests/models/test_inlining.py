@@ -283,6 +283,13 @@ def test_float16_and_bool_at_the_boundaries():
         assert_on_every_path(steps, x, np.array([True, False]), expected=expected)
 
 
+def test_a_transposed_operand_of_a_product_with_a_vector():
+    """onnxruntime's default optimisers would merge the two, and get another answer."""
+    model = loaded("g (float[n, 2] x) => (float[n] y) <float[2] v = {1, 0}> { y = MatMul(x, v) }")
+    for x in (np.float32([[1, 2], [3, 4]]), np.float64([[1, 2], [3, 4]])):
+        assert_on_every_path(lambda x: model(x.T.astype(np.float32)), x, expected=np.float32([1, 2]))
+
+
 def test_weights_of_four_bits():
     proto = parsed("g (float scale) => (float[2000] y) { y = DequantizeLinear(w, scale) }")
     proto.graph.initializer.append(

@@ -1,7 +1,7 @@
 """Converting a fragment to other opsets.
 
 Most new versions of an operator only allow more, and its nodes stay as they are. The others have a rule.
-onnx's version converter would change answers: it takes Resize from opset 10 to other coordinates, for one.
+onnx's version converter has gaps, and changes answers: a Resize of opset 10 that shrinks, for one.
 """
 
 from __future__ import annotations

@@ -32,9 +32,7 @@ from ..tensors.promotion import dtype_of, holds_tensor
 from ..tensors.scope import current_scope
 from .inlining import inline
 from .operator_schemas import Formal, Schema, attribute, schemas_of
-from .ports import Port, delivered
-
-_KINDS_FOR_PYTHON = {"b": "b", "i": "iuf", "u": "iuf", "f": "f"}
+from .ports import WIDER_KINDS, Port, delivered
 
 
 def op(
@@ -203,7 +201,7 @@ def _dtype_for_python(
     floats = (
         [dtype for _, dtype in others if dtype.kind == "f"] + [FLOAT32] * bool(others) + [FLOAT64, FLOAT32]
     )
-    kinds = "biuf" if is_empty else _KINDS_FOR_PYTHON.get(own.kind, "")
+    kinds = "biuf" if is_empty else WIDER_KINDS.get(own.kind, "")
     wishes = tied or [np.dtype(bool)] * (own.kind == "b") + [INT64, np.dtype("i4"), *floats]
     return next((dtype for dtype in wishes if dtype in formal.dtypes and dtype.kind in kinds), own)
 

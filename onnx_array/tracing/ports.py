@@ -27,7 +27,8 @@ from ..tensors.device import data_of, is_array, tensor_of
 from ..tensors.promotion import dtype_of, holds_tensor, to_node
 from . import trees
 
-_WIDER_KINDS = {"b": "biuf", "i": "iuf", "u": "iuf", "f": "f", "U": "O"}
+WIDER_KINDS = {"b": "biuf", "i": "iuf", "u": "iuf", "f": "f", "U": "O"}
+"""The kinds of dtype that a Python value of each kind may take."""
 
 
 class Port:
@@ -69,7 +70,7 @@ class Port:
             node = to_node(value)
         elif holds_tensor(value):  # sizes and floats that are arguments of a jitted function
             node = to_node(
-                value, self.dtype if self.dtype.kind in _WIDER_KINDS[dtype_of(value).kind] else None
+                value, self.dtype if self.dtype.kind in WIDER_KINDS[dtype_of(value).kind] else None
             )
         else:
             array = self._from_python(value)
@@ -85,7 +86,7 @@ class Port:
         try:
             array = np.asarray(value)
             is_weak = not holds_tensor(value, np.ndarray | np.generic | Tensor)
-            fits = not array.size or (is_weak and self.dtype.kind in _WIDER_KINDS.get(array.dtype.kind, ""))
+            fits = not array.size or (is_weak and self.dtype.kind in WIDER_KINDS.get(array.dtype.kind, ""))
             if array.dtype.kind in "biufSU":
                 return np.asarray(value, self.dtype) if fits else array
         except (ValueError, OverflowError) as error:
