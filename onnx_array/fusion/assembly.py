@@ -71,10 +71,11 @@ class Function:
         self._header, self.declarations = header, declarations
         self._slots: list[str] = []
         self._lines: list[str] = []
-        self._numbers = itertools.count()
+        self._numbers, self._block = itertools.count(), "entry"
+        self.variables: dict[Variable, Register] = {}
 
     def text(self) -> str:
-        return "\n".join([f"define {self._header} {{", *self._slots, *self._lines, "}"])
+        return "\n".join([f"define {self._header} {{", "entry:", *self._slots, *self._lines, "}"])
 
     def do(self, instruction: str) -> None:
         self._lines.append(instruction)
@@ -160,41 +161,73 @@ class Function:
     def offset(self, base: str, dtype: np.dtype, position: Register) -> str:
         return self.name(f"getelementptr {element_type(dtype)}, ptr {base}, {position}")
 
+    def _label(self) -> str:
+        return f"b{next(self._numbers)}"
+
+    def _begin(self, block: str) -> None:
+        self.do(f"{block}:")
+        self._block = block
+
+    def _join(self, origin: str, before: dict[Variable, Register], block: str) -> None:
+        """Begin the block at which the present one meets `origin`. Variables made since then end here."""
+        last, now, self.variables = self._block, self.variables, dict(before)
+        self._begin(block)
+        for variable, then in before.items():
+            if now[variable] != then:
+                self.variables[variable] = self.compute(_phi(then, origin, now[variable], last), then)
+
     @contextlib.contextmanager
     def when(self, condition: Register, is_rare: bool = False) -> Iterator[None]:
-        body, end = f"b{next(self._numbers)}", f"b{next(self._numbers)}"
+        origin, before, body, end = self._block, dict(self.variables), self._label(), self._label()
         weights = ', !prof !{!"branch_weights", i32 1, i32 2000}' if is_rare else ""
-        self.do(f"br {condition}, label %{body}, label %{end}{weights}\n{body}:")
+        self.do(f"br {condition}, label %{body}, label %{end}{weights}")
+        self._begin(body)
         yield
-        self.do(f"br label %{end}\n{end}:")
+        self.do(f"br label %{end}")
+        self._join(origin, before, end)
 
     def leave_if(self, condition: Register, result: Register) -> None:
         with self.when(self.any(condition), is_rare=True):
             self.leave(result)
 
     def leave(self, result: Register) -> None:
-        self.do(f"ret {result}\nb{next(self._numbers)}:")  # a block must follow, even if nothing reaches it
+        self.do(f"ret {result}")
+        self._begin(self._label())  # a block must follow, even if nothing reaches it
 
     @contextlib.contextmanager
     def counting(self, begin: Register, end: Register, step: int) -> Iterator[Register]:
-        counter, body, after = Variable(self, begin), f"b{next(self._numbers)}", f"b{next(self._numbers)}"
-        self.do(f"br {self.binary('icmp slt', begin, end)}, label %{body}, label %{after}\n{body}:")
-        now = counter.get()
-        yield now
-        following = self.binary("add nsw", now, step)
-        counter.set(following)
-        self.do(f"br {self.binary('icmp slt', following, end)}, label %{body}, label %{after}\n{after}:")
+        origin, before, body, after = self._block, dict(self.variables), self._label(), self._label()
+        counter = Variable(self, begin)
+        self.do(f"br {self.binary('icmp slt', begin, end)}, label %{body}, label %{after}")
+        self._begin(body)
+        # The phi nodes come first, but what a turn leaves in each variable is known only afterwards.
+        initial, first_line = self.variables, len(self._lines)
+        at_start = {variable: self.compute("", value) for variable, value in initial.items()}
+        self.variables = dict(at_start)
+        yield counter.get()
+        counter.set(self.binary("add nsw", counter.get(), step))
+        self.do(f"br {self.binary('icmp slt', counter.get(), end)}, label %{body}, label %{after}")
+        for line, (variable, value) in enumerate(initial.items(), first_line):
+            if self.variables[variable] == at_start[variable]:
+                self.variables[variable] = value
+            self._lines[line] += _phi(value, origin, self.variables[variable], self._block)
+        self._join(origin, before, after)
+
+
+def _phi(a: Register, from_a: str, b: Register, from_b: str) -> str:
+    return f"phi {a.type} [{a.name}, %{from_a}], [{b.name}, %{from_b}]"
 
 
 class Variable:
-    """A mutable local. LLVM moves it to a register."""
+    """A mutable local, kept in registers. LLVM has a pass for that, but llvmlite leaks at each run of one."""
 
     def __init__(self, function: Function, initial: Register) -> None:
-        self._function, self._like, self.address = function, initial, function.slot(initial.type)
+        self._function, self._like = function, initial
         self.set(initial)
 
     def get(self) -> Register:
-        return self._function.compute(f"load {self._like.type}, ptr {self.address}", self._like)
+        return self._function.variables[self]
 
     def set(self, value: Register) -> None:
-        self._function.do(f"store {self._function.spread(value, self._like.lanes)}, ptr {self.address}")
+        name = self._function.spread(value, self._like.lanes).name
+        self._function.variables[self] = Register(name, self._like.dtype, self._like.lanes)

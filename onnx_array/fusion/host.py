@@ -125,9 +125,6 @@ def compile_functions(source: str, names: tuple[str, ...]) -> tuple[Any, list[in
         with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
             module.verify()
-            passes = llvm.create_new_module_pass_manager()
-            passes.add_sroa_pass()
-            passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
             code = machine.emit_object(module)
         library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for name in names:

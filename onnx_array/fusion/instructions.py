@@ -137,12 +137,15 @@ def _libm(f: Function, needed: Register, otherwise: Register, *operands: Registe
     dtype, result = otherwise.dtype, Variable(f, otherwise)
     function = _C_NAMES.get(name, name.replace("arc", "a")) + ("f" if dtype.itemsize == 4 else "")
     with f.when(f.any(needed), is_rare=True):
-        rows = [Variable(f, argument) for argument in arguments]
+        rows = [f.slot(argument.type) for argument in arguments]
+        for row, argument in zip(rows, arguments):
+            f.do(f"store {argument}, ptr {row}")
         with f.counting(literal(0), literal(otherwise.lanes), 1) as lane:
-            element, places = element_type(dtype), [f.offset(row.address, dtype, lane) for row in rows]
+            element, places = element_type(dtype), [f.offset(row, dtype, lane) for row in rows]
             values = [Register(f.name(f"load {element}, ptr {place}"), dtype) for place in places]
             f.do(f"store {element} {f.call(function, element, *values)}, ptr {places[0]}")
-        result.set(f.select(needed, rows[0].get(), otherwise))
+        computed = f.compute(f"load {otherwise.type}, ptr {rows[0]}", otherwise)
+        result.set(f.select(needed, computed, otherwise))
     return result.get()
 
 
