@@ -81,12 +81,18 @@ _IMPORTED_WHEN_USED = {
     "to_text": "plotting.text_plot",
 }
 
+_INSTEAD = {
+    "ndarray": "the array class is Tensor",
+    "random": "draw with np.random outside a jitted function, and pass the array in",
+}
+
 if not _typing.TYPE_CHECKING:
     __all__ += _functions.__all__
 
     def __getattr__(name: str) -> object:
         if name not in _IMPORTED_WHEN_USED:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            hint = f"; {_INSTEAD[name]}" if name in _INSTEAD else ""
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}{hint}")
         return getattr(_importlib.import_module(f".{_IMPORTED_WHEN_USED[name]}", __name__), name)
 
     def __dir__() -> list[str]:

@@ -1,3 +1,4 @@
+import gc
 import signal
 import threading
 
@@ -120,8 +121,8 @@ def test_misuse_is_explained(function, message):
 def test_ctrl_c_stops_an_endless_loop():
     jitted = ox.jit(lambda x: ox.while_loop(lambda v: v > 0, lambda v: v * 1.0, x))
     assert jitted(np.float64(-1)) == -1
-    main = threading.main_thread().ident
-    timer = threading.Timer(0.2, signal.pthread_kill, (main, signal.SIGINT))
+    gc.collect()  # Python drops a KeyboardInterrupt that lands in a finaliser
+    timer = threading.Timer(0.2, signal.raise_signal, (signal.SIGINT,))  # it lands in the timer's thread
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         jitted(np.float64(1))

@@ -12,6 +12,8 @@ import onnxruntime as ort
 from .. import fusion
 from .plain import FATAL
 
+_POLL_SECONDS = 0.05  # a signal that comes just before a wait, or on Windows, does not end it
+
 
 def stoppable(run: Callable[..., Any], kernels: Sequence[Any]) -> Callable[..., Any]:
     """Wrap `run`, whose last argument is a RunOptions or None."""
@@ -34,7 +36,8 @@ def stoppable(run: Callable[..., Any], kernels: Sequence[Any]) -> Callable[..., 
 
         try:
             threading.Thread(target=work, name="onnx_array loop").start()
-            done.wait()
+            while not done.wait(_POLL_SECONDS):
+                pass
         except BaseException:
             options.terminate = stop.value = True
             raise
