@@ -38,10 +38,8 @@ class Run:
         if len(seeds) > 1:
             for half in (seeds[: len(seeds) // 2], seeds[len(seeds) // 2 :]):
                 total += self.batch({seed: programs[seed] for seed in half})
-            if total["failed"] or total["refused"]:
+            if total["failed"]:
                 return total
-        elif problem.is_refusal:
-            return collections.Counter(refused=1)
         self.report(seeds, joined(together), problem)
         return collections.Counter(failed=len(seeds))
 

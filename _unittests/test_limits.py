@@ -16,6 +16,10 @@ def run_unfused(function, *args):
         return run_jit(function, *args)
 
 
+def run_exported(function, *args):
+    return ox.load_model(ox.export(function, *args, verify=False))(*args)
+
+
 # Each is at least 256 TB, which is beyond the address space even where memory is overcommitted.
 IMPOSSIBLE = {
     "broadcast": lambda x: ox.broadcast_to(x, (len(x),) * 3) + 1,
@@ -26,7 +30,7 @@ IMPOSSIBLE = {
 }
 
 
-@pytest.mark.parametrize("run", [run_eager, run_jit, run_symbolic, run_unfused])
+@pytest.mark.parametrize("run", [run_eager, run_jit, run_symbolic, run_unfused, run_exported])
 @pytest.mark.parametrize("name", IMPOSSIBLE)
 def test_an_impossible_allocation_raises_memory_error(name, run):
     with pytest.raises(MemoryError):

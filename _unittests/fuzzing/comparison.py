@@ -1,7 +1,6 @@
 """Holding one program against NumPy on every path."""
 
 import dataclasses
-import re
 import traceback
 import warnings
 
@@ -12,19 +11,12 @@ import onnx_array as ox
 
 from .reference import REJECTIONS
 
-# What the manual says is refused.
-_REFUSALS = re.compile(r"never matches")
-
 
 @dataclasses.dataclass
 class Problem:
     path: str
     kind: str
     details: str
-
-    @property
-    def is_refusal(self):
-        return bool(_REFUSALS.search(self.kind))
 
 
 def problem_in(program, most_threads=3):
