@@ -35,6 +35,11 @@ def with_scratch(x):
     return costly - costly.max(1, keepdims=True), *ox.scan(step, x[0], x[:9])
 
 
+def narrowing(x):
+    """With one lane left over, LLVM would write all of the wide element."""
+    return (x.astype("i1"),)
+
+
 def hold_against_numpy(function, dtype, shapes, dynamic):
     jitted = ox.jit(function, dynamic=dynamic)
     for shape in shapes:
@@ -71,6 +76,7 @@ if __name__ == "__main__":
     plant(options.bug)
     ox.config(threads=1 if options.guard_pages else 2)
     hold_against_numpy(with_scratch, "f4", [(11, 37), (67, 3)], dynamic=False)
+    hold_against_numpy(narrowing, "i4", [(17,), (65,)], dynamic=False)
     for dtype in options.dtypes:
         hold_against_numpy(accesses, dtype, [(67, 35), (3, 2), (1, 1), (33, 129), (1031, 131)], dynamic=True)
         hold_against_numpy(accesses, dtype, [(4099, 3), (131, 133)], dynamic=False)

@@ -158,6 +158,14 @@ class Function:
             self._slots.append(f"store {type_} {initial}, ptr {name}")
         return name
 
+    def hidden(self, x: Register) -> Register:
+        """Return `x`, such that LLVM cannot see its value if it is a constant."""
+        if x.name.startswith("%"):
+            return x
+        address = self.slot(x.type, initial=x.name)
+        self._slots.append(f"{address}.value = load volatile {x.type}, ptr {address}")
+        return Register(f"{address}.value", x.dtype, x.lanes)
+
     def offset(self, base: str, dtype: np.dtype, position: Register) -> str:
         return self.name(f"getelementptr {element_type(dtype)}, ptr {base}, {position}")
 

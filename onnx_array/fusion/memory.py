@@ -7,8 +7,8 @@ import dataclasses
 import numpy as np
 
 from ..graph.node import BOOL
-from .assembly import Function, Register, literal, sequence, suffix, type_of
-from .host import LINE_BYTES
+from . import host
+from .assembly import Function, Register, element_type, literal, sequence, suffix, type_of
 from .schedule import LONGEST_SHUFFLED_STRIDE
 
 _BYTE = np.dtype(np.uint8)
@@ -87,7 +87,7 @@ def prefetch(f: Function, place: Place, dtype: np.dtype, distance: int, for_writ
     """Ask for the cache lines that a later turn needs. Hardware does too, but stops at each page's end."""
     stride = place.known_stride()
     if stride is not None and 1 <= stride <= LONGEST_SHUFFLED_STRIDE:
-        for ahead in range(0, place.lanes * stride * dtype.itemsize, LINE_BYTES):
+        for ahead in range(0, place.lanes * stride * dtype.itemsize, host.LINE_BYTES):
             address = place.at(f, dtype, (distance + ahead) // dtype.itemsize)
             prefetch_line(f, address, for_writing)
 
@@ -117,12 +117,9 @@ def _load_run(f: Function, address: str, dtype: np.dtype, lanes: int, mask: Regi
 def _store_run(f: Function, address: str, value: Register, mask: Register | None) -> None:
     if mask is None:
         f.do(f"store {value}, ptr {address}, align 1")
-    else:
-        f.call(
-            f"llvm.masked.store.{suffix(value.dtype, value.lanes)}.p0",
-            "void",
-            value,
-            f"ptr {address}",
-            "i32 1",
-            mask,
-        )
+        return
+    if host.has_cheap_masks() and element_type(value.dtype) in ("i8", "i16", "i32"):
+        # Seeing a mask of one lane, LLVM 22 stores an integer that was just narrowed at its former width.
+        mask = f.hidden(mask)
+    name = f"llvm.masked.store.{suffix(value.dtype, value.lanes)}.p0"
+    f.call(name, "void", value, f"ptr {address}", "i32 1", mask)
