@@ -143,7 +143,8 @@ def _destination(path: Destination) -> Path:
 
 def _require_graphviz() -> None:
     if importlib.util.find_spec("pygraphviz") is None:
-        raise located(ImportError("plot needs pygraphviz: pip install 'onnx-array[plot]'", name="pygraphviz"))
+        message = "plot needs pygraphviz, from the extra onnx-array[plot]: pip install '.[plot]' in a clone"
+        raise located(ImportError(message, name="pygraphviz"))
 
 
 def _rendered(dot: str, format: str, seconds: float | None) -> bytes:
