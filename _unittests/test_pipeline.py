@@ -168,6 +168,17 @@ def test_a_saved_function_checks_what_it_asked_of_an_int(tmp_path):
         part(X, 2)
 
 
+def test_a_trace_goes_stale_with_the_parts():
+    factor = 2
+    pipe = ox.Pipeline(scale=lambda x: x * factor)
+    whole = ox.jit(lambda x: pipe["scale"](x).max())
+    assert whole(X) == 2
+    factor = 3
+    assert whole(X) == 3
+    pipe.scale = np.negative
+    assert whole(X) == -1
+
+
 def test_bad_parts(pipe, tmp_path):
     with pytest.raises(ValueError, match="'save' cannot name a part"):
         ox.Pipeline(save=encode)

@@ -33,7 +33,7 @@ def square(side):
 
 
 def address(x):
-    return x.ctypes.data if isinstance(x, np.ndarray) else x._data.value.data_ptr()
+    return x.ctypes.data if isinstance(x, np.ndarray) else x.value.data_ptr()
 
 
 @pytest.mark.parametrize("side", SIDES)
@@ -56,12 +56,16 @@ def test_a_donated_state_is_right_and_takes_at_most_two_buffers(name, side):
 def test_donation_by_io_binding(name, device):  # noqa: F811
     step = ox.jit(UPDATES[name], donate_argnames="x", device=device, use_io_binding=True)
     expected = square(133)
-    state, states = on(device, expected), []
+    state, buffers = on(device, expected), []
     for _ in range(5):
-        states.append(state := step(state))
+        state, donated = step(state), state
+        buffers.append(state._data)
         expected = UPDATES[name](expected)
         np.testing.assert_allclose(state.numpy(), expected, atol=1e-5)
-    assert len({address(x.numpy() if device == "cpu" else x) for x in states}) <= 2
+        for use in (ox.sum, step, np.asarray):
+            with pytest.raises(ValueError, match="was donated"):
+                use(donated)
+    assert len(set(map(address, buffers))) <= 2
 
 
 @pytest.mark.parametrize("side", SIDES)

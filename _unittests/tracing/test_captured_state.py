@@ -1,5 +1,6 @@
 """Plain NumPy code: creating arrays, and what a function reads from outside its arguments."""
 
+import collections
 import dataclasses
 import functools
 import random
@@ -232,3 +233,13 @@ def test_a_random_draw_is_not_frozen(function):
     with pytest.raises(ox.TracingError, match=r"draws from.*test_captured_state\.py"):
         ox.jit(function)(X)
     assert GENERATOR.bit_generator.state == state
+
+
+@pytest.mark.parametrize("wrap", [collections.UserDict, collections.ChainMap, types.MappingProxyType])
+def test_the_standard_librarys_mappings_are_watched(wrap):
+    items = {"k": 2}
+    table = wrap(items)
+    jitted = ox.jit(lambda x: x * table["k"])
+    assert jitted(np.ones(1)) == 2
+    getattr(table, "data", items)["k"] = 3
+    assert jitted(np.ones(1)) == 3

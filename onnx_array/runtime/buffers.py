@@ -25,7 +25,7 @@ class Buffers:
         self._session, self._in_place = session, in_place
         self._latest: tuple[Hashable, list[Hashable]] = (None, [])
         """The latest call's input types, and its output types, which the next is likely to have too."""
-        self._spares: dict[int, Array] = {}
+        self.spares: dict[int, Array] = {}
 
     def run(
         self,
@@ -39,23 +39,14 @@ class Buffers:
         """Return the outputs, on the session's device if `binds` and `on_device`, and else on the host."""
         session = self._session
         device = session.device if binds and on_device else CPU
-        near = (session.device, CPU) if binds else (CPU,)
-        feed = {
-            k: on_host(x) if isinstance(x, DeviceArray) and x.device not in near else x
-            for k, x in feed.items()
-        }
+        feed = _fetched(feed, but=session.device if binds else CPU)
         free = [name for name in donated if _is_free(name, feed, out, device)]
-        targets = [*out.values(), *(feed[name] for name in free)]
-        can_bind = session.can_bind and (binds or session.device == CPU)
-        if can_bind and (binds or any(_bytes(target) >= _WORTH_BINDING for target in targets)):
+        is_large = any(_bytes(x) >= _WORTH_BINDING for x in (*out.values(), *map(feed.get, free)))
+        if session.can_bind and (binds or (is_large and session.device == CPU)):
             results = self._run_bound(feed, out, free, device)
         else:
-            results = session.run(
-                {k: on_host(x) if isinstance(x, DeviceArray) else x for k, x in feed.items()}
-            )
-            out = {index: feed[name] for index, name in _matches(feed, free, results, out).items()} | dict(
-                out
-            )
+            results = session.run(_fetched(feed))
+            out = {**_reused(feed, free, results, out), **out}
         for index, target in out.items():
             _require_fit(target, results[index])
         for index, target in out.items():
@@ -69,25 +60,18 @@ class Buffers:
     ) -> list[Array]:
         session, types = self._session, tuple(map(_type, feed.values()))
         likely = self._latest[1] if self._latest[0] == types else None
-        into = {
-            index: target
-            for index, target in out.items()
+        into: dict[int, Array] = {}
+        for name, index in () if out else self._in_place:
+            if name in free and index not in into:
+                into[index], free = feed[name], [other for other in free if other != name]
+        for index, target in {**self._take_spares(device), **out}.items():
             # One that does not fit stops the run, perhaps after another has been written.
-            if (_type(target) == likely[index] if likely else len(session.output_names) == 1)
-            and _is_dense(target)
-            and self._is_apart(index, target, feed)
-        }
-        for name, index in self._in_place:
-            if name in free and index not in into and not out:
-                into[index] = feed[name]
-                free = [other for other in free if other != name]
-        for index in list(self._spares):
-            spare = self._spares.pop(index, None)  # another thread may have been first
-            fits = spare is not None and likely and _type(spare) == likely[index] and spare.device == device
-            if fits and spare is not None and index not in into and index not in out:
-                others = {**feed, **{f"\0{i}": x for i, x in (*into.items(), *out.items())}}
-                if self._is_apart(index, spare, others):
-                    into[index] = spare
+            fits = (
+                _type(target) == likely[index] if likely else len(session.output_names) == 1 and index in out
+            )
+            others = [*feed.values(), *(x for at, x in out.items() if at != index)]
+            if fits and index not in into and self._can_take(index, target, feed, others):
+                into[index] = target
         try:
             results = session.run_bound(feed, into, device != CPU)
         except RuntimeError:
@@ -101,20 +85,32 @@ class Buffers:
             if index not in out:
                 results[index] = moved(results[index], device)
         self._latest = types, list(map(_type, results))
-        self._spares = {index: feed[name] for index, name in _matches(feed, free, results, out).items()}
+        self.spares = _reused(feed, free, results, out)
         return results
 
-    def _is_apart(self, index: int, target: Array, others: Mapping[str, Array]) -> bool:
-        is_computed = self._session.output_names[index] not in others
-        is_near = target.device in (CPU, self._session.device)
-        return is_computed and is_near and not any(overlap(target, other) for other in others.values())
+    def _take_spares(self, device: str) -> dict[int, Array]:
+        spares = self.spares
+        taken = {index: spares.pop(index, None) for index in list(spares)}  # another thread may be first
+        return {index: x for index, x in taken.items() if x is not None and x.device == device}
+
+    def _can_take(self, index: int, target: Array, inputs: Collection[str], others: Sequence[Array]) -> bool:
+        return (
+            self._session.output_names[index] not in inputs
+            and target.device in (CPU, self._session.device)
+            and _is_dense(target)
+            and not any(overlap(target, other) for other in others)
+        )
+
+
+def _fetched(feed: Mapping[str, Any], but: str = CPU) -> dict[str, Any]:
+    return {k: on_host(x) if isinstance(x, DeviceArray) and x.device != but else x for k, x in feed.items()}
 
 
 def _type(array: Any) -> Hashable:
     return getattr(array, "dtype", None), getattr(array, "shape", None)
 
 
-def _bytes(array: Array) -> int:
+def _bytes(array: Any) -> int:
     return math.prod(array.shape) * array.dtype.itemsize
 
 
@@ -136,15 +132,15 @@ def _is_free(name: str, feed: Mapping[str, Any], out: Mapping[int, Array], devic
     return not any(isinstance(other, np.ndarray | DeviceArray) and overlap(array, other) for other in others)
 
 
-def _matches(
+def _reused(
     feed: Mapping[str, Array], free: Sequence[str], results: Sequence[Any], taken: Collection[int]
-) -> dict[int, str]:
+) -> dict[int, Array]:
     """Give each free input to the first result of its type."""
-    found: dict[int, str] = {}
+    found: dict[int, Array] = {}
     for name in free:
         for index, result in enumerate(results):
             if index not in found and index not in taken and _type(result) == _type(feed[name]):
-                found[index] = name
+                found[index] = feed[name]
                 break
     return found
 

@@ -106,7 +106,7 @@ class Executable:
         on_device: bool,
     ) -> list[Array]:
         """`out` has buffers by their outputs' indices, and `donated` the indices of inputs to reuse."""
-        results = self._buffers.run(
+        results = self.buffers.run(
             dict(zip(self._names, self._encode(arrays))),
             out={i: as_pairs(array) if array.dtype.kind == "c" else array for i, array in out.items()},
             donated=[self._names[index] for index in donated],
@@ -120,7 +120,7 @@ class Executable:
         return dict(zip(self._names, self._encode(list(map(on_host, arrays)))))
 
     @cached_property
-    def _buffers(self) -> Buffers:
+    def buffers(self) -> Buffers:
         pairs = sorted(fusion.pairs_in_place(*self._graphs)) if self._graphs else []
         return Buffers(self.session, [(self._names[source], target) for source, target in pairs])
 

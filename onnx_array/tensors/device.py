@@ -73,6 +73,9 @@ class DeviceTensor(EagerTensor):
     def _write(self, value: Tensor) -> None:
         raise read_only(self.device)
 
+    def _give_up_data(self) -> None:
+        del self._data
+
     def __reduce__(self) -> tuple[Any, ...]:
         array = self.numpy()
         return Tensor.to_device, (EagerTensor(array[()] if self._is_scalar else array), self.device)

@@ -108,6 +108,15 @@ class EagerTensor(Tensor):
         """The array where it lies, which `_array` has on the host."""
         return self._array
 
+    def _give_up_data(self) -> None:
+        del self._array
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("_array", "_data"):
+            message = "this tensor was donated to a call, which reused its memory; use that call's result"
+            raise located(ValueError(message))
+        return super().__getattr__(name)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._array[()] if self._is_scalar else self._array,)
 

@@ -17,7 +17,7 @@ from ..tensors.device import read_only, tensor_of
 from . import trees
 from .arguments import Call, Parameters
 from .models import model_of
-from .placed import destinations, leaves_like
+from .placed import can_be_donated, destinations, leaves_like, retire
 from .reasons import Compilation
 from .signatures import Signature
 from .trace import Form
@@ -87,10 +87,12 @@ class Compiled:
         targets = self._targets(call) if trace.written else []
         given, buffers = ({}, {}) if out is None else self._destinations(out, targets)
         if binds or given or self._donated or not all(type(array) is np.ndarray for array in inputs):
-            donated = [i for i in self._donated if _can_be_donated(call.of_arrays(call.leaves)[i])]
+            leaves = call.of_arrays(call.leaves)
+            donated = {index: leaves[index] for index in self._donated if can_be_donated(leaves[index])}
             outputs = self.executable.run_with_buffers(
                 inputs, out=buffers, donated=donated, binds=binds, on_device=call.gives_tensors
             )
+            retire(donated.values(), outputs, buffers, self.executable.buffers)
         else:
             outputs = list(self.executable.run(inputs))
         for index, value in zip(trace.written, outputs[len(outputs) - len(trace.written) :]):
@@ -170,8 +172,3 @@ class Compiled:
     def model(self, name: str, target: Target) -> onnx.ModelProto:
         numbers = {self.signature.slots[at]: self.last_numbers[at] for at, _ in self.signature.scalars}
         return model_of(self.trace, name, self.names, target, numbers)
-
-
-def _can_be_donated(leaf: Any) -> bool:
-    """Another library's array may be immutable, whatever DLPack says."""
-    return type(leaf) is np.ndarray or (isinstance(leaf, Tensor) and not leaf._is_scalar)

@@ -29,7 +29,7 @@ from ..tensors import Tensor
 from ..tensors.scope import current_scope
 from . import trees
 from .inlining import inline
-from .placed import Placed, RunOptions, destinations, leaves_like, stored
+from .placed import Placed, RunOptions, can_be_donated, destinations, leaves_like, retire, stored
 from .ports import Port, Ports, delivered, type_text
 
 _LEFT = 'style="text-align: left"'
@@ -88,18 +88,15 @@ class Model(Placed):
     def _run(self, given: Mapping[Port, Any], out: Any) -> Any:
         outputs = self._ports.outputs
         targets = [None] * len(outputs) if out is None else leaves_like(self._structure, out)
-        donated = {self._ports.by_keyword[name] for name in self._donated}
-        gives_tensors = any(isinstance(value, Tensor) for value in given.values())
-        results = self._started().buffers.run(
-            _feed(given),
-            out={}
-            if out is None
-            else destinations(targets, [np.dtype(port.dtype or object) for port in outputs]),
-            # Another library's array may be immutable, whatever DLPack says.
-            donated=[p.name for p, x in given.items() if p in donated and isinstance(x, np.ndarray | Tensor)],
-            binds=self.use_io_binding,
-            on_device=gives_tensors,
+        dtypes = [np.dtype(port.dtype or object) for port in outputs]
+        into = {} if out is None else destinations(targets, dtypes)
+        offered = {self._ports.by_keyword[name] for name in self._donated}
+        donated = {port.name: x for port, x in given.items() if port in offered and can_be_donated(x)}
+        gives_tensors, buffers = any(isinstance(x, Tensor) for x in given.values()), self._started().buffers
+        results = buffers.run(
+            _feed(given), out=into, donated=donated, binds=self.use_io_binding, on_device=gives_tensors
         )
+        retire(donated.values(), results, into, buffers)
         results = [on_host(y).astype(p.dtype) if is_narrow(p.dtype) else y for p, y in zip(outputs, results)]
         return self._ports.packed(
             [delivered(y, gives_tensors) if x is None else x for y, x in zip(results, targets)]

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 import numpy as np
 
 from ..errors import located
 from ..functions.definition import as_tensor, store
-from ..runtime.devices import CPU, Array, overlap
+from ..runtime.devices import CPU, Array, DeviceArray, overlap
 from ..runtime.placement import ON_CPU, Placement
-from ..tensors import Tensor
+from ..tensors import EagerTensor, Tensor
 from ..tensors.device import data_of, is_array
 from . import trees
 
 if TYPE_CHECKING:
     import onnx
 
+    from ..runtime.buffers import Buffers
     from ..runtime.session import Session
 
 
@@ -43,7 +44,11 @@ class Placed:
         session_options: Any = None,
         use_io_binding: bool | None = None,
         donate_argnames: str | Iterable[str] = (),
+        **unknown: Any,
     ) -> None:
+        if unknown:
+            known = ", ".join(RunOptions.__annotations__)
+            raise located(TypeError(f"unknown keyword {min(unknown)!r}; those for running are {known}"))
         self._placement = ON_CPU.changed(device, providers, provider_options, session_options)
         self._use_io_binding = _checked(use_io_binding)
         self._donated = frozenset([donate_argnames] if isinstance(donate_argnames, str) else donate_argnames)
@@ -80,6 +85,8 @@ class Placed:
 
     def to(self, device: Any, /) -> Self:
         """Run on `device` from now on: "cpu", "cuda", "cuda:1" or "webgpu". Returns this object."""
+        if isinstance(device, np.dtype | type):
+            raise located(TypeError("`to` takes a device; ox.optimize(model, float16=True) converts a model"))
         self._place(self._placement.changed(str(device)))
         return self
 
@@ -139,6 +146,20 @@ def _checked(use_io_binding: Any) -> bool | None:
     if use_io_binding is not None and not isinstance(use_io_binding, bool):
         raise located(TypeError(f"use_io_binding must be True, False or None, not {use_io_binding!r}"))
     return use_io_binding
+
+
+def can_be_donated(argument: Any) -> bool:
+    """Another library's array may be immutable, whatever DLPack says."""
+    return type(argument) is np.ndarray or (isinstance(argument, EagerTensor) and not argument._is_scalar)
+
+
+def retire(donated: Iterable[Any], results: Sequence[Any], out: Container[int], buffers: Buffers) -> None:
+    """Make unusable each donated tensor whose memory a result has taken, or will."""
+    fresh = (result for index, result in enumerate(results) if index not in out)
+    reused = [x for x in (*fresh, *buffers.spares.copy().values()) if isinstance(x, np.ndarray | DeviceArray)]
+    tensors = [x for x in donated if isinstance(x, EagerTensor)]
+    for tensor in [x for x in tensors if any(overlap(x._data, array) for array in reused)]:
+        tensor._give_up_data()
 
 
 def leaves_like(structure: trees.Structure, out: Any) -> list[Any]:

@@ -7,12 +7,19 @@ can only cost a compilation.
 from __future__ import annotations
 
 import argparse
-import collections
 import functools
 import operator
 import sys
+from collections import ChainMap, UserDict, UserList, deque
 from collections.abc import Iterable, Mapping
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
+from types import (
+    FunctionType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
@@ -22,6 +29,7 @@ from . import randomness, user_code
 
 _MISSING = object()
 _PLAIN = (int, float, complex, str, bytes, type(None), np.generic)
+_MUTABLE = (list, dict, set, deque, UserList, UserDict, ChainMap, MappingProxyType)
 _DEEPEST = 12
 _READS_ANY_ATTRIBUTE = frozenset(["getattr", "vars", "__dict__"])
 
@@ -104,7 +112,7 @@ class Watch:
             self._bindings, self._containers = [], []
             self._generators: list[Any] = []
             self._seen: dict[Any, Any] = {}
-            pending = collections.deque((root, 0) for root in self._roots)
+            pending = deque((root, 0) for root in self._roots)
             while pending:
                 value, depth = pending.popleft()
                 if not issubclass(type(value), _PLAIN) and id(value) not in self._seen and depth <= _DEEPEST:
@@ -147,11 +155,11 @@ class Watch:
             return self._bind(vars(value), self._mentioned(vars(value))) if is_users else []
         if issubclass(kind, type):
             return self._parts_of_class(value)
-        parts = []
-        if issubclass(kind, list | dict | set | collections.deque):
+        parts = [getattr(value, name, None) for name in getattr(kind, "_watched_attributes", ())]
+        if issubclass(kind, _MUTABLE):
             self._containers.append((value, _items(value)))
-        if issubclass(kind, list | dict | set | collections.deque | tuple | frozenset):
-            parts = _items(value)
+        if issubclass(kind, (*_MUTABLE, tuple, frozenset)):
+            parts += _items(value)
         if user_code.is_opaque(kind) and kind not in (SimpleNamespace, argparse.Namespace):
             bound_to = getattr(value, "__self__", None) if callable(value) else None
             wrapped = (getattr(value, name, None) for name in ("__wrapped__", "pyfunc") if callable(value))
