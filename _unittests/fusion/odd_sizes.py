@@ -40,6 +40,11 @@ def narrowing(x):
     return (x.astype("i1"),)
 
 
+def distinct(x):
+    """With AVX2, LLVM would read the whole tail of a guarded load."""
+    return (np.unique(x),)
+
+
 def hold_against_numpy(function, dtype, shapes, dynamic):
     jitted = ox.jit(function, dynamic=dynamic)
     for shape in shapes:
@@ -77,6 +82,7 @@ if __name__ == "__main__":
     ox.config(threads=1 if options.guard_pages else 2)
     hold_against_numpy(with_scratch, "f4", [(11, 37), (67, 3)], dynamic=False)
     hold_against_numpy(narrowing, "i4", [(17,), (65,)], dynamic=False)
+    hold_against_numpy(distinct, "f8", [(18,)], dynamic=False)
     for dtype in options.dtypes:
         hold_against_numpy(accesses, dtype, [(67, 35), (3, 2), (1, 1), (33, 129), (1031, 131)], dynamic=True)
         hold_against_numpy(accesses, dtype, [(4099, 3), (131, 133)], dynamic=False)

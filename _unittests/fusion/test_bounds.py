@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from onnx_array.fusion import host
+
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 needs_valgrind = pytest.mark.skipif(
     not (os.environ.get("ONNX_ARRAY_LARGE_TESTS") and shutil.which("valgrind")), reason="slow; needs valgrind"
@@ -21,8 +23,10 @@ def run(*options, under=()):
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize("processor", ["host", "baseline"])
+@pytest.mark.parametrize("processor", ["host", "avx2", "baseline"])
 def test_loops_stay_between_guard_pages(processor):
+    if processor == "avx2" and host.vector_bytes() < 32:
+        pytest.skip("this processor cannot run AVX2")
     done = run("--guard-pages", "--processor", processor)
     assert (done.returncode, done.stdout, done.stderr) == (0, "all right\n", "")
 

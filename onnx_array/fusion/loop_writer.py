@@ -194,7 +194,8 @@ class LoopWriter:
 
     def _holds(self, guard: Guard, *others: Register | None) -> Register | None:
         tests = [self._at_least_zero(margin) for margin in sorted(guard, key=repr)]
-        tests += [other for other in others if other is not None]
+        # With only some of a mask's lanes constant, LLVM 22 may load those that are off.
+        tests += [self._f.hidden(other) if guard else other for other in others if other is not None]
         return functools.reduce(functools.partial(self._f.binary, "and"), tests) if tests else None
 
     def _at_least_zero(self, margin: Size) -> Register:
