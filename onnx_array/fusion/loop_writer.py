@@ -194,8 +194,9 @@ class LoopWriter:
 
     def _holds(self, guard: Guard, *others: Register | None) -> Register | None:
         tests = [self._at_least_zero(margin) for margin in sorted(guard, key=repr)]
-        # With only some of a mask's lanes constant, LLVM 22 may load those that are off.
-        tests += [self._f.hidden(other) if guard else other for other in others if other is not None]
+        # Without mask registers, LLVM 22 may load the lanes that are off if only those are constant.
+        hides = guard and not host.has_cheap_masks()
+        tests += [self._f.hidden(other) if hides else other for other in others if other is not None]
         return functools.reduce(functools.partial(self._f.binary, "and"), tests) if tests else None
 
     def _at_least_zero(self, margin: Size) -> Register:
