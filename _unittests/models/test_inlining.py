@@ -290,6 +290,15 @@ def test_a_transposed_operand_of_a_product_with_a_vector():
         assert_on_every_path(lambda x: model(x.T.astype(np.float32)), x, expected=np.float32([1, 2]))
 
 
+def test_running_statistics_overwrite_neither_an_argument_nor_a_weight():
+    model = loaded("""g (float[n, 2] x, float[2] mean) => (float[n, 2] y, float[2] a, float[2] b)
+        <float[2] w = {1, 2}, float[2] var = {3, 4}> {
+        y, a, b = BatchNormalization<training_mode = 1>(x, w, w, mean, var) }""")
+    x, mean, jitted = floats(4, 2), np.float32([1, 2]), ox.jit(model)
+    expected = run(model.get_onnx(), x, mean)
+    assert_same([jitted(x, mean), jitted(x, mean), mean], [expected, expected, np.float32([1, 2])])
+
+
 def test_weights_of_four_bits():
     proto = parsed("g (float scale) => (float[2000] y) { y = DequantizeLinear(w, scale) }")
     proto.graph.initializer.append(

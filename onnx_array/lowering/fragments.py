@@ -158,11 +158,23 @@ class _Reader:
             if (domain, node.op_type) == ("", "Constant") and (data := _data_in(attributes)) is not None:
                 self._constant(outputs[0], data, operations)
             elif any(outputs):
+                if node.op_type == "BatchNormalization" and any(outputs[1:]):
+                    inputs = *inputs[:3], *(self._scratch(x, inputs[0], operations) for x in inputs[3:])
                 operations.append(Operation(node.op_type, inputs, outputs, attributes, "", domain))
                 operations[-1].name = node.name if node.name.endswith("]") else ""  # it may be a check
             if not onnx.defs.has(node.op_type, domain):
                 known = (name for name in node.output if elements.get(name))
                 self.types |= {names[y]: helper.make_tensor_type_proto(elements[y], None) for y in known}
+
+    def _scratch(self, name: str, data: str, operations: list[Operation]) -> str:
+        """onnxruntime writes running statistics over the old ones, so give it a copy that each run makes."""
+
+        def add(op_type: str, *inputs: str) -> str:
+            operations.append(Operation(op_type, inputs, (self._namer(f"{name}_{op_type.lower()}"),), {}))
+            return operations[-1].outputs[0]
+
+        size = add("Size", data)
+        return add("Mul", name, add("CastLike", add("Equal", size, size), name))
 
     def _attributes(
         self, node: onnx.NodeProto, names: ChainMap[str, str], given: Attributes
