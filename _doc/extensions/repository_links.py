@@ -32,7 +32,7 @@ def convert_links(app, doctree):
             options = {"refdomain": "std", "refdoc": here, "refexplicit": True, "refwarn": True}
             link.replace_self(addnodes.pending_xref("", text, reftype=kind, reftarget=target, **options))
         else:
-            link.replace_self(addnodes.download_reference("", text, refdoc=here, reftarget=f"/{path}"))
+            link.replace_self(addnodes.download_reference("", "", text, refdoc=here, reftarget=f"/{path}"))
 
 
 def label_sections(app, doctree):
