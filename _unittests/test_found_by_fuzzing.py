@@ -1,4 +1,7 @@
-"""The smallest case of each kind of mismatch that random programs have found."""
+"""The smallest case of each kind of mismatch that random programs have found.
+
+Those that only guard pages show are in `fusion/odd_sizes.py`.
+"""
 
 import numpy as np
 import pytest
@@ -25,3 +28,7 @@ def test_a_result_is_a_scalar_only_where_numpys_is(change):
 def test_zero_over_zero_in_a_lane_past_the_end_stays_out_of_a_sum(function, dtype):
     x = np.arange(1, 69).reshape(2, 17, 2).astype(dtype)
     check(lambda xp, x: getattr(xp, function)(x, x).sum(1), x, paths=["jit"], ulps=0)
+
+
+def test_a_complex_scalar_with_a_nan_is_ordered_as_in_an_array():
+    check(lambda xp, z: (z > 0)[0] if xp is np else z[0] > 0, np.array([complex(1, np.nan)]))

@@ -143,6 +143,8 @@ def run(statement, values):
     """Run one statement in the namespace `values`."""
     values.update(np=numpy, ox=control_flow)
     exec(_compiled(statement), values)
+    complexes = [values[name] for name in names_in(statement) if np.iscomplexobj(values.get(name, 0))]
     if _ROUNDS_IF_COMPLEX.search(statement):
-        has_complex = any(np.iscomplexobj(values.get(name, 0)) for name in names_in(statement))
-        _require(not has_complex and not re.search(r"'c\d", statement))
+        _require(not complexes and not re.search(r"'c\d", statement))
+    if re.search("[<>]", statement):  # NumPy orders complex scalars with a NaN otherwise than arrays
+        _require(not any(isinstance(z, np.generic) and np.isnan(z) for z in complexes))
