@@ -35,9 +35,9 @@ from .ort.ort_optimizers import ort_optimized_model
 from .settings import config
 from .tensors import EagerTensor, JitTensor, Tensor
 from .tracing.control_flow import cond, fori_loop, scan, while_loop
-from .tracing.export import export
-from .tracing.jit import jit
-from .tracing.specs import Spec
+from .tracing.export.exporting import export
+from .tracing.export.specs import Spec
+from .tracing.jit.function import jit
 
 if _typing.TYPE_CHECKING:
     from .debugging.intermediates import intermediates
@@ -47,9 +47,9 @@ if _typing.TYPE_CHECKING:
     from .plotting.dot_plot import to_dot
     from .plotting.render import plot
     from .plotting.text_plot import to_text
-    from .tracing.custom_operators import custom_op
-    from .tracing.loading import Model, load_model
-    from .tracing.operators import op
+    from .tracing.foreign.custom_operators import custom_op
+    from .tracing.foreign.loading import Model, load_model
+    from .tracing.foreign.operators import op
 
 __version__ = "0.1.0"
 __array_api_version__ = "2025.12"
@@ -68,13 +68,13 @@ __all__ += ["fft", "linalg", "special"]
 
 # These need onnx, which takes long to import.
 _IMPORTED_WHEN_USED = {
-    "Model": "tracing.loading",
+    "Model": "tracing.foreign.loading",
     "Pipeline": "pipeline",
-    "custom_op": "tracing.custom_operators",
+    "custom_op": "tracing.foreign.custom_operators",
     "diff_graphs": "plotting.diff",
     "intermediates": "debugging.intermediates",
-    "load_model": "tracing.loading",
-    "op": "tracing.operators",
+    "load_model": "tracing.foreign.loading",
+    "op": "tracing.foreign.operators",
     "plot": "plotting.render",
     "profile": "debugging.profile",
     "to_dot": "plotting.dot_plot",

@@ -14,7 +14,7 @@ from .functions import *  # noqa: F403
 from .runtime.options import Target
 from .tensors import EagerTensor, Tensor
 from .tracing import trees
-from .tracing.jit import JitFunction
+from .tracing.jit.function import JitFunction
 
 if not TYPE_CHECKING:  # a checker cannot read a computed list
     __all__ = ["eager_onnx", "jit_onnx", *_functions.__all__]

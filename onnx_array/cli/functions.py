@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import is_users_frame
-from ..tracing.specs import Spec
+from ..tracing.export.specs import Spec
 from .feeds import read_arrays
 
 _NAMED = re.compile(r"([^\W\d]\w*)\s*[=:](?![\\/])\s*(.*)", re.DOTALL)  # but not C:\x.npy

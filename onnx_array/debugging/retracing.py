@@ -11,9 +11,9 @@ from ..runtime.devices import on_host
 from ..tensors import JitTensor
 from ..tracing import trees
 from ..tracing.arguments import read_call
-from ..tracing.jit import JitFunction
-from ..tracing.signatures import History, trace_call
-from ..tracing.stand_ins import stand_in
+from ..tracing.jit.function import JitFunction
+from ..tracing.jit.signatures import History, trace_call
+from ..tracing.surroundings.stand_ins import stand_in
 from ..tracing.trace import Form
 from .programs import Program, Values
 from .recording import Recording

@@ -15,8 +15,8 @@ from ..errors import Location, TracingError, located
 from ..runtime.devices import DeviceArray, on_host
 from ..runtime.session import Session
 from ..tensors.scope import current_scope
-from ..tracing.jit import JitFunction
-from ..tracing.loading import Model
+from ..tracing.foreign.loading import Model
+from ..tracing.jit.function import JitFunction
 from .model_program import ModelProgram
 from .programs import Program, Values
 from .retracing import traced

@@ -22,7 +22,7 @@ from ..runtime import files
 from ..runtime.devices import as_pairs, from_pairs
 from ..runtime.executable import Executable
 from ..runtime.portable import portable_model
-from ..tracing.jit import JitFunction
+from ..tracing.jit.function import JitFunction
 from .programs import Along, Body, Entry, Flow, Key, Program, Runner, Step, Values
 from .recording import Expression, Recording
 from .runtimes import LIVE, UNOPTIMISED, Home, Runtime

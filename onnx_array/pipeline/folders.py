@@ -12,8 +12,8 @@ from typing import Any
 from ..errors import located
 from ..runtime import files
 from ..runtime.intake import Libraries
-from ..tracing.jit import JitFunction
-from ..tracing.loading import Model
+from ..tracing.foreign.loading import Model
+from ..tracing.jit.function import JitFunction
 from .freezing import frozen
 
 MANIFEST, FORMAT, VERSION = "manifest.json", "onnx_array.pipeline", 1

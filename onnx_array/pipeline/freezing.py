@@ -7,10 +7,10 @@ import dataclasses
 from ..errors import located
 from ..runtime import files
 from ..tracing.arguments import Call
-from ..tracing.jit import JitFunction
-from ..tracing.loading import Model
+from ..tracing.foreign.loading import Model
+from ..tracing.jit.function import JitFunction
+from ..tracing.jit.signatures import History, Signature, trace_call
 from ..tracing.models import lowered_model
-from ..tracing.signatures import History, Signature, trace_call
 from ..tracing.trace import Trace
 
 

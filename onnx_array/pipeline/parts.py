@@ -12,8 +12,8 @@ import onnx
 
 from ..errors import located
 from ..runtime.intake import Libraries
-from ..tracing.jit import JitFunction
-from ..tracing.loading import Model
+from ..tracing.foreign.loading import Model
+from ..tracing.jit.function import JitFunction
 from . import folders
 
 Part: TypeAlias = Model | JitFunction

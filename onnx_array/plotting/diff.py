@@ -11,7 +11,7 @@ import onnx
 
 from ..ort.sources import Source, model_of
 from ..runtime import files
-from ..tracing.explain import Explanation
+from ..tracing.jit.explain import Explanation
 from .changes import Row, rows_of
 from .outline import outline_of
 from .parts import whole_number

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 
 from ..errors import Location
 from ..ort.sources import Source
-from ..tracing.explain import Explanation
+from ..tracing.jit.explain import Explanation
 from .outline import outline_of
 from .parts import DEFAULT_DEPTH, Names, Part, part_of
 from .phrases import counted, printable, shortened, tallied

@@ -21,8 +21,8 @@ from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import WEAK_TYPES, result_dtype, to_node
 from ..tensors.scope import Scope, current_scope
 from . import trees
-from .jit import JitFunction
-from .stand_ins import stand_in
+from .jit.function import JitFunction
+from .surroundings.stand_ins import stand_in
 
 __all__ = ["cond", "fori_loop", "scan", "while_loop"]
 

@@ -18,11 +18,12 @@ from ..graph.passes.sizes import substitute_sizes
 from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import to_node
 from ..tensors.scope import Scope
-from . import estimators, trees
+from . import trees
 from .arguments import Static
-from .stand_ins import StandIns
+from .surroundings import estimators
+from .surroundings.stand_ins import StandIns
+from .surroundings.watching import Watch
 from .unusable import Unusable
-from .watching import Watch
 
 
 class Form(enum.Enum):

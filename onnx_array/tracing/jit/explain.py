@@ -7,11 +7,11 @@ import html
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from ..graph.facts import Assumption
-from ..graph.sizes import Symbol
+from ...graph.facts import Assumption
+from ...graph.sizes import Symbol
+from .cache import SignatureCache
 from .compiled import Compiled
 from .reasons import Compilation
-from .signature_cache import SignatureCache
 
 if TYPE_CHECKING:
     import onnx
@@ -61,7 +61,7 @@ def _arguments(record: Compilation, compiled: Compiled | None) -> str:
 
 
 def _details(compiled: Compiled) -> Iterator[str]:
-    from ..lowering.protos import graphs_in
+    from ...lowering.protos import graphs_in
 
     known = compiled.trace.facts
     yield from (f"guard: {_assumption(g)}" for g in known.guards.items() if not g[0].is_about_overflow)

@@ -14,9 +14,9 @@ import onnx
 from onnx import helper, numpy_helper
 from onnxruntime.capi import _pybind_state
 
-from ..lowering.protos import dtype_named
-from ..runtime.options import DEFAULT_OPSET
-from ..runtime.plain import newest_opset
+from ...lowering.protos import dtype_named
+from ...runtime.options import DEFAULT_OPSET
+from ...runtime.plain import newest_opset
 
 _SEARCHED_DOMAINS = ("", "com.microsoft", "ai.onnx.ml")
 

@@ -13,18 +13,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import TracingError, located
-from ..graph.node import DTYPES, FLOAT64, folding_at_most
-from ..runtime.options import DEFAULT_OPSET, DEFAULT_TARGET, Target
-from ..tensors.scope import current_scope
-from . import estimators, trees
+from ...errors import TracingError, located
+from ...graph.node import DTYPES, FLOAT64, folding_at_most
+from ...runtime.options import DEFAULT_OPSET, DEFAULT_TARGET, Target
+from ...tensors.scope import current_scope
+from .. import trees
+from ..jit.function import JitFunction
+from ..models import is_output, lowered_model
+from ..surroundings import estimators
+from ..surroundings.stand_ins import stand_in
+from ..trace import Trace, trace
+from ..unusable import Unusable
 from .inputs import Inputs, checked_names
-from .jit import JitFunction
-from .models import is_output, lowered_model
 from .specs import DynamicAxes
-from .stand_ins import stand_in
-from .trace import Trace, trace
-from .unusable import Unusable
 
 if TYPE_CHECKING:
     import onnx
@@ -65,7 +66,7 @@ def export(
         Whether the weights go to a file beside `path`. By default they do from 1.9 GB on. A model that
         large is returned with references to that file in place of its weights.
     """
-    from ..runtime import files  # onnx takes long to import
+    from ...runtime import files  # onnx takes long to import
 
     function = _plain_function(function)
     if path is None and args and isinstance(args[-1], str | os.PathLike) and str(args[-1]).endswith(".onnx"):
@@ -110,7 +111,7 @@ def _plain_function(function: Any) -> Callable[..., Any]:
 
 
 def _target(opset: int | None) -> Target:
-    from ..runtime.plain import newest_opset
+    from ...runtime.plain import newest_opset
 
     if opset is None:
         return DEFAULT_TARGET
@@ -144,7 +145,7 @@ class _Draft:
 def _draft(
     function: Callable[..., Any], inputs: Inputs, output_names: list[str] | None, target: Target, strict: bool
 ) -> _Draft:
-    from ..lowering.labels import look_up_labels
+    from ...lowering.labels import look_up_labels
 
     if clashes := set(output_names or ()).intersection(inputs.names):
         raise located(ValueError(f"output_names has {min(clashes)!r}, which is the name of an input"))
@@ -216,7 +217,7 @@ def _arrays_in_reach(function: Any) -> dict[str, np.ndarray]:
 def _verify(
     function: Callable[..., Any], inputs: Inputs, model: onnx.ModelProto | Path, draft: _Draft
 ) -> None:
-    from ..runtime.plain import quiet_options, start_session
+    from ...runtime.plain import quiet_options, start_session
     from .verification import verify
 
     assert inputs.examples is not None

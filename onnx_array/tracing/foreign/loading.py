@@ -12,24 +12,24 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 import onnx
 
-from .. import settings
-from ..errors import located
-from ..locks import cached_property
-from ..lowering.checks import failures_in
-from ..lowering.fragments import Fragment, fragment_of
-from ..lowering.protos import every
-from ..runtime import files, workers
-from ..runtime.buffers import Buffers
-from ..runtime.devices import DeviceArray, on_host
-from ..runtime.intake import Libraries, Source, TakenIn, library_paths, take_in
-from ..runtime.narrow import carrier_of, is_narrow, with_carriers
-from ..runtime.plain import with_known_versions
-from ..runtime.session import Session
-from ..tensors import Tensor
-from ..tensors.scope import current_scope
-from . import trees
+from ... import settings
+from ...errors import located
+from ...locks import cached_property
+from ...lowering.checks import failures_in
+from ...lowering.fragments import Fragment, fragment_of
+from ...lowering.protos import every
+from ...runtime import files, workers
+from ...runtime.buffers import Buffers
+from ...runtime.devices import DeviceArray, on_host
+from ...runtime.intake import Libraries, Source, TakenIn, library_paths, take_in
+from ...runtime.narrow import carrier_of, is_narrow, with_carriers
+from ...runtime.plain import with_known_versions
+from ...runtime.session import Session
+from ...tensors import Tensor
+from ...tensors.scope import current_scope
+from .. import trees
+from ..placed import Placed, RunOptions, can_be_donated, destinations, leaves_like, retire, stored
 from .inlining import inline
-from .placed import Placed, RunOptions, can_be_donated, destinations, leaves_like, retire, stored
 from .ports import Port, Ports, delivered, type_text
 
 _LEFT = 'style="text-align: left"'

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import functions
-from ..functions.catalogue import counterpart
-from ..tensors import Tensor
-from ..tensors.promotion import holds_tensor
+from ... import functions
+from ...functions.catalogue import counterpart
+from ...tensors import Tensor
+from ...tensors.promotion import holds_tensor
 
 SEEN_AS_USERS = frozenset(["array_api_extra"])
 """Packages that need no more than the user's code gets: a `math` and an `isinstance` that know sizes."""

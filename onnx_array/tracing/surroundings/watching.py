@@ -24,7 +24,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import TracingError, located
+from ...errors import TracingError, located
 from . import randomness, user_code
 
 _MISSING = object()

@@ -7,17 +7,17 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..errors import TracingError, located
-from ..graph import facts, sizes
-from ..graph import primitives as p
-from ..graph.facts import Condition
-from ..graph.node import Node, parameter
-from ..graph.sizes import Size, Symbol
-from ..tensors.scope import current_scope
-from . import trees
+from ...errors import TracingError, located
+from ...graph import facts, sizes
+from ...graph import primitives as p
+from ...graph.facts import Condition
+from ...graph.node import Node, parameter
+from ...graph.sizes import Size, Symbol
+from ...tensors.scope import current_scope
+from .. import trees
+from ..trace import Form, Input, trace
 from .inference import Inferred
 from .inlining import results_of
-from .trace import Form, Input, trace
 
 
 def record_body(

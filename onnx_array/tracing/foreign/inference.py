@@ -13,14 +13,14 @@ import onnx
 import onnxruntime as ort
 from onnx import helper
 
-from ..graph.node import ArrayType, Node
-from ..graph.sizes import Size, estimate
-from ..lowering.fragments import Fragment
-from ..lowering.opset_rules import Unconvertible
-from ..lowering.opsets import converted
-from ..lowering.protos import declare_as_inputs, dtype_in, dtype_named, sizes_in, with_every_type
-from ..runtime.cache import LruCache
-from ..runtime.plain import FATAL, UNSAFE_PASSES, quiet_options, start_session
+from ...graph.node import ArrayType, Node
+from ...graph.sizes import Size, estimate
+from ...lowering.fragments import Fragment
+from ...lowering.opset_rules import Unconvertible
+from ...lowering.opsets import converted
+from ...lowering.protos import declare_as_inputs, dtype_in, dtype_named, sizes_in, with_every_type
+from ...runtime.cache import LruCache
+from ...runtime.plain import FATAL, UNSAFE_PASSES, quiet_options, start_session
 
 _OPSET = 22  # before it, onnx counts a window too many in some pools that round up
 _REMEMBERED = 32

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import located
-from ..graph.node import parameter
-from ..tensors import Tensor
-from ..tensors.eager import wrap
-from . import trees
-from .arguments import ArrayKind, Parameters, read_call
+from ...errors import located
+from ...graph.node import parameter
+from ...tensors import Tensor
+from ...tensors.eager import wrap
+from .. import trees
+from ..arguments import ArrayKind, Parameters, read_call
+from ..trace import Input
 from .specs import DynamicAxes, NamedSizes, Spec, with_dynamic_axes
-from .trace import Input
 
 
 def checked_names(option: str, names: Sequence[str] | None) -> list[str] | None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
-from ..errors import located
+from ...errors import located
 
 _ROUNDING_ERRORS = 16
 

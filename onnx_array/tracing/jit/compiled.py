@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import TracingError, located
-from ..runtime.devices import CPU, Array, on_host, overlap
-from ..runtime.options import Target
-from ..runtime.placement import Placement
-from ..tensors import Tensor
-from ..tensors.device import read_only, tensor_of
-from . import trees
-from .arguments import Call, Parameters
-from .models import model_of
-from .placed import can_be_donated, destinations, leaves_like, retire
+from ...errors import TracingError, located
+from ...runtime.devices import CPU, Array, on_host, overlap
+from ...runtime.options import Target
+from ...runtime.placement import Placement
+from ...tensors import Tensor
+from ...tensors.device import read_only, tensor_of
+from .. import trees
+from ..arguments import Call, Parameters
+from ..models import model_of
+from ..placed import can_be_donated, destinations, leaves_like, retire
+from ..trace import Form
 from .reasons import Compilation
 from .signatures import Signature
-from .trace import Form
 
 if TYPE_CHECKING:
     import onnx
@@ -48,7 +48,7 @@ class Compiled:
         recipe: Recipe,
         record: Compilation,
     ) -> None:
-        from ..runtime.executable import Executable  # onnx takes long to import
+        from ...runtime.executable import Executable  # onnx takes long to import
 
         self.signature, self.trace = signature, signature.trace
         self.names = call.of_arrays(call.names(recipe.parameters))

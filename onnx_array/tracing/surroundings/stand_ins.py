@@ -20,11 +20,11 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import TracingError, located
-from ..functions.dispatch import lift
-from ..graph.numbers import plain
-from ..tensors import JitTensor
-from ..tensors.scope import current_scope
+from ...errors import TracingError, located
+from ...functions.dispatch import lift
+from ...graph.numbers import plain
+from ...tensors import JitTensor
+from ...tensors.scope import current_scope
 from . import estimators, libraries, numpy_stand_in, randomness, user_code
 from .proxies import parent_proxy, proxy
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import settings
-from ..locks import Lock
-from ..tensors.scope import TraceTooLong
-from .arguments import Call
+from ... import settings
+from ...locks import Lock
+from ...tensors.scope import TraceTooLong
+from ..arguments import Call
 from .compiled import Compiled, Recipe
 from .reasons import Compilation, compilation_of
 from .signatures import History, Signature, trace_call

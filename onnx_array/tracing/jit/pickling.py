@@ -12,9 +12,9 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from ..runtime.workers import once_per_worker
+from ...runtime.workers import once_per_worker
+from .cache import SignatureCache
 from .compiled import Recipe
-from .signature_cache import SignatureCache
 
 _BY_VALUE = ("cloudpickle", "joblib.externals.cloudpickle")
 

@@ -12,21 +12,22 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from ..errors import located
-from ..fusion.shim import DOMAIN
-from ..graph import primitives as p
-from ..graph.node import Node
-from ..graph.numbers import plain
-from ..runtime.intake import Libraries, library_paths
-from ..tensors import Tensor
-from ..tensors.device import is_array
-from ..tensors.promotion import WEAK_TYPES, result_dtype, to_node
-from ..tensors.scope import current_scope
-from . import pickling, trees
+from ...errors import located
+from ...fusion.shim import DOMAIN
+from ...graph import primitives as p
+from ...graph.node import Node
+from ...graph.numbers import plain
+from ...runtime.intake import Libraries, library_paths
+from ...tensors import Tensor
+from ...tensors.device import is_array
+from ...tensors.promotion import WEAK_TYPES, result_dtype, to_node
+from ...tensors.scope import current_scope
+from .. import trees
+from ..jit import pickling
+from ..jit.function import JitFunction
 from .bodies import record_body
 from .inference import Inferred
 from .inlining import record
-from .jit import JitFunction
 from .operator_schemas import attribute
 from .operators import fragment_in, node_model
 from .rules import Rule

@@ -13,19 +13,19 @@ from typing import Any
 import numpy as np
 import onnx
 
-from ..errors import located
-from ..graph import facts
-from ..graph.facts import Condition
-from ..graph.node import DTYPES, Node
-from ..graph.primitives import relabelled
-from ..graph.sizes import Shape
-from ..lowering.protos import dtype_in, sizes_in
-from ..runtime.devices import with_plain_bools
-from ..runtime.narrow import is_narrow
-from ..tensors import Tensor
-from ..tensors.device import data_of, is_array, tensor_of
-from ..tensors.promotion import dtype_of, holds_tensor, to_node
-from . import trees
+from ...errors import located
+from ...graph import facts
+from ...graph.facts import Condition
+from ...graph.node import DTYPES, Node
+from ...graph.primitives import relabelled
+from ...graph.sizes import Shape
+from ...lowering.protos import dtype_in, sizes_in
+from ...runtime.devices import with_plain_bools
+from ...runtime.narrow import is_narrow
+from ...tensors import Tensor
+from ...tensors.device import data_of, is_array, tensor_of
+from ...tensors.promotion import dtype_of, holds_tensor, to_node
+from .. import trees
 
 WIDER_KINDS = {"b": "biuf", "i": "iuf", "u": "iuf", "f": "f", "U": "O"}
 """The kinds of dtype that a Python value of each kind may take."""

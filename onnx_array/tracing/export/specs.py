@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import located
-from ..graph.facts import Assumption, Condition, Failure
-from ..graph.node import DTYPES
-from ..graph.sizes import Shape, Symbol
-from . import trees
+from ...errors import located
+from ...graph.facts import Assumption, Condition, Failure
+from ...graph.node import DTYPES
+from ...graph.sizes import Shape, Symbol
+from .. import trees
 
 Bounds = tuple[int, float]
 DynamicAxes = Mapping[str, Mapping[int, str] | Sequence[int]]

@@ -7,11 +7,11 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
-from ..graph.node import FLOAT64, INT64, Node, parameter
-from ..graph.numbers import Dim, TracedFloat
-from ..graph.sizes import Symbol
-from .arguments import ArrayKind, Call
-from .trace import Input, Trace, trace
+from ...graph.node import FLOAT64, INT64, Node, parameter
+from ...graph.numbers import Dim, TracedFloat
+from ...graph.sizes import Symbol
+from ..arguments import ArrayKind, Call
+from ..trace import Input, Trace, trace
 
 Number = int | float
 

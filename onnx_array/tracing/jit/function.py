@@ -13,23 +13,23 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 
 import numpy as np
 
-from .. import settings
-from ..errors import located
-from ..runtime.options import DEFAULT_TARGET, Target
-from ..runtime.workers import is_worker
-from ..tensors.scope import current_scope
+from ... import settings
+from ...errors import located
+from ...runtime.options import DEFAULT_TARGET, Target
+from ...runtime.workers import is_worker
+from ...tensors.scope import current_scope
+from ..arguments import Parameters, describe_plain, read_call
+from ..placed import Placed, RunOptions, stored
+from ..surroundings.stand_ins import stand_in
+from ..surroundings.watching import Watch
 from . import explain, pickling
-from .arguments import Parameters, describe_plain, read_call
+from .cache import CacheInfo, SignatureCache, tick
 from .compiled import Compiled, Recipe
-from .placed import Placed, RunOptions, stored
-from .signature_cache import CacheInfo, SignatureCache, tick
-from .stand_ins import stand_in
-from .watching import Watch
 
 if TYPE_CHECKING:
     import onnx
 
-    from ..runtime.session import Session
+    from ...runtime.session import Session
 
 _SHORTCUTS = 4096
 

@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import TracingError, located
-from ..locks import Lock
-from ..tensors import Tensor
+from ...errors import TracingError, located
+from ...locks import Lock
+from ...tensors import Tensor
 
 _SCIPY_SWITCH = "SCIPY_ARRAY_API"
 _ABOUT_DATA_FRAMES = ("feature_names_in_", "_sklearn_output_config")

@@ -16,16 +16,16 @@ from typing import Any
 
 import numpy as np
 
-from .. import functions
-from ..errors import TracingError
-from ..functions import dispatch
-from ..functions.catalogue import counterpart
-from ..graph import primitives as p
-from ..graph.node import DTYPES, INT64
-from ..graph.numbers import FLOAT_OPERATIONS, Dim, TracedFloat, TracedNumber, apply_float, larger, smaller
-from ..tensors import JitTensor, Tensor
-from ..tensors.promotion import holds_tensor, to_node
-from ..tensors.scope import current_scope
+from ... import functions
+from ...errors import TracingError
+from ...functions import dispatch
+from ...functions.catalogue import counterpart
+from ...graph import primitives as p
+from ...graph.node import DTYPES, INT64
+from ...graph.numbers import FLOAT_OPERATIONS, Dim, TracedFloat, TracedNumber, apply_float, larger, smaller
+from ...tensors import JitTensor, Tensor
+from ...tensors.promotion import holds_tensor, to_node
+from ...tensors.scope import current_scope
 from . import randomness, user_code
 
 # Tracing these, even with static sizes, keeps large uniform arrays out of the graph.

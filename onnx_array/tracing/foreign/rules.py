@@ -12,15 +12,15 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.defs import OpSchema
 
-from ..errors import located
-from ..graph import facts, sizes
-from ..graph.node import ArrayType
-from ..graph.numbers import Dim, to_dim, to_size
-from ..graph.primitives import OperatorName
-from ..locks import Lock
-from ..lowering.protos import dtype_in, sizes_in
+from ...errors import located
+from ...graph import facts, sizes
+from ...graph.node import ArrayType
+from ...graph.numbers import Dim, to_dim, to_size
+from ...graph.primitives import OperatorName
+from ...locks import Lock
+from ...lowering.protos import dtype_in, sizes_in
+from ..export.specs import Spec
 from .inference import Inferred
-from .specs import Spec
 
 _registered: dict[OperatorName, Rule] = {}
 _lock = Lock()

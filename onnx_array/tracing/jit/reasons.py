@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import settings
-from ..graph.sizes import Symbol
-from .arguments import ArrayKind, Call, Static
+from ... import settings
+from ...graph.sizes import Symbol
+from ..arguments import ArrayKind, Call, Static
 
 if TYPE_CHECKING:
     from .compiled import Compiled

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..graph import facts, sizes
-from ..graph import primitives as p
-from ..graph.facts import Condition, Failure
-from ..graph.node import DTYPES, ArrayType, Node
-from ..graph.numbers import to_shape
-from ..lowering.fragments import Fragment
-from ..tensors import JitTensor
-from ..tensors.scope import current_scope
+from ...graph import facts, sizes
+from ...graph import primitives as p
+from ...graph.facts import Condition, Failure
+from ...graph.node import DTYPES, ArrayType, Node
+from ...graph.numbers import to_shape
+from ...lowering.fragments import Fragment
+from ...tensors import JitTensor
+from ...tensors.scope import current_scope
+from ..unusable import Unusable
 from .inference import Inferred
 from .result_types import result_types
-from .unusable import Unusable
 
 
 def inline(

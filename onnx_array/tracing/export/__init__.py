@@ -1,0 +1,1 @@
+"""`export`: named sizes in, a verified model out."""

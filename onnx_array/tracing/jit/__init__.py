@@ -1,0 +1,1 @@
+"""`jit`: signatures, their cache, and the compiled function."""
