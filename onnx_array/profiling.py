@@ -7,6 +7,7 @@ import dataclasses
 import io
 import os
 import pstats
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -39,7 +40,9 @@ def profile(
         raise located(TypeError(f"profile needs a function to call, not {type(function).__name__}"))
     if sort not in pstats.Stats().get_sort_arg_defs():
         raise located(ValueError(f"cannot sort by {sort!r}; try 'cumulative', 'tottime' or 'calls'"))
-    profiler = cProfile.Profile()
+    # From Python 3.12 on, cProfile sees the return from a pybind11 method, such as onnxruntime's, but not
+    # the call, and loses its callers. Without built-ins, their time is the caller's own.
+    profiler = cProfile.Profile(builtins=sys.version_info < (3, 12))
     result = profiler.runcall(function, *args, **kwargs)
     stats, text = pstats.Stats(profiler).sort_stats(sort), io.StringIO()
     pstats.Stats(stream=text).add(stats).sort_stats(sort).print_stats(_ROWS_OF_TEXT)
