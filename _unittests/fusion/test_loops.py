@@ -49,6 +49,16 @@ def test_pattern(pattern, shape):
     check(PATTERNS[pattern], x, paths=FUSED, ulps=256, scaled=True)
 
 
+@pytest.mark.parametrize("dtype", ["i2", "f4", "i8"])
+@pytest.mark.parametrize("shape", [(2, 128, 128), (3, 131, 147), (1, 17, 1001), (40, 33, 18)])
+def test_transposed_tiles(shape, dtype):
+    def turned(xp, x, y):
+        return x.mT + y, x.mT[:, ::-1, ::-1] * 2.0, x.transpose(2, 0, 1) - 1, x[:, ::2].mT > 50
+
+    x = rng.integers(0, 100, shape).astype(dtype)
+    check(turned, x, x.mT.astype("u1", order="C"), paths=FUSED, ulps=0)
+
+
 def live_operators(function, *args, monkeypatch):
     """Return the operators of the session that a jitted call creates."""
     import onnx

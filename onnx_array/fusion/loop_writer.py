@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 from collections.abc import Mapping
@@ -49,6 +50,7 @@ class LoopWriter:
         self._registers: dict[Value, Register] = {}
         self._accumulators: dict[Value, Accumulator] = {}
         self._rows: dict[Value, str] = {}
+        self._tiles: dict[Value, Place] = {}
         self._divisions = _divisions_by_scope(schedule.root)
         self._along: Loop | None = None
         """The loop around the present position that has lanes."""
@@ -95,6 +97,8 @@ class LoopWriter:
             if value.op == "running":
                 lanes = self._along.lanes if self._along else 1
                 self._accumulators[value] = RunningTotal(f, value.params["combine"], value.dtype, lanes)
+        if loop.is_tile:
+            self._tiles = {value: tile for value in loop.values if (tile := self._turned_tile(loop, value))}
         if loop is self._schedule.shared:
             begin, end = (Register(name, literal(0).dtype) for name in ("%begin", "%end"))
         else:
@@ -106,6 +110,18 @@ class LoopWriter:
             self._along = loop
             self._vector_loop(loop, begin, end)
             self._along = self._mask = None
+
+    def _turned_tile(self, rows: Loop, value: Value) -> Place | None:
+        """Transpose onto the stack the block that `rows` would gather from, column by column."""
+        band = int(min(sizes.bounds(rows.extent)[1], host.LINE_BYTES))
+        is_plain = value.op == "load" and not value.guard and self._mask is None
+        if not is_plain or value.node is None or sizes.linear_factor(value.address, rows.counter) != 1:
+            return None
+        self._frame.symbols[rows.counter] = literal(0)
+        first = self._place(self._sources[value.node], value.address)
+        if not memory.can_transpose(first, value.dtype, band):
+            return None
+        return memory.transposed(self._f, first, value.dtype, band, self._frame.evaluate(rows.extent))
 
     def _vector_loop(self, loop: Loop, begin: Register, end: Register) -> None:
         f, lanes = self._f, loop.lanes
@@ -228,6 +244,11 @@ class LoopWriter:
                 if not value.guard or self._along in loops_in(value.guard):  # else whole rows lie outside
                     self._prefetch(value.node, place, for_writing=False)
                 self._prefetch_tile(value, place)
+                if (tile := self._tiles.get(value)) is not None:
+                    row = self._frame.symbols[
+                        innermost(loops_in([value.address]), self._schedule.root).counter
+                    ]
+                    place = dataclasses.replace(tile, position=f.binary("mul", row, tile.lanes))
                 mask = self._holds(value.guard, self._mask if place.lanes > 1 or value.guard else None)
                 return memory.load(f, place, value.dtype, mask)
             case "gather":

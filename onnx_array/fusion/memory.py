@@ -11,6 +11,7 @@ from . import host
 from .assembly import Function, Register, element_type, literal, sequence, suffix, type_of
 from .schedule import LONGEST_SHUFFLED_STRIDE
 
+_WIDEST_TILE = 16
 _BYTE = np.dtype(np.uint8)
 
 
@@ -81,6 +82,29 @@ def store(f: Function, place: Place, value: Register, mask: Register | None) -> 
     else:
         name = f"llvm.masked.scatter.{suffix(value.dtype, lanes)}.v{lanes}p0"
         f.call(name, "void", value, place.each(f, value.dtype), "i32 1", mask or literal(True, BOOL, lanes))
+
+
+def can_transpose(place: Place, dtype: np.dtype, width: int) -> bool:
+    is_strided = place.lanes > 1 and place.stride is not None and place.known_stride() not in (1, -1)
+    return is_strided and dtype.itemsize >= 4 and width.bit_count() == 1 and 1 < width <= _WIDEST_TILE
+
+
+def transposed(f: Function, place: Place, dtype: np.dtype, width: int, used: Register) -> Place:
+    """Copy to the stack the `used` elements from each lane's place on, so that the lanes lie side by side."""
+    assert place.stride is not None
+    mask = None if used.literal == width else f.binary("icmp slt", sequence(range(width)), used)
+    starts = (f.binary("add", place.position, f.binary("mul", place.stride, k)) for k in range(place.lanes))
+    runs = [_load_run(f, f.offset(place.base, dtype, start), dtype, width, mask) for start in starts]
+    interleaved, half = [k // 2 + k % 2 * width for k in range(2 * width)], place.lanes // 2
+    for _ in range(half.bit_length()):
+        pairs = zip(runs[:half], runs[half:])
+        runs = [f.shuffle(a, b, interleaved[at : at + width]) for a, b in pairs for at in (0, width)]
+    tile = Place(
+        f.slot(f"[{place.lanes * width} x {element_type(dtype)}]"), literal(0), place.lanes, literal(1)
+    )
+    for index, run in enumerate(runs):
+        _store_run(f, tile.at(f, dtype, index * width), run, None)
+    return tile
 
 
 def prefetch(f: Function, place: Place, dtype: np.dtype, distance: int, for_writing: bool) -> None:

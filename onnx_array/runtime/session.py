@@ -29,6 +29,7 @@ _OUT_OF_MEMORY = re.compile(r"bad_alloc|Failed to allocate|bad allocation|size o
 _NUMBERS = re.compile(r"tensor\((bool|u?int(8|16|32|64)|float16|float|double)\)")
 _THREAD_ENTRIES = {
     "session.force_spinning_stop": "1",  # leave the cores to others
+    "session.intra_op.spin_duration_us": "50",
     "session.dynamic_block_base": "4",  # evens out a core that is busy
 }
 
