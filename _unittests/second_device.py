@@ -19,8 +19,8 @@ def _obstacle():
     if plugin.get_ep_name() not in {device.ep_name for device in ort.get_ep_devices()}:
         return "onnxruntime finds no WebGPU adapter; .ci/run sets one up"
     try:
-        ort.OrtValue.ortvalue_from_numpy(np.ones(1), "webgpu")
-    except Exception as error:
+        on("webgpu", 1.0)
+    except RuntimeError as error:
         return f"the WebGPU adapter does not start; .ci/run sets one up: {error}"
     return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -133,8 +134,24 @@ def moved(array: Array, device: str) -> Array:
         return moved(array.value.numpy().view(array.dtype), device)
     import onnxruntime as ort
 
+    _require_working(PROVIDERS[kind_and_number(device)[0]])
     data = np.asarray(with_plain_bools(array), order="C")
     return DeviceArray(ort.OrtValue.ortvalue_from_numpy(data, *kind_and_number(device)), device)
+
+
+@functools.cache
+def _require_working(provider: str) -> None:
+    """Without a driver, starting a session raises, whereas allocating aborts the process."""
+    import onnxruntime as ort
+
+    from .plain import probe_model, quiet_options
+
+    try:
+        ort.InferenceSession(
+            probe_model().SerializeToString(), quiet_options(), [provider], enable_fallback=0
+        )
+    except Exception as error:  # onnxruntime's exceptions share no other base
+        raise located(RuntimeError(f"{provider} could not start: {error}")) from None
 
 
 def copy_into(target: Array, source: Array) -> None:
