@@ -15,6 +15,7 @@ import pytest
 
 import onnx_array as ox
 from onnx_array.fusion import kernels
+from onnx_array.graph.node import Node
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -43,6 +44,23 @@ def test_eviction_frees_the_session_its_threads_and_its_machine_code():
     kernels._recent.clear()
     gc.collect()
     assert [ref() for ref in evicted] == [None] * len(evicted) and len(evicted) > 1
+
+
+def test_a_dropped_function_leaves_no_node_behind():
+    def use(k):
+        weights = np.full(300, k)
+
+        def function(x):
+            return (x * weights + k).max(), x.T + k, np.roll(x, k).sum(0), x[x > k] + k, np.cumsum(x)[::3] * k
+
+        for dynamic in (False, True):
+            ox.jit(function, dynamic=dynamic)(np.ones((500, 300)))
+        while gc.collect():
+            pass
+        return sum(type(value) is Node for value in gc.get_objects())
+
+    use(1)
+    assert use(2) >= use(3)
 
 
 def test_a_function_keeps_no_argument_alive():

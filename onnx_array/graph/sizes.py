@@ -80,7 +80,9 @@ _atoms: weakref.WeakValueDictionary[tuple[Any, ...], Atom] = weakref.WeakValueDi
 
 
 def _atom(kind: type[Atom], operands: tuple[Size, ...], interval: Interval) -> Expr:
-    return _atoms.setdefault((kind, operands), kind(operands, interval)).expr
+    # The key holds no atom: a loop's counter leads back to this one, which would then never be freed.
+    key = kind, *(tuple((k, *(a.serial for a in m)) for m, k in terms_of(x).items()) for x in operands)
+    return _atoms.setdefault(key, kind(operands, interval)).expr
 
 
 class Expr:
