@@ -89,5 +89,5 @@ def test_errors_name_the_cells_line(cells):
 
 def test_tracebacks_have_our_frames_only_on_request(cells):
     usual, verbose = ("".join(cell_with(cells, x).outputs[-1].traceback) for x in ("def limit", "%xmode"))
-    assert "jit.py" not in usual and "line 3" in usual
-    assert "jit.py" in verbose
+    assert "function.py" not in usual and "line 3" in usual
+    assert "function.py" in verbose
