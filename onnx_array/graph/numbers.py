@@ -10,7 +10,7 @@ import numbers
 import operator
 import struct
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from . import facts, sizes
 from .facts import Condition
 from .sizes import Expr, Shape, Size
 
-Int: TypeAlias = "int | Dim"
 _LARGEST_SYMBOLIC_POWER = 8
 _DEEPEST_FLOAT_EXPRESSION = 100
 
