@@ -1,19 +1,9 @@
 """What needs a process of its own."""
 
-import subprocess
 import sys
-import textwrap
 
 import pytest
-
-
-def run(source):
-    script = "import numpy as np, onnx_array as ox\n" + textwrap.dedent(source)
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, timeout=120, check=False
-    )
-    assert done.returncode == 0, done.stderr
-    return done
+from own_process import run
 
 
 def test_without_the_shim_there_is_one_warning_and_the_same_answers():

@@ -2,9 +2,6 @@
 
 import gc
 import os
-import subprocess
-import sys
-import textwrap
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -12,21 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import psutil
 import pytest
+from own_process import run
 
 import onnx_array as ox
 from onnx_array.fusion import kernels
 from onnx_array.graph.node import Node
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
-
-
-def run(source):
-    script = "import numpy as np, onnx_array as ox\n" + textwrap.dedent(source)
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, timeout=180, check=False
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def test_eviction_frees_the_session_its_threads_and_its_machine_code():
