@@ -6,6 +6,7 @@ import functools
 import itertools
 import os
 import platform
+import queue
 import sys
 import threading
 import weakref
@@ -27,7 +28,7 @@ _HAS_JIT_LINK = sys.platform != "win32"
 _LIBRARIES_PER_LINKER = 32
 
 _lock = threading.Lock()
-_unwanted: list[tuple[Any, Any]] = []
+_unwanted: list[Any] = []
 _library_numbers = itertools.count()
 
 if hasattr(os, "register_at_fork"):  # so that no child inherits LLVM in the middle of a compilation
@@ -97,19 +98,9 @@ class _Code:
     """Machine code, for as long as this object lives."""
 
     def __init__(self, library: Any, linker: Any) -> None:
-        weakref.finalize(self, _unload, library, linker).atexit = False
-
-
-def _unload(library: Any, linker: Any) -> None:
-    """A finaliser must not wait for a lock, so what cannot go now goes with the next."""
-    _unwanted.append((library, linker))
-    if _lock.acquire(blocking=False):
-        try:
-            while _unwanted:
-                library, linker = _unwanted.pop()
-                library.close()  # while its linker still exists
-        finally:
-            _lock.release()
+        library.linker = linker  # which must outlive it
+        # The next compilation frees it: a Ctrl-C in a finaliser could leave llvmlite's lock held.
+        weakref.finalize(self, _unwanted.append, library).atexit = False
 
 
 def try_compiler() -> None:
@@ -119,7 +110,32 @@ def try_compiler() -> None:
 
 def compile_functions(source: str, names: tuple[str, ...]) -> tuple[Any, list[int]]:
     """Return an object that owns the machine code for as long as it lives, and the functions' addresses."""
+    if threading.current_thread() is not threading.main_thread():
+        return _compile(source, names)
+    # Only the main thread gets Ctrl-C, which between two calls would free LLVM's objects out of order.
+    outcome: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def work() -> None:
+        try:
+            outcome.put(_compile(source, names))
+        except Exception as error:
+            outcome.put(error)
+
+    thread = threading.Thread(target=work, name="onnx_array compiler")
+    try:
+        thread.start()
+    except RuntimeError:  # the interpreter is exiting, or has no thread to give
+        return _compile(source, names)
+    thread.join()
+    if isinstance(result := outcome.get(), Exception):
+        raise result
+    return result
+
+
+def _compile(source: str, names: tuple[str, ...]) -> tuple[Any, list[int]]:
     with _lock:
+        while _unwanted:
+            _unwanted.pop().close()
         llvm, machine, number = _llvm(), _machine(), next(_library_numbers)
         # A context never frees its constants, so each module has its own.
         with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
