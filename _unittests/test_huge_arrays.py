@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from paths import model_runner
+from support.paths import model_runner
 
 import onnx_array as ox
 

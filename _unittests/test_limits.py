@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from paths import assert_same, check, run_eager, run_jit, run_symbolic
+from support.paths import assert_same, check, run_eager, run_jit, run_symbolic
 
 import onnx_array as ox
 

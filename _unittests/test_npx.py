@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from paths import assert_same, run_model
+from support.paths import assert_same, run_model
 
 from onnx_array.npx import absolute, eager_onnx, jit_onnx
 from onnx_array.ort.ort_optimizers import ort_optimized_model

@@ -29,11 +29,11 @@ from . import fft, linalg, special
 from . import functions as _functions
 from .errors import TracingError
 from .functions import *
-from .graph.numbers import Dim
 from .ort.optimize import optimize
 from .ort.ort_optimizers import ort_optimized_model
 from .settings import config
 from .tensors import EagerTensor, JitTensor, Tensor
+from .tensors.numbers import Dim
 from .tracing.control_flow import cond, fori_loop, scan, while_loop
 from .tracing.export.exporting import export
 from .tracing.export.specs import Spec

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import os
 import sys
@@ -75,6 +76,18 @@ def located(error: Error, location: Location | None = None) -> Error:
     else:
         error.add_note(where)
     return with_short_traceback(error)
+
+
+@dataclasses.dataclass(frozen=True)
+class Failure:
+    """The exception to raise when a check fails at run time."""
+
+    kind: type[Exception]
+    message: str
+    location: Location | None = dataclasses.field(default_factory=user_location)
+
+    def error(self) -> Exception:
+        return located(self.kind(self.message), self.location)
 
 
 def _through_a_library() -> str:

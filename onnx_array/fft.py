@@ -1,6 +1,6 @@
 """Discrete Fourier transforms, as in `numpy.fft`."""
 
-from .functions.fft import (
+from .functions.fft.transforms import (
     fft,
     fft2,
     fftfreq,

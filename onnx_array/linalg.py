@@ -2,13 +2,13 @@
 
 from numpy.linalg import LinAlgError
 
+from .functions.linalg.extension import cross, diagonal, multi_dot, outer, trace
 from .functions.linalg.factorisations import cholesky, eig, eigh, eigvals, eigvalsh, qr, svd, svdvals
 from .functions.linalg.norms import cond, matrix_norm, norm, vector_norm
-from .functions.linalg.products import cross, diagonal, multi_dot, outer, trace
+from .functions.linalg.products import matmul, tensordot, vecdot
 from .functions.linalg.rank import lstsq, matrix_rank, pinv
 from .functions.linalg.solving import det, inv, matrix_power, slogdet, solve, tensorinv, tensorsolve
-from .functions.manipulation import matrix_transpose
-from .functions.products import matmul, tensordot, vecdot
+from .functions.manipulation.shapes import matrix_transpose
 
 __all__ = [
     "LinAlgError", "cholesky", "cond", "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh",

@@ -11,8 +11,8 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "_unittests"))
 
-from paths import PATHS
-from ulps import SPECIAL, STANDARD, Function, Reference
+from support.paths import PATHS
+from support.ulps import SPECIAL, STANDARD, Function, Reference
 
 import onnx_array
 import onnx_array.special

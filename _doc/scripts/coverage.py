@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.testing import overrides
 
-from onnx_array.functions.catalogue import counterpart
+from onnx_array.functions.machinery.catalogue import counterpart
 
 PAGE = Path(__file__).parents[1] / "coverage.rst"
 MODULES = ("numpy", "numpy.linalg", "numpy.fft")

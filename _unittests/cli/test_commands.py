@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from graphs import chain, named_all_over, parse
+from support.graphs import chain, named_all_over, parse
 
 from onnx_array.__main__ import main
 from onnx_array.cli import console

@@ -13,7 +13,7 @@ import numpy as np
 import onnxruntime as ort
 
 import onnx_array as ox
-from onnx_array.functions.eager import map_tensors
+from onnx_array.functions.machinery.eager import map_tensors
 from onnx_array.tracing.arguments import static_key
 
 calls = collections.Counter()

@@ -5,7 +5,7 @@ import onnx.parser
 import onnxruntime as ort
 import pytest
 from onnx.reference import ReferenceEvaluator
-from second_device import webgpu
+from support.second_device import webgpu
 
 import onnx_array as ox
 

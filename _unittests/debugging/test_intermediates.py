@@ -6,7 +6,7 @@ import onnx
 import onnx.parser
 import onnxruntime as ort
 import pytest
-from minilm import minilm_path
+from support.minilm import minilm_path
 
 import onnx_array as ox
 

@@ -4,8 +4,8 @@ import os
 import re
 
 import numpy as np
-from node_cases import NO_ONE_ANSWER, cases, plain
-from small_models import assert_same, run
+from support.node_cases import NO_ONE_ANSWER, cases, plain
+from support.small_models import assert_same, run
 
 import onnx_array as ox
 

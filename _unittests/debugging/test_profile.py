@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from minilm import minilm_path
+from support.minilm import minilm_path
 
 import onnx_array as ox
 from onnx_array.debugging import events

@@ -3,7 +3,7 @@
 import array_api_compat as compat
 import numpy as np
 import pytest
-from paths import assert_same, check
+from support.paths import assert_same, check
 
 import onnx_array as ox
 

@@ -2,7 +2,7 @@ import re
 import runpy
 from pathlib import Path
 
-from onnx_array.functions.catalogue import counterpart
+from onnx_array.functions.machinery.catalogue import counterpart
 
 script = runpy.run_path(str(Path(__file__).parents[2] / "_doc" / "scripts" / "coverage.py"))
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from paths import PATHS, assert_same
 from scipy.spatial import distance
+from support.paths import PATHS, assert_same
 
 from onnx_array import cdist
 

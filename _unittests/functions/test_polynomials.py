@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from paths import PATHS, check, run_model
+from support.paths import PATHS, check, run_model
 
 import onnx_array as ox
 

@@ -1,4 +1,4 @@
-from tables import moves_alike, raises_alike
+from support.tables import moves_alike, raises_alike
 
 test_values = moves_alike("""
     np.argmax(m), np.argmin(k, 0), np.argmax(odd)

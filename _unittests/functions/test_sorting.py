@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from paths import PATHS, assert_same
-from tables import moves_alike, raises_alike, refuses
+from support.paths import PATHS, assert_same
+from support.tables import moves_alike, raises_alike, refuses
 
 import onnx_array as ox
 

@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 import pytest
 import scipy.special
-from paths import PATHS, assert_same
-from ulps import SPECIAL, Reference, assert_accurate
+from support.paths import PATHS, assert_same
+from support.ulps import SPECIAL, Reference, assert_accurate
 
 import onnx_array as ox
 from onnx_array import special

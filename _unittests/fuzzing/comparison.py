@@ -5,7 +5,7 @@ import traceback
 import warnings
 
 import numpy as np
-from paths import assert_same, model_runner
+from support.paths import assert_same, model_runner
 
 import onnx_array as ox
 

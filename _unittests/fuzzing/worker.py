@@ -8,11 +8,12 @@ import multiprocessing
 import sys
 import time
 
-import guard_pages
-from processors import compile_for
+from support import guard_pages
+from support.processors import compile_for
 
-from onnx_array.functions import eager
-from onnx_array.fusion import compiler, kernels
+from onnx_array.compiler import kernel_calls
+from onnx_array.functions.machinery import eager
+from onnx_array.runtime import kernels
 
 from .comparison import Problem, problem_in
 from .program import joined
@@ -60,14 +61,14 @@ def _serve(pipe, processor, has_guard_pages):
     gc.set_threshold(50_000)
     eager._CAPACITY[False] = _KEPT
     kernels._recent = collections.deque(maxlen=_KEPT)
-    stages, write_source = [], compiler.write_source
+    stages, stage_kernel = [], kernel_calls.stage_kernel
 
     def recorded(stage, assumptions):
         if not _is_eager():
             stages.append({node.source.line for node in stage.computed if node.inputs and node.source})
-        return write_source(stage, assumptions)
+        return stage_kernel(stage, assumptions)
 
-    compiler.write_source = recorded
+    kernel_calls.stage_kernel = recorded
     while True:
         programs, start = pipe.recv(), time.process_time()
         stages.clear()

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 import pytest
-from paths import PATHS, assert_same
-from ulps import STANDARD, Reference, assert_accurate, edge_operands, mp
+from support.paths import PATHS, assert_same
+from support.ulps import STANDARD, Reference, assert_accurate, edge_operands, mp
 
 import onnx_array as ox
 from onnx_array.graph import primitives as p

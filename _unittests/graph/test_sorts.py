@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from small_models import assert_same, open_specs, run
+from support.small_models import assert_same, open_specs, run
 
 import onnx_array as ox
 

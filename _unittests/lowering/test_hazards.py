@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 import scipy.special
-from paths import PATHS, assert_same, copies, leaves, run_model
+from support.paths import PATHS, assert_same, copies, leaves, run_model
 
 import onnx_array as ox
 

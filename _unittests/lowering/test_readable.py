@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from paths import assert_same, run_model
+from support.paths import assert_same, run_model
 
 import onnx_array as ox
 from onnx_array.lowering.protos import graphs_in

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from paths import assert_same, run_model
+from support.paths import assert_same, run_model
 
 import onnx_array as ox
 

@@ -4,8 +4,8 @@ from random import Random
 
 import numpy as np
 import pytest
-from graphs import HOSTILE_NAMES, chain, disguised, model_of_nodes, named_all_over, parse, value
 from onnx import helper, numpy_helper
+from support.graphs import HOSTILE_NAMES, chain, disguised, model_of_nodes, named_all_over, parse, value
 
 import onnx_array as ox
 

@@ -2,8 +2,17 @@ import numpy as np
 import onnx
 import pygraphviz
 import pytest
-from graphs import HOSTILE_NAMES, chain, model_of_nodes, named_all_over, parse, svg_of, texts_in, value
 from onnx import helper, numpy_helper
+from support.graphs import (
+    HOSTILE_NAMES,
+    chain,
+    model_of_nodes,
+    named_all_over,
+    parse,
+    svg_of,
+    texts_in,
+    value,
+)
 
 import onnx_array as ox
 

@@ -3,8 +3,8 @@ import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
-from graphs import HOSTILE_NAMES, chain, model_of_nodes, named_all_over, texts_in, value
 from onnx import helper
+from support.graphs import HOSTILE_NAMES, chain, model_of_nodes, named_all_over, texts_in, value
 
 import onnx_array as ox
 from onnx_array.plotting import render

@@ -9,8 +9,8 @@ import onnx
 import onnxruntime
 import pygraphviz
 import pytest
-from graphs import disguised, svg_of, texts_in
-from minilm import minilm_path
+from support.graphs import disguised, svg_of, texts_in
+from support.minilm import minilm_path
 
 import onnx_array as ox
 from onnx_array.lowering.protos import graphs_in

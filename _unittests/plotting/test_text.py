@@ -3,7 +3,7 @@ import linecache
 
 import numpy as np
 import onnx
-from graphs import chain, parse
+from support.graphs import chain, parse
 
 import onnx_array as ox
 

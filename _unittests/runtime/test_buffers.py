@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from second_device import device, on  # noqa: F401
+from support.second_device import device, on  # noqa: F401
 
 import onnx_array as ox
 

@@ -3,7 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
-from second_device import on, webgpu
+from support.second_device import on, webgpu
 
 import onnx_array as ox
 

@@ -5,7 +5,7 @@ import onnx
 import onnxruntime as ort
 import pytest
 from onnx import helper, numpy_helper
-from second_device import device, on, webgpu  # noqa: F401
+from support.second_device import device, on, webgpu  # noqa: F401
 
 import onnx_array as ox
 

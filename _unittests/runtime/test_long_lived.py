@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import psutil
 import pytest
-from own_process import run
+from support.own_process import run
 
 import onnx_array as ox
-from onnx_array.fusion import kernels
 from onnx_array.graph.node import Node
+from onnx_array.runtime import kernels
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 

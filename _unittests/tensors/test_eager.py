@@ -3,7 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
-from paths import assert_same
+from support.paths import assert_same
 
 import onnx_array as ox
 

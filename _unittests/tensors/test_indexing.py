@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from numpy import s_
-from paths import check
+from support.paths import check
 
 import onnx_array as ox
 

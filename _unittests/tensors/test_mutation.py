@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from paths import check
+from support.paths import check
 
 import onnx_array as ox
 

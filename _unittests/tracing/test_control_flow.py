@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from paths import PATHS, assert_same
+from support.paths import PATHS, assert_same
 
 import onnx_array as ox
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from .divergence import Comparison, Parting
 from .origins import Culprit, is_inexact
-from .partings import Comparison, Parting
 from .programs import Flow, Key, Program, Step
 from .tables import shortened
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from ..errors import located
 from . import findings, subjects
+from .divergence import Comparison
 from .findings import Finding
 from .origins import Search, is_inexact
-from .partings import Comparison
 from .programs import Flow, Program, Values
 from .runtimes import UNOPTIMISED, Runtime
 from .tables import Table, counted

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -13,13 +14,13 @@ import onnxruntime as ort
 from onnx import TensorProto, helper
 
 from .. import settings
-from ..errors import located
+from ..errors import Failure, located
 from ..lowering.protos import graphs_in
 from ..runtime import files
 from ..runtime.interrupts import stoppable
 from ..runtime.placement import ON_CPU, Placement
-from ..runtime.plain import quiet_options
-from ..runtime.session import Session, _referring_to_memory
+from ..runtime.session import Session, referring_to_memory
+from ..runtime.starting import quiet_options, start_session
 
 Run = Callable[[Mapping[str, Any]], Sequence[Any]]
 
@@ -83,7 +84,7 @@ class Runtime:
         if self.start is not None:
             run = self._in_users_terms(self.start, "load")(files.embed(_exposing(model, extra), home.weights))
         else:
-            run = self._in_users_terms(self._onnxruntime, "load")(model, extra, home, is_body)
+            run = self._onnxruntime(model, extra, home, is_body)
         return self._in_users_terms(lambda feed: self._checked(run(feed), model, extra), "run")
 
     def _checked(self, results: Any, model: onnx.ModelProto, extra: Sequence[str]) -> list[Any]:
@@ -93,14 +94,16 @@ class Runtime:
             raise ValueError(f"it gave {len(results)} values for the {len(names)} outputs")
         return [x if isinstance(x, list | dict | None) else np.asarray(x) for x in results]
 
+    def _cannot(self, verb: str) -> str:
+        return f"{'onnxruntime' if self is UNOPTIMISED else self.name} cannot {verb} the model"
+
     def _in_users_terms(self, function: Callable[..., Any], verb: str) -> Callable[..., Any]:
         def call(*args: Any) -> Any:
             try:
                 return function(*args)
             except Exception as error:  # the runtimes' exceptions share no other base
-                who = "onnxruntime" if self is UNOPTIMISED else self.name
                 reason = str(error).strip().partition("\n")[0][:600] or type(error).__name__
-                raise located(RuntimeError(f"{who} cannot {verb} the model: {reason}")) from error
+                raise located(RuntimeError(f"{self._cannot(verb)}: {reason}")) from error
 
         return call
 
@@ -125,22 +128,20 @@ class Runtime:
 
     def _session(self, model: onnx.ModelProto, home: Home) -> ort.InferenceSession:
         if self is LIVE:
-            return Session(
-                model, home.placement, weights=home.weights, libraries=home.libraries
-            ).inference_session
+            session = functools.partial(Session, weights=home.weights, libraries=home.libraries)
+            return self._in_users_terms(session, "load")(model, home.placement).inference_session
         options = quiet_options(home.libraries)
         options.graph_optimization_level = ort.GraphOptimizationLevel.__members__[self.level]
         options.intra_op_num_threads = settings.current().threads
-        weights = _referring_to_memory(model, home.weights)
+        weights = referring_to_memory(model, home.weights)
         options.add_external_initializers(list(weights), list(weights.values()))
-        providers = self.placement.providers
-        chosen = [dict(self.placement.provider_options.get(name, {})) for name in providers]
-        session = ort.InferenceSession(
-            model.SerializeToString(), options, providers, chosen, enable_fallback=0
+        return start_session(
+            model,
+            options,
+            providers=self.placement.providers,
+            provider_options=self.placement.provider_options,
+            failure=Failure(RuntimeError, self._cannot("load")),
         )
-        if providers[0] not in session.get_providers():
-            raise RuntimeError(f"{providers[0]} could not start")
-        return session
 
 
 def _start_reference(model: onnx.ModelProto) -> Run:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import settings
+from ..compiler.pipeline import portable_model
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.graph import Graph
@@ -20,8 +21,7 @@ from ..graph.passes.sizes import substitute_sizes
 from ..lowering import Style
 from ..runtime import files
 from ..runtime.devices import as_pairs, from_pairs
-from ..runtime.executable import Executable
-from ..runtime.portable import portable_model
+from ..runtime.executable import build_executable
 from ..tracing.jit.function import JitFunction
 from .programs import Along, Body, Entry, Flow, Key, Program, Runner, Step, Values
 from .recording import Expression, Recording
@@ -102,13 +102,15 @@ class TracedProgram(Program):
     def _run_of(self, graph: Graph, runtime: Runtime) -> Any:
         target, threads = self._function._target, self._settings.threads
         if runtime is UNOPTIMISED:
-            return Executable(graph, fuse=False, threads=threads, arena=False, target=target).run
+            return build_executable(graph, fuse=False, threads=threads, arena=False, target=target).run
         if runtime is LIVE:
             fuse, placement = self._settings.fusion, self._function._placement
-            return Executable(graph, fuse=fuse, threads=threads, target=target, placement=placement).run
+            return build_executable(graph, fuse=fuse, threads=threads, target=target, placement=placement).run
         inputs = [f"input{index}" for index in range(len(graph.parameters))]
         outputs = [f"output{index}" for index in range(len(graph.outputs))]
-        lowered = portable_model(graph, inputs, outputs, target, "function", Style(portable=True))
+        lowered = portable_model(
+            graph, inputs, outputs, dict(target.opsets), target.ir_version, "function", Style(portable=True)
+        )
         model = files.embed(lowered.model, lowered.weights)
         count = len(set(self.outputs).intersection(graph.outputs))
         model.graph.value_info.extend(model.graph.output[count:])

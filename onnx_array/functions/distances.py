@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..graph import facts
 from ..graph import primitives as p
+from ..graph import shape_env
 from ..graph.node import FLOAT64, Node
 from ..tensors.promotion import to_node
-from .definition import Array, array_function
+from .machinery.definition import Array, array_function
 
 __all__ = ["cdist"]
 
@@ -57,6 +57,6 @@ def cdist(XA: Array, XB: Array, metric: str = "euclidean") -> Node:
         if points.dtype.kind == "c":
             raise TypeError(f"{name} must hold real numbers, not {points.dtype}")
     a, b = to_node(XA, FLOAT64), to_node(XB, FLOAT64)
-    width = facts.agree(a.shape[1], b.shape[1], lambda: "XA and XB must have the same number of columns")
+    width = shape_env.agree(a.shape[1], b.shape[1], lambda: "XA and XB must have the same number of columns")
     distances = _METRICS[metric](p.reshape(a, (a.shape[0], 1, width)), p.reshape(b, (1, b.shape[0], width)))
     return p.reshape(distances, (a.shape[0], b.shape[0]))

@@ -8,21 +8,21 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph.node import BOOL, FLOAT16, FLOAT64, INT64, Node
-from ..graph.numbers import larger, require_at_least, require_equal, to_dim
 from ..tensors import JitTensor, Tensor
+from ..tensors.numbers import dim_from, larger, require_at_least, require_equal, to_dim
 from ..tensors.promotion import aligned, result_dtype, to_node
-from . import elementwise as ew
-from .axes import as_shape
-from .creation import zeros, zeros_like
-from .definition import Array, Operand, array_function
+from .creation.arrays import zeros, zeros_like
+from .creation.ranges import arange
 from .linalg.factorisations import eigvals
+from .linalg.products import outer
 from .linalg.rank import least_squares, lstsq
 from .linalg.solving import inv
-from .manipulation import concat, flip, ravel
-from .products import outer
-from .ranges import arange
+from .machinery.axes import as_shape
+from .machinery.definition import Array, Operand, array_function
+from .manipulation.shapes import concat, flip, ravel
+from .mathematics import elementwise as ew
 from .sorting import sort
-from .statistical import all, sum
+from .statistics.reductions import all, sum
 
 __all__ = [
     "poly", "polyadd", "polyder", "polydiv", "polyfit", "polyint", "polymul", "polysub", "polyval", "roots",
@@ -49,7 +49,7 @@ def _from_first(x: Node, matters: Node) -> Node:
     """Drop the leading coefficients that do not matter, but keep the last in any case."""
     length = to_dim(x.shape[0])
     dropped = p.maximum(p.minimum(_first_true(matters), p.size(length - 1)), 0)
-    count = p.size_from(p.size(length) - dropped)
+    count = dim_from(p.size(length) - dropped)
     return p.take(x, p.iota(count) + dropped, 0)
 
 
@@ -208,8 +208,8 @@ def roots(coefficients: Array, /) -> Tensor:
     x = ravel(coefficients)
     length, is_nonzero = p.size(x.shape[0]), x.astype(BOOL)
     leading, trailing = _first_true(is_nonzero.node), _first_true(flip(is_nonzero).node)
-    degree = p.size_from(p.maximum(length - leading - trailing - 1, 0))
-    at_origin = p.size_from(p.where(leading < length, trailing, 0))
+    degree = dim_from(p.maximum(length - leading - trailing - 1, 0))
+    at_origin = dim_from(p.where(leading < length, trailing, 0))
 
     values, columns = to_node(x, x.dtype if x.dtype.kind in "fc" else FLOAT64), p.iota(degree)
     top = -p.take(values, columns + leading + 1, 0) / p.take(values, columns * 0 + leading, 0)

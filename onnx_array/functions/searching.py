@@ -9,14 +9,14 @@ import numpy as np
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import BOOL, INT64, Node
-from ..graph.numbers import require_at_least
 from ..tensors import Tensor
+from ..tensors.numbers import require_at_least
 from ..tensors.promotion import aligned, result_dtype, to_node
-from .axes import one_axis
-from .definition import Array, Axes, Operand, Out, array_function
-from .indexing import take
-from .manipulation import ravel
-from .statistical import sum, without_axes
+from .indexing.subscripting import take
+from .machinery.axes import one_axis
+from .machinery.definition import Array, Axes, Operand, Out, array_function
+from .manipulation.shapes import ravel
+from .statistics.reductions import sum, without_axes
 
 __all__ = ["argmax", "argmin", "count_nonzero", "flatnonzero", "nonzero", "searchsorted", "where"]
 

@@ -11,17 +11,21 @@ from ..graph import sizes
 from ..graph.node import Node
 from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import to_node
-from . import elementwise as ew
-from .axes import one_axis
-from .creation import full
-from .definition import Array, Operand, array_function
-from .manipulation import concat, moveaxis, ravel, reshape
-from .ranges import arange
+from .creation.arrays import full
+from .creation.ranges import arange
+from .machinery.axes import one_axis
+from .machinery.definition import Array, Operand, array_function
+from .manipulation.shapes import concat, moveaxis, ravel, reshape
+from .mathematics import elementwise as ew
 from .searching import flatnonzero, searchsorted
 from .sorting import argsort, sort
-from .statistical import any, cumsum
+from .statistics.reductions import any, cumsum
 
-__all__ = ["isin", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
+__all__ = [
+    "intersect1d", "isin", "setdiff1d", "setxor1d", "union1d", "unique", "unique_all", "unique_counts",
+    "unique_inverse", "unique_values",
+]  # fmt: skip
+
 
 _FEW_CANDIDATES = 16  # comparing with each of these beats a search
 
@@ -141,3 +145,43 @@ def isin(
         padded = concat([table, full(1, 0, table.dtype)])
         found = (padded[position] == elements) & (position < table.shape[0])
     return ~found if invert else found
+
+
+def _members(x: Tensor, assume_unique: bool) -> Tensor:
+    return ravel(x) if assume_unique else unique(x)
+
+
+@array_function
+def union1d(ar1: Array, ar2: Array) -> Tensor:
+    """The sorted values that are in either array."""
+    return unique(concat([ar1, ar2], None))
+
+
+@array_function
+def intersect1d(ar1: Array, ar2: Array, assume_unique: bool = False, return_indices: bool = False) -> Any:
+    """The sorted values that are in both arrays, and if asked where each first occurs in them."""
+    (first, origins1), (second, origins2) = (
+        (ravel(x), arange(x.size)) if assume_unique else unique(x, return_index=True) for x in (ar1, ar2)
+    )
+    both = concat([first, second])
+    order = argsort(both)
+    is_pair = both[order][1:] == both[order][:-1]
+    in_first, in_second = order[:-1][is_pair], order[1:][is_pair] - first.size
+    return (both[in_first], origins1[in_first], origins2[in_second]) if return_indices else both[in_first]
+
+
+@array_function
+def setdiff1d(ar1: Array, ar2: Array, assume_unique: bool = False) -> Tensor:
+    """The distinct values of `ar1` that are not in `ar2`."""
+    values = _members(ar1, assume_unique)
+    return values[isin(values, ar2, invert=True)]
+
+
+@array_function
+def setxor1d(ar1: Array, ar2: Array, assume_unique: bool = False) -> Tensor:
+    """The sorted values that are in exactly one of the arrays."""
+    both = sort(concat([_members(ar1, assume_unique), _members(ar2, assume_unique)]))
+    is_alone, differs = full(both.size, True), both[1:] != both[:-1]
+    is_alone[1:] = differs
+    is_alone[:-1] &= differs
+    return both[is_alone]

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from ..graph import primitives as p
 from ..graph.node import Node
 from ..tensors import Tensor
-from .axes import one_axis
-from .definition import Array, array_function
-from .indexing import take_along_axis
-from .manipulation import ravel
+from ..tensors.numbers import require_at_least, require_equal
+from ..tensors.promotion import result_dtype
+from .creation.arrays import zeros
+from .indexing.subscripting import take_along_axis
+from .machinery.axes import as_sequence, one_axis
+from .machinery.checks import checked
+from .machinery.definition import Array, array_function
+from .manipulation.shapes import ravel
 
-__all__ = ["argsort", "sort"]
+__all__ = ["argpartition", "argsort", "lexsort", "partition", "sort", "sort_complex"]
+
 
 _KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
@@ -48,3 +56,51 @@ def sort(
 ) -> Tensor:
     """A copy that is sorted along an axis, or flattened and sorted."""
     return take_along_axis(x, argsort(x, axis, kind, descending=descending), axis)
+
+
+@array_function
+def argpartition(a: Array, kth: Any, axis: int | None = -1, kind: str = "introselect") -> Tensor:
+    """Positions that put each `kth` element in its sorted place, with none larger before it."""
+    if kind != "introselect":
+        raise ValueError(f"select kind must be 'introselect' (got {kind!r})")
+    order = argsort(a, axis)
+    length = order.shape[0 if axis is None else axis]
+    for k in as_sequence(kth):
+        if result_dtype(k).kind not in "iu":
+            raise TypeError("Partition index must be integer")
+        if isinstance(k, Tensor):
+            order = checked(order, (k >= -length) & (k < length), "kth out of bounds")
+        elif 0 not in a.node.shape:
+            k = int(k) if isinstance(k, np.integer) else k
+            require_at_least(length, k + 1, "kth out of bounds")
+            require_at_least(length, -k, "kth out of bounds")
+    return order
+
+
+@array_function
+def partition(a: Array, kth: Any, axis: int | None = -1, kind: str = "introselect") -> Tensor:
+    """A copy with each `kth` element in its sorted place, and none larger before it."""
+    return take_along_axis(a, argpartition(a, kth, axis, kind), axis)
+
+
+@array_function
+def lexsort(keys: Sequence[Array], axis: int = -1) -> Tensor:
+    """The positions that sort by the last key, then by the one before it, and so on."""
+    if not keys:
+        raise TypeError("need sequence of keys with len > 0 in lexsort")
+    first, *others = keys
+    if not first.ndim:
+        return zeros((), int)
+    order = argsort(first, one_axis(axis, first.ndim))
+    for key in others:
+        for have, want in zip((key.ndim, *key.shape), (first.ndim, *first.shape)):
+            require_equal(have, want, "all keys need to be the same shape")
+        order = take_along_axis(order, argsort(take_along_axis(key, order, axis), axis), axis)
+    return order
+
+
+@array_function
+def sort_complex(a: Array) -> Tensor:
+    """A complex copy, sorted by real and then by imaginary part."""
+    is_short = a.dtype.kind in "iu" and a.itemsize <= 2
+    return sort(a).astype(a.dtype if a.dtype.kind == "c" else np.complex64 if is_short else np.complex128)

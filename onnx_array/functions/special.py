@@ -13,12 +13,12 @@ from ..graph.node import Node
 from ..graph.primitives import special as primitives
 from ..tensors import Tensor
 from ..tensors.promotion import WEAK_TYPES, aligned, result_dtype, to_node
-from . import elementwise as ew
-from . import statistical
-from .axes import some_axes
-from .definition import Array, Axes, Operand, array_function
-from .statistical import without_axes
-from .ufunc import Ufunc
+from .machinery.axes import some_axes
+from .machinery.definition import Array, Axes, Operand, array_function
+from .machinery.ufunc import Ufunc
+from .mathematics import elementwise as ew
+from .statistics import reductions
+from .statistics.reductions import without_axes
 
 __all__ = [
     "erf", "erfc", "erfinv", "expit", "gammaln", "log_softmax", "logit", "logsumexp", "ndtr", "ndtri",
@@ -90,17 +90,17 @@ def _as_inexact(x: Tensor) -> Tensor:
 def softmax(x: Array, axis: Axes = None) -> Tensor:
     """`exp(x)` divided by its sum along some axes, or over all elements."""
     x = _as_inexact(x)
-    weights = ew.exp(x - statistical.max(x, axis, keepdims=True))
-    return weights / statistical.sum(weights, axis, keepdims=True)
+    weights = ew.exp(x - reductions.max(x, axis, keepdims=True))
+    return weights / reductions.sum(weights, axis, keepdims=True)
 
 
 @array_function
 def log_softmax(x: Array, axis: Axes = None) -> Node:
     """`log(softmax(x, axis))`, accurate where that underflows."""
     x = _as_inexact(x)
-    peak = statistical.max(x, axis, keepdims=True)
+    peak = reductions.max(x, axis, keepdims=True)
     shifted = x.node - p.where(ew.isfinite(peak).node, peak.node, 0)
-    return shifted - p.log(p.reduce(p.exp(shifted), "add", statistical.reduced_axes(axis, x.ndim)))
+    return shifted - p.log(p.reduce(p.exp(shifted), "add", reductions.reduced_axes(axis, x.ndim)))
 
 
 @array_function

@@ -10,14 +10,14 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph.node import FLOAT64, Node
-from ..graph.numbers import larger
 from ..tensors import Tensor
+from ..tensors.numbers import larger
 from ..tensors.promotion import result_dtype, to_node
-from . import elementwise as ew
-from .axes import as_int
-from .creation import full
-from .definition import Array, Operand, array_function
-from .ranges import arange
+from .creation.arrays import full
+from .creation.ranges import arange
+from .machinery.axes import as_int
+from .machinery.definition import Array, Operand, array_function
+from .mathematics import elementwise as ew
 from .searching import where
 
 __all__ = ["bartlett", "blackman", "hamming", "hanning", "i0", "kaiser", "sinc"]

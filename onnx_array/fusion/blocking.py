@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import Node, make, primitive
 from ..graph.sizes import Size
+from ..loops.nest import must_stay_in_order
 
 _BLOCK_ELEMENTS = 1 << 14  # with its neighbours along the kept axes, a block stays in the cache
 _FEWEST_ROWS_IN_BLOCK = 32  # keeps the partial results to a few percent of the data
@@ -20,11 +19,6 @@ def reduce_blocks(x: Node, combine: str, axes: tuple[int, ...], block: int) -> N
     shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
     shape[axes[0]] = (x.shape[axes[0]] + block - 1) // block
     return make("reduce_blocks", (x,), x.dtype, tuple(shape), combine=combine, axes=axes, block=block)
-
-
-def must_stay_in_order(combine: str, dtype: np.dtype) -> bool:
-    """A float product overflows or not according to its order, and NumPy's is sequential."""
-    return combine == "multiply" and dtype.kind == "f"
 
 
 def _likely(shape: list[Size]) -> int:

@@ -16,8 +16,8 @@ from ..graph import sizes
 from ..graph.graph import Graph
 from ..graph.node import FLOAT16, Node
 from ..graph.sizes import Shape
-from . import costs, host
-from .nest import Loop, Value, loops_in
+from ..loops import costs, target
+from ..loops.nest import Loop, Value, loops_in
 from .stage import VIEWS, Stage, extents_of, moved_last, reshape_groups
 
 MOST_AXES = 8
@@ -34,7 +34,7 @@ _SMALLEST_FUSED_UPDATE = 0.25  # of the array; a smaller one is scattered in pla
 def is_fusible(node: Node) -> bool:
     involved = (node, *node.inputs)
     if any(
-        x.ndim > MOST_AXES or 0 in x.shape or (x.dtype == FLOAT16 and not host.has_half()) for x in involved
+        x.ndim > MOST_AXES or 0 in x.shape or (x.dtype == FLOAT16 and not target.has_half()) for x in involved
     ):
         return False
     if node.op == "constant":

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..errors import Failure
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.facts import Failure
 from ..graph.graph import Graph
 from ..graph.node import BOOL, INT64, Node
 from .blocking import blocked

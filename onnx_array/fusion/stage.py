@@ -4,13 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ..errors import Failure
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.facts import Failure
 from ..graph.node import BOOL, Node
 from ..graph.sizes import Shape, Size
-from . import costs
-from .nest import ALWAYS, OUTPUT_LEVEL, Guard, Loop, Store, Value, address_of, all_values, innermost, loops_in
+from ..loops import costs
+from ..loops.nest import (
+    ALWAYS,
+    Guard,
+    Loop,
+    LoopNest,
+    Store,
+    Value,
+    address_of,
+    all_values,
+    innermost,
+    loops_in,
+)
 
 Index = tuple[Size, ...]
 
@@ -27,7 +38,7 @@ def moved_last(shape: Shape, axis: int) -> Shape:
     return (*p.replaced(shape, axis), shape[axis])
 
 
-class Stage:
+class Stage(LoopNest):
     """`position` is the place in the graph's order at which the stage runs.
 
     A value is first only requested, through `on_request`. The partitioner later has it computed here, by
@@ -37,10 +48,8 @@ class Stage:
     def __init__(
         self, extents: Shape, position: int, on_request: Callable[[Stage, Node, Value], None]
     ) -> None:
+        super().__init__(extents)
         self.position, self._on_request = position, on_request
-        self.root = self.body = Loop(None, 1, 0)
-        for extent in extents:
-            self.body = self.body.child(extent, OUTPUT_LEVEL)
         self._counters = [loop.counter.expr for loop in self.body.path()][::-1]
         self._requested: dict[tuple[Node, Index, Guard], Value] = {}
         self.inputs: dict[Node, None] = {}

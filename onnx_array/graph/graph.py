@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from ..locks import cached_property
 from . import sizes
-from .facts import Assumption
 from .node import Node, standing_for, walk
+from .shape_env import Assumption
 from .sizes import Symbol
 
 

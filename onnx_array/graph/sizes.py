@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
@@ -38,6 +39,9 @@ class Atom:
     def expr(self) -> Expr:
         return Expr({(self,): 1})
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _atom, (type(self), self.operands, self.bounds)
+
 
 class Symbol(Atom):
     """A named integer.
@@ -54,6 +58,10 @@ class Symbol(Atom):
 
     def __repr__(self) -> str:
         return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle leaves the graph behind, and gives a new symbol."""
+        return Symbol, (self.name, *self.bounds, self.hint)
 
 
 class Ramp(Atom):
@@ -79,10 +87,10 @@ class Quotient(Atom):
 _atoms: weakref.WeakValueDictionary[tuple[Any, ...], Atom] = weakref.WeakValueDictionary()
 
 
-def _atom(kind: type[Atom], operands: tuple[Size, ...], interval: Interval) -> Expr:
+def _atom(kind: type[Atom], operands: tuple[Size, ...], interval: Interval) -> Atom:
     # The key holds no atom: a loop's counter leads back to this one, which would then never be freed.
     key = kind, *(tuple((k, *(a.serial for a in m)) for m, k in terms_of(x).items()) for x in operands)
-    return _atoms.setdefault(key, kind(operands, interval)).expr
+    return _atoms.setdefault(key, kind(operands, interval))
 
 
 class Expr:
@@ -106,6 +114,9 @@ class Expr:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Expr) and self.terms == other.terms
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_terms, (list(self.terms.items()),)
+
     def __add__(self, other: Size) -> Size:
         if not other:
             return self
@@ -114,11 +125,7 @@ class Expr:
     def __mul__(self, other: Size) -> Size:
         if other == 1:
             return self
-        return _collect(
-            (tuple(sorted(m + n, key=lambda atom: atom.serial)), a * b)
-            for m, a in self.terms.items()
-            for n, b in terms_of(other).items()
-        )
+        return _from_terms((m + n, a * b) for m, a in self.terms.items() for n, b in terms_of(other).items())
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -151,6 +158,25 @@ class Expr:
         return " ".join(itertools.starmap(term, self.terms.items())).removeprefix("+ ")
 
 
+class SizeLike:
+    """The base of the class in which users see a size."""
+
+    __slots__ = ("expr",)
+    expr: Size
+
+
+def to_size(value: Any) -> Size:
+    """Return the compiler's form of an integer that a user gave."""
+    kind = type(value)
+    if kind is int or kind is Expr:
+        return value
+    return value.expr if issubclass(kind, SizeLike) else operator.index(value)
+
+
+def to_shape(values: Iterable[Any]) -> Shape:
+    return tuple(map(to_size, values))
+
+
 def terms_of(size: Size) -> Mapping[Monomial, int]:
     return size.terms if isinstance(size, Expr) else {(): size} if size else {}
 
@@ -161,6 +187,11 @@ def _collect(terms: Iterable[tuple[Monomial, int]]) -> Size:
         total[monomial] = total.get(monomial, 0) + factor
     total = {monomial: factor for monomial, factor in total.items() if factor}
     return Expr(total) if any(total) else total.get((), 0)
+
+
+def _from_terms(terms: Iterable[tuple[Monomial, int]]) -> Size:
+    """Like `_collect`, for monomials whose atoms are in any order."""
+    return _collect((tuple(sorted(atoms, key=lambda atom: atom.serial)), factor) for atoms, factor in terms)
 
 
 def symbols_of(sizes: Iterable[Any]) -> frozenset[Symbol]:
@@ -208,7 +239,7 @@ def ramp(size: Size) -> Size:
     offset = terms.get((), 0)
     if offset < 0 and isinstance(inner := as_atom(size - offset), Ramp):
         return ramp(inner.operands[0] + offset)
-    return _atom(Ramp, (size,), (0, high))
+    return _atom(Ramp, (size,), (0, high)).expr
 
 
 def maximum(a: Size, b: Size) -> Size:
@@ -249,7 +280,7 @@ def _floor_divide(dividend: Size, divisor: Size) -> Size:
         low = 0
     else:
         low, high = -math.inf, math.inf
-    return quotient + (int(low) if low == high else _atom(Quotient, (rest, divisor), (low, high)))
+    return quotient + (int(low) if low == high else _atom(Quotient, (rest, divisor), (low, high)).expr)
 
 
 def _times(a: Interval, b: Interval) -> Interval:

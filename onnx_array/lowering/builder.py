@@ -6,49 +6,18 @@ import dataclasses
 import functools
 import itertools
 from collections import ChainMap, Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper
 
-from ..errors import Location, TracingError, located
+from ..errors import Failure, Location, TracingError, located
 from ..graph import sizes
-from ..graph.facts import Failure
-from ..graph.graph import Graph
 from ..graph.node import INT64, ArrayType, Node, constant
 from ..graph.sizes import Atom, Ramp, Shape, Size, Symbol
-from .checks import Assumptions
 from .operations import Operation, Subgraph, ValueType
-
-Emitter = TypeVar("Emitter", bound=Callable[..., Any])
-EMITTERS: dict[str, Callable[..., Any]] = {}
-
-
-def emits(*ops: str) -> Callable[[Emitter], Emitter]:
-    """Register `emitter(builder, node, *input names)`, which returns the name or names of the results."""
-
-    def register(emitter: Emitter) -> Emitter:
-        EMITTERS.update(dict.fromkeys(ops, emitter))
-        return emitter
-
-    return register
-
-
-Idiom = Callable[["Builder", Node], str | None]
-IDIOMS: dict[str, list[Idiom]] = {}
-
-
-def idiom(*ops: str) -> Callable[[Idiom], Idiom]:
-    """Register a shorter way to write a node and those that lead to it, which may decline with None."""
-
-    def register(attempt: Idiom) -> Idiom:
-        for op in ops:
-            IDIOMS.setdefault(op, []).append(attempt)
-        return attempt
-
-    return register
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,6 +52,8 @@ class ModelParts:
     """What the values of inlined models were called there."""
     loose_types: dict[str, ValueType] = dataclasses.field(default_factory=dict)
     """What those models declare about values whose types onnx cannot infer."""
+    kernels: dict[Any, int] = dataclasses.field(default_factory=dict)
+    """The code that Fused nodes run, with the number by which they name it."""
 
     @property
     def opset(self) -> int:
@@ -176,40 +147,12 @@ class Builder:
                 self._symbols[symbol] = name, axis
         self.names[node] = name
 
+    def define(self, symbol: Symbol, name: str) -> None:
+        """Record that the scalar `name` is the value of `symbol`."""
+        self._symbols[symbol] = name, None
+
     def knows(self, symbol: Symbol) -> bool:
         return symbol in self._symbols
-
-    def emit(self, graph: Graph, inputs: Sequence[str], checks_names: bool = False) -> list[str]:
-        """Emit the nodes of `graph` and return the names of its outputs.
-
-        `checks_names` checks that the axes of inputs that have one size agree.
-        """
-        defined: dict[Node, list[Symbol]] = {}
-        for symbol, node in graph.definitions.items():
-            defined.setdefault(node, []).append(symbol)
-        for parameter, name in zip(graph.parameters, inputs, strict=True):
-            self.bind(parameter, name)
-        if self.model.style.portable:
-            self.uses.update([*graph.outputs, *(operand for node in graph.nodes for operand in node.inputs)])
-        assumptions = Assumptions(self, graph)
-        assumptions.check_inputs(and_their_names=checks_names)
-        for node in graph.nodes:
-            if node.op != "parameter":
-                self.current = node
-                self.bind(node, self._emit_node(node))
-                assumptions.check_result(node)
-            self._symbols.update((symbol, (self.names[node], None)) for symbol in defined.get(node, ()))
-        self.current = None
-        outputs = [self.names[node] for node in graph.outputs]
-        assumptions.check_the_rest(outputs)
-        return outputs
-
-    def _emit_node(self, node: Node) -> Any:
-        for attempt in IDIOMS.get(node.op, ()) if self.model.style.portable else ():
-            if name := attempt(self, node):
-                return self.typed(name, node.type)
-        result = EMITTERS[node.op](self, node, *(self.names[operand] for operand in node.inputs))
-        return self.typed(result, node.type) if isinstance(result, str) else result
 
     def close(self, inputs: list[tuple[str, ArrayType]], outputs: list[tuple[str, ArrayType]]) -> Subgraph:
         """End the scope."""

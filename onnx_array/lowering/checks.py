@@ -9,18 +9,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..errors import Failure
 from ..graph import sizes
-from ..graph.facts import Assumption, Failure
 from ..graph.graph import Graph
 from ..graph.node import ArrayType, Node
+from ..graph.shape_env import Assumption
+from .builder import Builder
 from .operations import needed_names
-
-if TYPE_CHECKING:
-    from .builder import Builder
 
 END_OF_AXIS = 2**63 - 1
 _NAME_OF_CHECK = re.compile(r"(\w+): (.*) \[check (\d{1,6})\]", re.DOTALL)

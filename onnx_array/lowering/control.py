@@ -10,7 +10,8 @@ from ..graph import sizes
 from ..graph.graph import Graph
 from ..graph.node import BOOL, INT64, ArrayType, Node, parameter
 from ..graph.primitives import result_types
-from .builder import Builder, emits
+from .builder import Builder
+from .emit import emit, emits
 
 _FLAG, _COUNTER = ArrayType(BOOL, ()), ArrayType(INT64, ())
 
@@ -21,7 +22,7 @@ def _fresh_inputs(b: Builder, stem: str, types: Sequence[ArrayType]) -> list[tup
 
 def _emit_body(b: Builder, body: Graph, names: Sequence[str]) -> tuple[Builder, list[tuple[str, ArrayType]]]:
     inner = Builder(b.model, b)
-    return inner, [(name, node.type) for name, node in zip(inner.emit(body, names), body.outputs)]
+    return inner, [(name, node.type) for name, node in zip(emit(inner, body, names), body.outputs)]
 
 
 def _results(b: Builder, node: Node, op_type: str, inputs: Sequence[str], **attributes: Any) -> list[str]:

@@ -7,9 +7,10 @@ from onnx import helper
 
 from ..graph.node import BOOL, Node
 from ..graph.primitives import common_shape
-from .builder import Builder, emits
+from .builder import Builder
 from .checks import Check, checked
 from .edge_values import may_be_negative_zero
+from .emit import emits
 from .kernels import NATIVE_FLOAT_OPERATORS, ROUGH_FLOAT_OPERATORS, carrier, native_operator
 
 _PLAIN = {

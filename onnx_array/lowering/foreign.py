@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..errors import located
-from ..graph.facts import Failure
+from ..errors import Failure, located
 from ..graph.node import Node
 from .boundaries import handed_over, rounded
-from .builder import Builder, emits
+from .builder import Builder
 from .checks import Check, checked, failure_named
+from .emit import emits
 from .fragments import Fragment
 from .operations import Operation, Subgraph
 from .opset_rules import Unconvertible

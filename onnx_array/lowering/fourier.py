@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ..graph.node import Node
-from .builder import Builder, emits
+from .builder import Builder
+from .emit import emits
 
 
 @emits("dft")

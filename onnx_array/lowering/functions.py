@@ -9,7 +9,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ..graph.node import Node
-from .builder import Builder, ModelParts, emits
+from .builder import Builder, ModelParts
+from .emit import emit, emits
 from .model import graph_proto, imports_for
 
 
@@ -18,7 +19,7 @@ def _call(b: Builder, node: Node, *operands: str) -> Sequence[str]:
     body, operator = node.params["body"], node.params["operator"]
     if not b.model.style.portable:
         inner = Builder(b.model, b)
-        results = inner.emit(body, operands)
+        results = emit(inner, body, operands)
         b.operations += inner.operations
         return results
     name = _add_function(b.model, _function(b.model, node))

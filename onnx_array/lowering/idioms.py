@@ -10,7 +10,8 @@ import numpy as np
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import FLOAT32, FLOAT64, Node
-from .builder import Builder, idiom
+from .builder import Builder
+from .emit import idiom
 from .reductions import gemm
 
 _WIDEST_LAYER = 1 << 14  # beyond it the kernel's running variance is less accurate than NumPy's

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from ..errors import Failure
 from ..graph import sizes
-from ..graph.facts import Failure
 from ..graph.node import Node
 from ..graph.sizes import Ramp, Shape, Size
-from .builder import Builder, emits
+from .builder import Builder
 from .checks import END_OF_AXIS
+from .emit import emits
 from .reductions import emit_reduce
 
 _BEFORE_AXIS, _INT32_MAX = -(2**63), 2**31 - 1

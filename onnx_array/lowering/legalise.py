@@ -10,8 +10,8 @@ from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.decompositions import decompose
 from ..graph.node import BOOL, INT64, Node
-from .builder import EMITTERS
 from .edge_values import may_be_nan
+from .emit import EMITTERS
 from .kernels import NATIVE_FLOAT_OPERATORS, ROUGH_FLOAT_OPERATORS, native_operator
 
 _DECOMPOSED_FOR = {"floor_divide": "f", "remainder": "f", "fmod": "iu"}

@@ -5,17 +5,19 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from ..graph.facts import Failure
+from ..errors import Failure
 from ..graph.graph import Graph
 from ..graph.node import DTYPES
 from ..graph.passes.expand import expand
 from . import naming
 from .builder import Builder, ModelParts, Style
+from .emit import emit
 from .legalise import legalise
 from .operations import keep_only, needed_names
 from .protos import (
@@ -39,6 +41,8 @@ class Lowered:
     """What it means when the node whose name ends in `[check <index>]` fails."""
     weights: dict[str, np.ndarray]
     """The data of large initializers, which may be too much for a ModelProto to hold."""
+    kernels: list[Any]
+    """The code of the Fused nodes, each of which has an index into this as its `key`."""
 
 
 def lower(
@@ -73,7 +77,7 @@ def lower(
     if style.portable:
         model = _with_inferred_types(model, weights, has_foreign=bool(parts.given_names))
     declare_without_data(model.graph, weights)
-    return Lowered(model, parts.failures, weights)
+    return Lowered(model, parts.failures, weights, list(parts.kernels))
 
 
 def _with_inferred_types(
@@ -114,7 +118,7 @@ def graph_proto(
 ) -> tuple[onnx.GraphProto, dict[str, np.ndarray]]:
     """Return the nodes of a model or a function, and the constants that they read."""
     builder, style = Builder(parts), parts.style
-    emitted = builder.emit(graph, input_names, checks_names=style.portable and not is_function)
+    emitted = emit(builder, graph, input_names, checks_names=style.portable and not is_function)
     scope = builder.close(
         [(label, node.type) for label, node in zip(input_names, graph.parameters)],
         [(label, node.type) for label, node in zip(emitted, graph.outputs)],

@@ -10,9 +10,10 @@ import numpy as np
 from ..graph import sizes
 from ..graph.node import BOOL, FLOAT32, FLOAT64, INT64, Node
 from ..graph.primitives import identity
-from .builder import Builder, emits
+from .builder import Builder
 from .edge_values import may_be_nan, may_be_negative_zero
 from .elementwise import select
+from .emit import emits
 from .kernels import carrier
 
 _UINT8, _UINT64 = np.dtype("u1"), np.dtype("u8")

@@ -46,7 +46,7 @@ def optimize(
         is logged, and recorded in the result's `metadata_props` as "onnx_array.largest_error".
     """
     from ..runtime import files  # onnx takes long to import
-    from ..runtime.plain import UNSAFE_PASSES
+    from ..runtime.starting import UNSAFE_PASSES
 
     level, destination = optimization_level(level), None if path is None else files.destination(path)
     if isinstance(keep_float32, str) or not all(isinstance(name, str) for name in keep_float32):
@@ -94,7 +94,7 @@ def _drop_unused_domains(model: onnx.ModelProto) -> None:
 
 def _largest_error(before: Path, after: Path, inputs: Feed | None) -> float | None:
     """Load the new model, which shows that it is sound, and compare the two if there are inputs."""
-    from ..runtime.plain import start_session
+    from ..runtime.starting import start_session
 
     if inputs is None:
         start_session(after)
@@ -110,7 +110,7 @@ def _largest_error(before: Path, after: Path, inputs: Feed | None) -> float | No
 
 
 def _outputs(model: Path, inputs: Feed, may_narrow: bool) -> list[Any]:
-    from ..runtime.plain import quiet_options, start_session
+    from ..runtime.starting import quiet_options, start_session
 
     options = quiet_options()
     options.graph_optimization_level = optimization_level("ORT_DISABLE_ALL")

@@ -29,7 +29,7 @@ def ort_optimized_model(model_or_path: Source, level: Any = "ORT_ENABLE_ALL") ->
 
 def optimized(source: Path, level: Any, disabled_passes: Sequence[str] = ()) -> onnx.ModelProto:
     from ..runtime import files  # onnx takes long to import
-    from ..runtime.plain import quiet_options, save_optimized, start_session
+    from ..runtime.starting import quiet_options, save_optimized, start_session
 
     options = quiet_options()
     options.graph_optimization_level = level

@@ -30,8 +30,8 @@ def frozen(name: str, function: JitFunction) -> Model:
     if obstacle := _obstacle(trace, has_numbers=any(is_number)):
         raise located(ValueError(f"the part {name!r} {obstacle}, so its model would behave differently"))
 
-    for guard in [guard for guard in trace.facts.guards if guard.is_about_overflow]:
-        del trace.facts.guards[guard]  # a model has no wider integers to test it with
+    for guard in [guard for guard in trace.shape_env.guards if guard.is_about_overflow]:
+        del trace.shape_env.guards[guard]  # a model has no wider integers to test it with
     inputs = [*call.of_arrays(names), *(label for label, wanted in zip(names, is_number) if wanted)]
     lowered = lowered_model(trace, name, inputs, function._target)
     lowered.model.graph.input.sort(key=lambda value: names.index(value.name))
@@ -57,4 +57,4 @@ def _obstacle(trace: Trace, has_numbers: bool) -> str | None:
         return "writes into an argument"
     if any(node.dtype.kind == "c" for node in (*trace.graph.parameters, *trace.graph.outputs)):
         return "takes or gives complex numbers"
-    return "needs the value of a Python number" if has_numbers and trace.facts.float_guards else None
+    return "needs the value of a Python number" if has_numbers and trace.shape_env.float_guards else None

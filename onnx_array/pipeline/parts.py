@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 import onnx
 
 from ..errors import located
-from ..runtime.intake import Libraries
+from ..runtime.importing import Libraries
 from ..tracing.foreign.loading import Model
 from ..tracing.jit.function import JitFunction
 from . import folders

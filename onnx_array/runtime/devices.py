@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from ..errors import located
+from ..errors import Failure, located
 from ..graph.primitives import real_dtype
 
 if TYPE_CHECKING:
@@ -142,16 +142,12 @@ def moved(array: Array, device: str) -> Array:
 @functools.cache
 def _require_working(provider: str) -> None:
     """Without a driver, starting a session raises, whereas allocating aborts the process."""
-    import onnxruntime as ort
+    from .starting import start_session  # onnx takes long to import
+    from .versions import probe_model
 
-    from .plain import probe_model, quiet_options
-
-    try:
-        ort.InferenceSession(
-            probe_model().SerializeToString(), quiet_options(), [provider], enable_fallback=0
-        )
-    except Exception as error:  # onnxruntime's exceptions share no other base
-        raise located(RuntimeError(f"{provider} could not start: {error}")) from None
+    start_session(
+        probe_model(), providers=[provider], failure=Failure(RuntimeError, f"{provider} could not start")
+    )
 
 
 def copy_into(target: Array, source: Array) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 
 import onnxruntime as ort
 
-from .. import fusion
-from .plain import FATAL
+from . import shim
+from .starting import FATAL
 
 _POLL_SECONDS = 0.05  # a signal that comes just before a wait, or on Windows, does not end it
 
@@ -27,7 +27,7 @@ def stoppable(run: Callable[..., Any], kernels: Sequence[Any]) -> Callable[..., 
         def work() -> None:
             try:
                 if kernels:  # naming them here also keeps their code alive until the thread ends
-                    fusion.stop_when(stop)
+                    shim.stop_when(stop)
                 outcome.append(run(*arguments[:-1], options))
             except Exception as error:
                 outcome.append(error)

@@ -12,20 +12,18 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
-from .. import fusion
-from ..errors import located
-from ..graph.facts import Failure
+from ..errors import Failure, located
 from ..graph.node import DTYPES
-from . import files, life
+from . import files, fork_and_exit, shim
 from .devices import CPU, Array, DeviceArray, kind_and_number
+from .host_callbacks import take_exception
 from .interrupts import stoppable
 from .placement import Placement
-from .plain import FATAL, UNSAFE_PASSES, save_optimized
 from .session_options import SessionOptions
+from .starting import FATAL, UNSAFE_PASSES, is_out_of_memory, save_optimized, start_session
 from .workers import default_threads
 
 _CHECK = re.compile(r"\[check (\d+)\](?!.*\[check \d+\])(?:.*failure (\d+))?", re.DOTALL)
-_OUT_OF_MEMORY = re.compile(r"bad_alloc|Failed to allocate|bad allocation|size overflow|Integer overflow")
 _NUMBERS = re.compile(r"tensor\((bool|u?int(8|16|32|64)|float16|float|double)\)")
 _THREAD_ENTRIES = {
     "session.force_spinning_stop": "1",  # leave the cores to others
@@ -58,7 +56,7 @@ class Session:
         self._placement, self._failures, self._weights = placement.available(), failures, weights or {}
         self._source = model.SerializeToString()
         self._kernels = kernels  # the session calls their machine code
-        self._libraries = [*libraries, *([fusion.library_path()] if kernels else [])]
+        self._libraries = [*libraries, *([shim.library_path()] if kernels else [])]
         self._defaults: dict[str, Any] = {
             "graph_optimization_level": "ORT_ENABLE_ALL" if optimise else "ORT_DISABLE_ALL",
             "log_severity_level": FATAL,
@@ -84,7 +82,7 @@ class Session:
         )
         options = session.get_session_options()
         is_sequential = options.execution_mode == ort.ExecutionMode.ORT_SEQUENTIAL
-        life.watch(self, has_threads=options.intra_op_num_threads != 1 or not is_sequential)
+        fork_and_exit.register(self, has_threads=options.intra_op_num_threads != 1 or not is_sequential)
 
     def _options(self) -> ort.SessionOptions:
         chosen = self._placement.session_options
@@ -95,23 +93,8 @@ class Session:
         return options
 
     def _start(self, source: bytes, options: ort.SessionOptions) -> ort.InferenceSession:
-        providers = self._placement.providers
-        try:
-            session = ort.InferenceSession(
-                source,
-                options,
-                providers,
-                [dict(self._placement.provider_options.get(name, {})) for name in providers],
-                disabled_optimizers=set(UNSAFE_PASSES),
-                enable_fallback=0,
-            )
-        except Exception as error:  # onnxruntime's exceptions share no other base
-            kind = MemoryError if _OUT_OF_MEMORY.search(str(error)) else ValueError
-            raise located(kind(f"onnxruntime cannot load the model: {error}")) from None
-        if missing := [name for name in providers if name not in session.get_providers()]:
-            working = ", ".join(session.get_providers())
-            raise located(RuntimeError(f"{missing[0]} could not start; the providers that did: {working}"))
-        return session
+        providers, chosen = self._placement.providers, self._placement.provider_options
+        return start_session(source, options, UNSAFE_PASSES, providers=providers, provider_options=chosen)
 
     def outline(self) -> onnx.ModelProto:
         """Return the model that the session was started with, but for its weights."""
@@ -137,7 +120,7 @@ class Session:
         if not self._weights:
             return self._start(source, options)
         outline = onnx.ModelProto.FromString(source)
-        values = _referring_to_memory(outline, self._weights)  # they must live until the session has started
+        values = referring_to_memory(outline, self._weights)  # they must live until the session has started
         options.add_external_initializers(list(values), list(values.values()))
         return self._start(outline.SerializeToString(), options)
 
@@ -181,9 +164,9 @@ class Session:
     def explain(self, error: Exception) -> BaseException:
         """Return what to raise for an error of onnxruntime's: for a check, what NumPy would have."""
         message = str(error)
-        if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(message):
+        if is_out_of_memory(error):
             return located(MemoryError("onnxruntime could not allocate an array of that size"))
-        if (raised := fusion.take_exception(message)) is not None:
+        if (raised := take_exception(message)) is not None:
             return raised
         match = _CHECK.search(message)
         if match and int(match[1]) < len(self._failures) and (match[2] or "Fused node" not in message):
@@ -191,7 +174,7 @@ class Session:
         return located(RuntimeError(f"onnxruntime could not run the model: {message.strip()}"))
 
 
-def _referring_to_memory(model: onnx.ModelProto, weights: files.Weights) -> dict[str, ort.OrtValue]:
+def referring_to_memory(model: onnx.ModelProto, weights: files.Weights) -> dict[str, ort.OrtValue]:
     """Mark as external the weights that onnxruntime can take from NumPy, and embed the rest."""
     values = {}
     for tensor in model.graph.initializer:

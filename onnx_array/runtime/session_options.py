@@ -65,7 +65,8 @@ class SessionOptions:
         """Return new options, with the config entries of the user's object if there is one."""
         import onnxruntime as ort
 
-        from .plain import probe_model, start_session
+        from .starting import start_session
+        from .versions import probe_model
 
         if self.given is None:
             return ort.SessionOptions()

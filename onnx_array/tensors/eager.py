@@ -1,52 +1,19 @@
-"""Tensors that hold data."""
+"""Tensors that hold data, in the host's memory or on a device."""
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any, Self
 
 import numpy as np
 
 from ..errors import TracingError, located
-from ..graph.node import DTYPES, Node, constant
-from ..runtime.devices import CPU, Array, moved
+from ..graph.node import Node, constant
+from ..runtime.devices import CPU, DLPACK_CPU, DLPACK_CUDA, Array, DeviceArray, moved, on_host
+from .device import read_only, viewer
+from .host_arrays import native_array
 from .scope import current_scope
 from .tensor import Tensor
 from .views import Step
-
-_PLAIN = (np.ndarray, np.generic)
-
-
-def supported(dtype: Any) -> np.dtype:
-    """Return the native-endian NumPy dtype that `dtype` names, if tensors can have it."""
-    dtype = np.dtype(dtype)
-    if dtype.kind in "biufc" and (native := np.dtype(dtype.str[1:])) in DTYPES:
-        return native
-    raise located(
-        TypeError(f"dtype {dtype} is not supported; use bool, an integer, float16/32/64 or complex64/128")
-    )
-
-
-def _foreign(value: Any) -> np.ndarray:
-    if not hasattr(type(value), "__dlpack__") or isinstance(value, Tensor):
-        return np.asarray(value)
-    with contextlib.suppress(BufferError, RuntimeError, TypeError):
-        if not getattr(value, "is_neg", bool)():  # PyTorch's pending negation is lost in DLPack
-            return np.from_dlpack(value)
-    try:
-        return np.asarray(value)
-    except (BufferError, RuntimeError, TypeError) as error:
-        raise located(TypeError(f"cannot read this {type(value).__name__}: {error}")) from None
-
-
-def native_array(value: Any) -> np.ndarray:
-    """Return `value` as a plain array that onnxruntime reads correctly, without a copy if possible."""
-    if isinstance(value, np.ma.MaskedArray | np.matrix):
-        raise located(
-            TypeError(f"{type(value).__name__} is not supported, as its arithmetic is not ndarray's")
-        )
-    array = np.asarray(value) if isinstance(value, _PLAIN) else _foreign(value)
-    return array if array.dtype in DTYPES else array.astype(supported(array.dtype))
 
 
 class EagerTensor(Tensor):
@@ -99,8 +66,6 @@ class EagerTensor(Tensor):
         self._array[...] = value._concrete("assignment")
 
     def _moved(self, device: str) -> Tensor:
-        from .device import tensor_of
-
         return self if device == self.device else tensor_of(moved(self._data, device), self._is_scalar)
 
     @property
@@ -135,8 +100,88 @@ class EagerTensor(Tensor):
         return format(self._array, spec)
 
 
+class DeviceTensor(EagerTensor):
+    """It is read-only, as a device has no strided views: slicing or reshaping one makes a copy."""
+
+    __slots__ = ("_data",)
+    _data: DeviceArray
+
+    def __init__(self, data: DeviceArray, is_scalar: bool = False) -> None:
+        self._data, self._is_scalar = data, is_scalar
+
+    @property
+    def _array(self) -> np.ndarray:  # type: ignore[override]
+        array = on_host(self._data)
+        array.flags.writeable = False  # a write would not reach the device
+        return array
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self._data.dtype
+
+    @property  # type: ignore[misc]
+    def shape(self) -> tuple[int, ...]:
+        return self._data.shape
+
+    @property
+    def device(self) -> str:
+        return self._data.device
+
+    def numpy(self) -> np.ndarray:
+        """Return a copy of the data, in the host's memory."""
+        return on_host(self._data)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise located(ValueError(f"a tensor on {self.device!r} reaches NumPy only as a copy"))
+        return np.asarray(self.numpy(), dtype)
+
+    def __dlpack_device__(self, /) -> tuple[int, int]:
+        return self._data.dlpack_device
+
+    def __dlpack__(self, /, *, stream: Any = None, dl_device: Any = None, **options: Any) -> Any:
+        if dl_device == (DLPACK_CPU, 0) and options.get("copy") is not False:
+            return super().__dlpack__(dl_device=dl_device, **options)
+        if self._data.dlpack_device[0] != DLPACK_CUDA or self.dtype.kind == "c" or options.get("copy"):
+            raise located(BufferError(f"cannot share this tensor on {self.device!r}; use .to_device('cpu')"))
+        return self._data.value.__dlpack__(stream=stream)
+
+    def _view(self, step: Step) -> Any:
+        return tensor_of(viewer(step, self.dtype, self.shape, self.device)([self._data])[0])
+
+    def _write(self, value: Tensor) -> None:
+        raise read_only(self.device)
+
+    def _give_up_data(self) -> None:
+        del self._data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        array = self.numpy()
+        return Tensor.to_device, (EagerTensor(array[()] if self._is_scalar else array), self.device)
+
+
+DeviceTensor.__name__ = EagerTensor.__name__  # users know one class, with a device
+
+
 def wrap(array: np.ndarray, is_scalar: bool = False) -> EagerTensor:
     """Make a tensor of an array that needs no checking."""
     tensor = object.__new__(EagerTensor)
     tensor._array, tensor._is_scalar = array, is_scalar
     return tensor
+
+
+def tensor_of(array: Array, is_scalar: bool = False) -> EagerTensor:
+    return DeviceTensor(array, is_scalar) if isinstance(array, DeviceArray) else wrap(array, is_scalar)
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.number | np.bool | Tensor) or hasattr(type(value), "__dlpack__")
+
+
+def data_of(value: Any) -> Array:
+    """Return the data of a tensor or of any library's array, where it lies, and if possible not a copy."""
+    if isinstance(value, Tensor):
+        return value._data if isinstance(value, DeviceTensor) else value.numpy()
+    if hasattr(type(value), "__dlpack_device__") and value.__dlpack_device__()[0] == DLPACK_CUDA:
+        return DeviceArray.from_dlpack(value)
+    return native_array(value)

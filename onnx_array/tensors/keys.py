@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import located
-from ..graph import facts, sizes
 from ..graph import primitives as p
-from ..graph.facts import Condition
+from ..graph import shape_env, sizes
 from ..graph.node import BOOL, INT64, Node
-from ..graph.numbers import Dim, to_size
-from ..graph.sizes import Shape, Size
+from ..graph.shape_env import Condition
+from ..graph.sizes import Shape, Size, to_size
+from .numbers import Dim
 from .promotion import holds_tensor, to_node
 from .tensor import Tensor
 from .traced import JitTensor
@@ -95,16 +95,18 @@ def _static(value: Any) -> Size | None:
     if isinstance(value, JitTensor) and value.dtype.kind in "iu" and value.known_value() is None:
         return None
     size = to_size(value)
-    return None if sizes.hint(size) is None and facts.verdict(Condition(size, ">=")) is None else size
+    return None if sizes.hint(size) is None and shape_env.verdict(Condition(size, ">=")) is None else size
 
 
 def _is_negative(size: Size) -> bool:
-    return not facts.decide(Condition(size, ">="))
+    return not shape_env.decide(Condition(size, ">="))
 
 
 def require_in_bounds(index: Size, length: Size, axis: int) -> None:
-    message = f"index {facts.shown(index)} is out of bounds for axis {axis} with size {facts.shown(length)}"
-    facts.assume(
+    message = (
+        f"index {shape_env.shown(index)} is out of bounds for axis {axis} with size {shape_env.shown(length)}"
+    )
+    shape_env.assume(
         Condition(length + index if _is_negative(index) else length - 1 - index, ">="), IndexError, message
     )
 
@@ -156,4 +158,4 @@ def _computed_bound(index: Node, length: Size) -> Size:
     if index.ndim:
         raise located(TypeError("only integer scalar arrays can be converted to a scalar index"))
     from_front = p.where(index < 0, index + p.size(length), index)
-    return to_size(p.size_from(p.clamp(from_front, -1, p.size(length)) + 1)) - 1
+    return p.size_from(p.clamp(from_front, -1, p.size(length)) + 1) - 1

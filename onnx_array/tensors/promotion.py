@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import located
-from ..graph import facts, sizes
 from ..graph import primitives as p
-from ..graph.facts import Condition
+from ..graph import shape_env, sizes
 from ..graph.node import FLOAT64, INT64, Node
-from ..graph.numbers import Dim, TracedFloat, TracedNumber
+from ..graph.shape_env import Condition
 from ..graph.sizes import Shape, Size
-from .eager import native_array, supported
+from .host_arrays import native_array, supported
+from .numbers import Dim, TracedFloat, TracedNumber
 from .tensor import Tensor
 
 WEAK_TYPES: dict[type, type] = {
@@ -85,12 +85,14 @@ def _int_node(size: Size, dtype: np.dtype) -> Node:
     if unbounded or dtype != INT64:
         low, high = np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1)
         for margin in (size - low, high - size):
-            facts.assume(Condition(margin, ">="), OverflowError, f"Python integer out of bounds for {dtype}")
+            shape_env.assume(
+                Condition(margin, ">="), OverflowError, f"Python integer out of bounds for {dtype}"
+            )
     if unbounded:
         for operand in {x for monomial in sizes.terms_of(size) for atom in monomial for x in atom.operands}:
             _int_node(operand, INT64)
         if any(abs(factor) >= 2**63 for factor in sizes.terms_of(size).values()):
-            size = facts.specialise(size)
+            size = shape_env.specialise(size)
     return p.size(size)
 
 
@@ -124,7 +126,7 @@ def with_known_ones(shapes: Sequence[Shape]) -> Sequence[Shape]:
 
 
 def _is_one(size: Size) -> bool:
-    return sizes.hint(size) == 1 and facts.decide(Condition(size - 1, "=="))
+    return sizes.hint(size) == 1 and shape_env.decide(Condition(size - 1, "=="))
 
 
 def broadcast_node(x: Node, shape: Shape) -> Node:

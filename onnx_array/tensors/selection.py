@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from ..errors import located
-from ..graph import facts, sizes
+from ..errors import Failure, located
 from ..graph import primitives as p
-from ..graph.facts import Condition, Failure
+from ..graph import shape_env, sizes
 from ..graph.node import BOOL, INT64, Node, standing_for, walk
+from ..graph.shape_env import Condition, shown
 from ..graph.sizes import Shape, Size
 from ..locks import cached_property
 from . import keys
@@ -64,12 +64,12 @@ class Selection:
             for axis, have, want in zip(axes, index.shape, self._sizes(axes)):
                 message = (
                     f"boolean index did not match indexed array along axis {axis}; size of axis is "
-                    f"{facts.shown(want)} but size of corresponding boolean axis is {facts.shown(have)}"
+                    f"{shown(want)} but size of corresponding boolean axis is {shown(have)}"
                 )
-                if have != want and sizes.hint(have) == 0 and facts.decide(Condition(have, "==")):
+                if have != want and sizes.hint(have) == 0 and shape_env.decide(Condition(have, "==")):
                     is_exempt = True  # NumPy lets a mask's empty axis match any size
                 else:
-                    facts.assume(Condition(have - want, "=="), IndexError, message)
+                    shape_env.assume(Condition(have - want, "=="), IndexError, message)
             return p.full(self._sizes(axes), False, BOOL) if is_exempt else index
         return index
 

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import TracingError, located
-from ..graph import facts, sizes
+from ..graph import shape_env, sizes
 from ..graph.node import Node, evaluate_constant
-from ..graph.numbers import to_dim
 from . import aliasing
+from .numbers import to_dim
 from .scope import Scope, TraceTooLong, current_scope
 from .tensor import Tensor
 from .views import Reshape, Step
@@ -146,7 +146,7 @@ class JitTensor(Tensor):
             way_out = _WAY_OUT.get(use, "Keep computing with tensors, or return the value")
             raise located(
                 TracingError(
-                    f"{use} needs the value of a traced {self.dtype}{facts.describe(self._node.shape)} "
+                    f"{use} needs the value of a traced {self.dtype}{shape_env.describe(self._node.shape)} "
                     f"tensor, which has none yet. {way_out}. If it comes from an argument that rarely "
                     "changes, name that in static_argnames"
                 )

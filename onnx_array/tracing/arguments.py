@@ -14,7 +14,7 @@ from ..errors import located
 from ..graph.node import DTYPES
 from ..runtime.devices import CPU, Array
 from ..tensors import Tensor
-from ..tensors.device import data_of, is_array
+from ..tensors.eager import data_of, is_array
 from . import trees
 
 _ATOMS = frozenset([bool, int, float, str, type(None)])

@@ -13,11 +13,11 @@ import numpy as np
 
 from .. import functions
 from ..errors import located
-from ..functions.axes import as_int
+from ..functions.machinery.axes import as_int
 from ..graph import primitives as p
 from ..graph.node import BOOL, INT64, Node
-from ..graph.numbers import larger, require_equal
 from ..tensors import JitTensor, Tensor
+from ..tensors.numbers import dim_from, larger, require_equal
 from ..tensors.promotion import WEAK_TYPES, result_dtype, to_node
 from ..tensors.scope import Scope, current_scope
 from . import trees
@@ -193,7 +193,7 @@ def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_
         raise located(TypeError("the bounds of fori_loop must be integer scalars"))
     body_fun, first = stand_in(body_fun), to_node(lower, INT64)
     if any(isinstance(bound, Tensor) for bound in (lower, upper)):
-        length = p.size_from(p.maximum(to_node(upper, INT64) - first, 0))
+        length = dim_from(p.maximum(to_node(upper, INT64) - first, 0))
     else:
         length = larger(as_int(upper) - as_int(lower), 0)
 

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import located, user_location
+from ..errors import Failure, located, user_location
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.facts import Assumption, Condition, Facts, Failure
 from ..graph.graph import Graph
 from ..graph.node import DTYPES, Node
-from ..graph.numbers import TracedNumber
 from ..graph.passes.sizes import substitute_sizes
+from ..graph.shape_env import Assumption, Condition, ShapeEnv
 from ..graph.sizes import Symbol
 from ..runtime.options import DEFAULT_TARGET, Target
 from ..tensors import Tensor
+from ..tensors.numbers import TracedNumber
 from . import trees
 from .trace import Form, Trace
 
@@ -55,8 +55,8 @@ def lowered_model(
     arrays: Mapping[str, np.ndarray] | None = None,
 ) -> Lowered:
     """Return the model apart from its weights. It checks all that the trace relied on, and `bounds`."""
+    from ..compiler.pipeline import portable_model
     from ..lowering import Style
-    from ..runtime.portable import portable_model
 
     outputs = _named_outputs(trace, input_names)
     if not outputs:
@@ -66,7 +66,7 @@ def lowered_model(
     graph = dataclasses.replace(
         trace.graph,
         outputs=tuple(node for _, node in outputs),
-        assumptions=(*trace.graph.assumptions, *_guards(trace.facts)),
+        assumptions=(*trace.graph.assumptions, *_guards(trace.shape_env)),
     )
     graph = _with_numbers(graph, len(input_names), numbers or {})
     needed = [assumption for assumption in graph.assumptions if assumption[0].verdict() is not True]
@@ -79,10 +79,10 @@ def lowered_model(
         call_site=user_location(),
         keeps_opsets=target is not DEFAULT_TARGET,
     )
-    return portable_model(graph, input_names, names, target, name, style)
+    return portable_model(graph, input_names, names, dict(target.opsets), target.ir_version, name, style)
 
 
-def _guards(known: Facts) -> list[Assumption]:
+def _guards(known: ShapeEnv) -> list[Assumption]:
     """Return the answers that the trace took from its call. A float's answer holds for that call's sizes."""
     guards = list(known.guards.items())
     for symbol in sizes.in_order(known.sizes_in_float_guards):

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import TracingError, located, with_short_traceback
-from ..graph import facts
+from ..graph import shape_env
 from ..graph.graph import Graph
 from ..graph.node import DTYPES, Node
-from ..graph.numbers import TracedNumber
 from ..graph.passes.sizes import substitute_sizes
+from ..graph.shape_env import ShapeEnv
 from ..tensors import JitTensor, Tensor
+from ..tensors.numbers import TracedNumber
 from ..tensors.promotion import to_node
 from ..tensors.scope import Scope
 from . import trees
@@ -52,7 +53,7 @@ class Trace:
     results: list[tuple[Form, Any]]
     """For each leaf: its form, and its output's index, its array argument's index, or its static value."""
     written: list[int]
-    facts: facts.Facts
+    shape_env: ShapeEnv
     watch: Watch
     relies_on_c_order: bool
 
@@ -65,10 +66,10 @@ def trace(
     is_exporting: bool = False,
 ) -> Trace:
     """Trace `function` on the `(args, kwargs)` with these leaves. `numbers` are its scalar inputs."""
-    known, inputs = facts.Facts(), [leaf for leaf in leaves if isinstance(leaf, Input)]
+    known, inputs = ShapeEnv(), [leaf for leaf in leaves if isinstance(leaf, Input)]
     leaves = [leaf.value if type(leaf) is Static else leaf for leaf in leaves]
     watch = Watch([function, *_methods_of(structure)], leaves)
-    with facts.recording(known), Scope() as scope, watch, StandIns(function) as stand_ins:
+    with shape_env.recording(known), Scope() as scope, watch, StandIns(function) as stand_ins:
         scope.is_exporting = is_exporting
         tensors = {id(x): JitTensor(x.node, x.is_scalar) for x in inputs}
         given = [tensors[id(leaf)] if isinstance(leaf, Input) else stand_ins.of(leaf) for leaf in leaves]

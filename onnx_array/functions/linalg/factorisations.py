@@ -9,12 +9,12 @@ import numpy as np
 
 from ...graph import primitives as p
 from ...graph.node import FLOAT64
-from ...graph.numbers import smaller
 from ...tensors import Tensor
-from .. import elementwise as ew
-from ..definition import Array, array_function
-from ..indexing import take_along_axis
-from ..manipulation import flip, matrix_transpose
+from ...tensors.numbers import smaller
+from ..indexing.subscripting import take_along_axis
+from ..machinery.definition import Array, array_function
+from ..manipulation.shapes import flip, matrix_transpose
+from ..mathematics import elementwise as ew
 from ..searching import where
 from ..sorting import argsort
 from . import routines

@@ -9,15 +9,15 @@ from typing import Any
 from numpy.linalg import LinAlgError
 
 from ...graph.node import FLOAT16, FLOAT32, FLOAT64
-from ...graph.numbers import plain, require_at_least
 from ...tensors import Tensor
-from .. import elementwise as ew
-from ..axes import one_axis, some_axes
-from ..definition import Array, Axes, array_function
-from ..manipulation import expand_dims, moveaxis
+from ...tensors.numbers import plain, require_at_least
+from ..creation.triangles import eye
+from ..machinery.axes import one_axis, some_axes
+from ..machinery.definition import Array, Axes, array_function
+from ..manipulation.shapes import expand_dims, moveaxis
+from ..mathematics import elementwise as ew
 from ..searching import where
-from ..statistical import any, max, min, sum
-from ..triangles import eye
+from ..statistics.reductions import any, max, min, sum
 from .factorisations import svdvals
 from .operands import inexact_dtype, matrices, rounded, square_matrices, widened
 from .solving import inv, slogdet

@@ -7,8 +7,8 @@ from numpy.linalg import LinAlgError
 
 from ...graph import primitives as p
 from ...graph.node import FLOAT16, FLOAT64
-from ...graph.numbers import require_equal
 from ...tensors import JitTensor, Tensor
+from ...tensors.numbers import require_equal
 
 
 def inexact_dtype(*operands: Tensor) -> np.dtype:

@@ -9,14 +9,14 @@ from numpy.linalg import LinAlgError
 
 from ...graph import primitives as p
 from ...graph.node import FLOAT64, INT64
-from ...graph.numbers import larger, require_equal
 from ...tensors import JitTensor, Tensor
+from ...tensors.numbers import dim_from, larger, require_equal
 from ...tensors.promotion import to_node
-from .. import elementwise as ew
-from ..creation import asarray
-from ..definition import Array, Operand, array_function
+from ..creation.arrays import asarray
+from ..machinery.definition import Array, Operand, array_function
+from ..mathematics import elementwise as ew
 from ..searching import count_nonzero, where
-from ..statistical import any, max, sum
+from ..statistics.reductions import any, max, sum
 from .factorisations import adjoint, svd
 from .norms import squared_modulus
 from .operands import inexact_dtype, rounded, widened
@@ -103,5 +103,5 @@ def lstsq(a: Array, b: Array, rcond: Operand | None = None) -> tuple[Tensor, Ten
     x, residuals, rank, values = least_squares(a, b, rcond)
     m, n = map(p.size, a.shape)
     is_overdetermined = p.equal(to_node(rank, INT64), n) & (m > n)
-    count = p.size_from(p.where(is_overdetermined, p.size(residuals.shape[0]), 0))
+    count = dim_from(p.where(is_overdetermined, p.size(residuals.shape[0]), 0))
     return x, JitTensor(p.slice_axis(residuals.node, 0, 0, count)), rank, values

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,19 +11,22 @@ import numpy as np
 
 from ...graph import primitives as p
 from ...graph.node import ArrayType, Node
-from ...graph.numbers import to_shape
+from ...graph.sizes import to_shape
 from ...tensors import JitTensor, Tensor
 from .portable import eigenproblem, elimination, householder, jacobi
 
 
 def _routine(portable: Callable[..., Sequence[Node]], lapack: Callable[..., Any]) -> p.Routine:
-    def native(inputs: Sequence[np.ndarray], results: Sequence[np.ndarray], **options: Any) -> None:
-        with np.errstate(all="ignore"):
-            values = lapack(*inputs, **options)
-        for result, value in zip(results, values if isinstance(values, tuple) else [values], strict=True):
-            result[...] = value
+    return p.Routine(portable.__name__, portable, functools.partial(_fill, lapack))
 
-    return p.Routine(portable.__name__, portable, native)
+
+def _fill(
+    lapack: Callable[..., Any], inputs: Sequence[np.ndarray], results: Sequence[np.ndarray], **options: Any
+) -> None:
+    with np.errstate(all="ignore"):
+        values = lapack(*inputs, **options)
+    for result, value in zip(results, values if isinstance(values, tuple) else [values], strict=True):
+        result[...] = value
 
 
 def _lapack_eigh(a: np.ndarray, lower: bool, vectors: bool) -> Any:

@@ -10,15 +10,15 @@ from numpy.linalg import LinAlgError
 
 from ...graph import primitives as p
 from ...graph.node import FLOAT64
-from ...graph.numbers import require_equal
 from ...tensors import JitTensor, Tensor
-from ..axes import some_axes
-from ..definition import Array, array_function, view_function
-from ..manipulation import broadcast_shapes, broadcast_to, moveaxis, ravel, reshape
-from ..products import matmul
-from ..triangles import eye
+from ...tensors.numbers import require_equal
+from ..creation.triangles import eye
+from ..machinery.axes import some_axes
+from ..machinery.definition import Array, array_function, view_function
+from ..manipulation.shapes import broadcast_shapes, broadcast_to, moveaxis, ravel, reshape
 from . import routines
 from .operands import inexact_dtype, rounded, square_matrices, widened
+from .products import matmul
 
 
 class SlogdetResult(NamedTuple):

@@ -12,6 +12,6 @@ from . import (
     powers,
     trigonometric,
 )
-from .registry import decompose
+from .registry import can_decompose, decompose
 
-__all__ = ["decompose"]
+__all__ = ["can_decompose", "decompose"]

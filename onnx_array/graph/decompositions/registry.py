@@ -30,6 +30,10 @@ def decomposition(op: str, kinds: str = "f", only: Target | None = None) -> Call
     return register
 
 
+def can_decompose(op: str, dtype: np.dtype, target: Target) -> bool:
+    return (op, dtype.kind, target) in _RULES
+
+
 def decompose(op: str, inputs: Sequence[Node], target: Target, **params: Any) -> Node:
     """Apply the rule for `op`. Its result may need decomposing in turn."""
     dtype: np.dtype = inputs[0].dtype

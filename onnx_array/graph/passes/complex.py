@@ -7,7 +7,7 @@ out of a graph, a body or a routine, it is packed: one real array with a last ax
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -118,16 +118,27 @@ def _packed_routine(
     routine: p.Routine, complex_operands: tuple[bool, ...], complex_results: tuple[bool, ...]
 ) -> p.Routine:
     """Return a routine on packed arrays, inside which `routine` still sees complex ones."""
-
-    def portable(*inputs: Node, **options: Any) -> list[Node]:
-        operands = (p.complex_(*unpack(x)) if packed else x for x, packed in zip(inputs, complex_operands))
-        results = routine.portable(*operands, **options)
-        return [pack(Pair(p.real(y), p.imag(y))) if _is_complex(y) else y for y in results]
-
-    def native(inputs: Sequence[np.ndarray], results: Sequence[np.ndarray], **options: Any) -> None:
-        routine.native(_views(inputs, complex_operands), _views(results, complex_results), **options)
-
+    portable = functools.partial(_portable_on_pairs, routine.portable, complex_operands)
+    native = functools.partial(_native_on_pairs, routine.native, complex_operands, complex_results)
     return p.Routine(routine.name, portable, native)
+
+
+def _portable_on_pairs(
+    portable: Callable[..., Sequence[Node]], are_complex: Sequence[bool], *inputs: Node, **options: Any
+) -> list[Node]:
+    operands = (p.complex_(*unpack(x)) if packed else x for x, packed in zip(inputs, are_complex))
+    return [pack(Pair(p.real(y), p.imag(y))) if _is_complex(y) else y for y in portable(*operands, **options)]
+
+
+def _native_on_pairs(
+    native: Callable[..., None],
+    complex_operands: Sequence[bool],
+    complex_results: Sequence[bool],
+    inputs: Sequence[np.ndarray],
+    results: Sequence[np.ndarray],
+    **options: Any,
+) -> None:
+    native(_views(inputs, complex_operands), _views(results, complex_results), **options)
 
 
 def _views(arrays: Sequence[np.ndarray], are_complex: Sequence[bool]) -> list[np.ndarray]:

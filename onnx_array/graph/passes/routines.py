@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 
-from .. import facts
 from .. import primitives as p
+from .. import shape_env
 from ..graph import Graph, rebuild_with_bodies
 from ..node import Node
 
@@ -14,12 +14,12 @@ def inline_routines(graph: Graph) -> Graph:
     if not any(node.op == "routine" for node in graph.nested_nodes()):
         return graph
     results: dict[Node, list[Node]] = {}
-    assumed = facts.Facts()
+    assumed = shape_env.ShapeEnv()
     assumed.assumptions.update(graph.assumptions)
 
     def replace(node: Node, inputs: list[Node]) -> Node:
         if node.op == "routine":
-            with facts.recording(assumed):
+            with shape_env.recording(assumed):
                 values = node.params["routine"].portable(*inputs, **dict(node.params["options"]))
             results[node] = [p.reshape(y, t.shape) for y, t in zip(values, node.params["types"], strict=True)]
             return node

@@ -6,13 +6,12 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from ...errors import located
-from .. import facts, sizes
-from ..facts import Assumption, Failure
+from ...errors import Failure, located
+from .. import shape_env, sizes
 from ..graph import Graph
 from ..node import BOOL, INT64, PRIMITIVES, ArrayType, Node, make, parameter, primitive, standing_for, walk
-from ..numbers import to_size
-from ..sizes import Symbol, next_serial
+from ..shape_env import Assumption
+from ..sizes import Symbol, next_serial, to_size
 from .elementwise import check
 from .indexing import take
 from .layout import full, move_axis, reshape
@@ -95,7 +94,7 @@ class _Traced:
 def _trace(body: Body, types: Iterable[ArrayType]) -> _Traced:
     """Record `body`, keeping what it assumes apart: that need not hold unless the body runs."""
     parameters = [parameter(*type_) for type_ in types]
-    known = facts.current() or facts.Facts()
+    known = shape_env.current() or shape_env.ShapeEnv()
     before, sizes_before = dict(known.assumptions), dict(known.data_sizes)
     try:
         outputs = list(body(*parameters))
@@ -136,7 +135,7 @@ def _close(bodies: Sequence[_Traced], start: int) -> tuple[list[Graph], list[Nod
         parameters = (*body.parameters, *new.values())
         for node in order:
             if node not in new:
-                with standing_for(node), facts.recording(None):  # or the caller would assume it all too
+                with standing_for(node), shape_env.recording(None):  # or the caller would assume it all too
                     new[node] = node.rebuild(new[operand] for operand in node.inputs)
         defined = [*assumed, *(s for node in order if node.serial >= start for s in own(node.symbols))]
         definitions = {symbol: new[symbol.origin] for symbol in defined}
@@ -152,12 +151,12 @@ def _conform(values: Sequence[Node], models: Sequence[Node], what: str) -> list[
         raise located(TypeError(f"{what} differ in number: {len(models)} and {len(values)}"))
     for value, model in zip(values, models):
         message = f"{what} differ: " + " and ".join(
-            f"{x.dtype}{facts.describe(x.shape)}" for x in (model, value)
+            f"{x.dtype}{shape_env.describe(x.shape)}" for x in (model, value)
         )
         if value.dtype != model.dtype or value.ndim != model.ndim:
             raise located(TypeError(message))
         for a, b in zip(value.shape, model.shape):
-            facts.assume(facts.Condition(a - b, "=="), TypeError, message)
+            shape_env.assume(shape_env.Condition(a - b, "=="), TypeError, message)
     return [reshape(value, model.shape) for value, model in zip(values, models)]
 
 

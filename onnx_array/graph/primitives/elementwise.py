@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import facts
-from ..facts import Failure
+from ...errors import Failure
+from .. import shape_env
 from ..node import BOOL, PRIMITIVES, Node, Primitive, constant, make, primitive
 from ..sizes import Shape, Size
 
@@ -22,7 +22,8 @@ ELEMENTWISE = {"where", "cast", "bitcast", "check", "libm"}
 
 def common_shape(shapes: Sequence[Shape]) -> Shape:
     def complaint() -> str:
-        return f"operands could not be broadcast together with shapes {' '.join(map(facts.describe, shapes))}"
+        listed = " ".join(map(shape_env.describe, shapes))
+        return f"operands could not be broadcast together with shapes {listed}"
 
     if all(shape in (shapes[0], ()) for shape in shapes):
         return shapes[0]
@@ -30,7 +31,7 @@ def common_shape(shapes: Sequence[Shape]) -> Shape:
     for shape in shapes:
         for axis, size in enumerate(shape, len(result) - len(shape)):
             if size != 1:
-                result[axis] = size if result[axis] == 1 else facts.agree(result[axis], size, complaint)
+                result[axis] = size if result[axis] == 1 else shape_env.agree(result[axis], size, complaint)
     return tuple(result)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ..facts import Failure
+from ...errors import Failure
 from ..graph import Graph
 from ..node import BOOL, INT64, ArrayType, Node, make, primitive
 from ..sizes import Shape

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..node import BOOL, INT64, Node, make, primitive
-from ..numbers import to_size
+from ..sizes import to_size
 from .layout import replaced
 
 COMBINERS = ("add", "multiply", "maximum", "minimum")

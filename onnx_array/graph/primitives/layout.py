@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import facts, sizes
+from .. import shape_env, sizes
 from ..node import INT64, Node, constant, make, primitive
-from ..numbers import to_dim, to_shape, to_size
-from ..sizes import Shape, Size, Symbol
+from ..shape_env import describe
+from ..sizes import Shape, Size, Symbol, to_shape, to_size
 
 
 @primitive()
@@ -21,14 +21,14 @@ def size(value: Any) -> Node:
     return constant(value, INT64) if isinstance(value, int) else make("size", (), INT64, (), value=value)
 
 
-def size_from(count: Node, high: float = float("inf")) -> Any:
+def size_from(count: Node) -> Size:
     """Return a size that is known only when the graph runs: the int64 scalar `count`, which is at least 0."""
     if count.scalar is not None:
         return int(count.scalar)
     if count.op == "size":
-        return to_dim(count.params["value"])
-    known = facts.active().data_sizes
-    return to_dim(known.setdefault(count, Symbol(f"count{len(known)}", 0, high, origin=count)).expr)
+        return count.params["value"]
+    known = shape_env.active().data_sizes
+    return known.setdefault(count, Symbol(f"count{len(known)}", origin=count)).expr
 
 
 @primitive(lambda length: np.arange(length))
@@ -41,10 +41,10 @@ def iota(length: Any) -> Node:
 @primitive(lambda x, shape: x.reshape(shape))
 def reshape(x: Node, shape: Iterable[Any]) -> Node:
     shape = to_shape(shape)
-    facts.agree(
+    shape_env.agree(
         x.size,
         sizes.product(shape),
-        lambda: f"cannot reshape array of shape {facts.describe(x.shape)} into shape {facts.describe(shape)}",
+        lambda: f"cannot reshape array of shape {describe(x.shape)} into shape {describe(shape)}",
     )
     if x.op == "reshape":
         x = x.inputs[0]
@@ -67,13 +67,13 @@ def broadcast(x: Node, shape: Iterable[Any]) -> Node:
     shape = to_shape(shape)
 
     def complaint() -> str:
-        return f"could not broadcast array from shape {facts.describe(x.shape)} into {facts.describe(shape)}"
+        return f"could not broadcast array from shape {describe(x.shape)} into {describe(shape)}"
 
     if x.ndim > len(shape):
         raise ValueError(complaint())
     for have, want in zip(x.shape[::-1], shape[::-1]):
         if have != 1:
-            facts.agree(have, want, complaint)
+            shape_env.agree(have, want, complaint)
     if x.op == "broadcast":
         x = x.inputs[0]
     if (1,) * (len(shape) - x.ndim) + x.shape == shape:
@@ -154,7 +154,7 @@ def update(x: Node, part: Node, starts: Iterable[Any], steps: Iterable[int]) -> 
 @primitive(lambda *parts, axis: np.concatenate(parts, axis))
 def concat(*parts: Node, axis: int) -> Node:
     def complaint() -> str:
-        shapes = ", ".join(facts.describe(part.shape) for part in parts[:8])
+        shapes = ", ".join(describe(part.shape) for part in parts[:8])
         return f"all the input array dimensions except for axis {axis} must match exactly, but got {shapes}"
 
     assert len({part.dtype for part in parts}) == 1
@@ -163,7 +163,7 @@ def concat(*parts: Node, axis: int) -> Node:
     shape = tuple(
         sum(lengths)
         if index == axis
-        else functools.reduce(lambda a, b: facts.agree(a, b, complaint), lengths)
+        else functools.reduce(lambda a, b: shape_env.agree(a, b, complaint), lengths)
         for index, lengths in enumerate(zip(*(part.shape for part in parts)))
     )
     kept = tuple(part for part in parts if part.shape[axis] != 0) or parts[:1]

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import facts
+from .. import shape_env
 from ..node import BOOL, INT64, Node, make, primitive
+from ..shape_env import describe
 from ..sizes import Shape
 from .elementwise import cast, common_shape
 from .indexing import COMBINERS, nonzero
@@ -82,10 +83,10 @@ def argsort(x: Node, axis: int) -> Node:
 def matmul(a: Node, b: Node) -> Node:
     """The product of stacks of matrices; both operands have at least two axes."""
     assert a.dtype == b.dtype and min(a.ndim, b.ndim) >= 2
-    inner = facts.agree(
+    inner = shape_env.agree(
         a.shape[-1],
         b.shape[-2],
-        lambda: f"matmul: shapes {facts.describe(a.shape)} and {facts.describe(b.shape)} are not aligned",
+        lambda: f"matmul: shapes {describe(a.shape)} and {describe(b.shape)} are not aligned",
     )
     shape: Shape = (*common_shape([a.shape[:-2], b.shape[:-2]]), a.shape[-2], b.shape[-1])
     return full(shape, 0, a.dtype) if inner == 0 or 0 in shape else make("matmul", (a, b), a.dtype, shape)

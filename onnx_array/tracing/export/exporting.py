@@ -111,7 +111,7 @@ def _plain_function(function: Any) -> Callable[..., Any]:
 
 
 def _target(opset: int | None) -> Target:
-    from ...runtime.plain import newest_opset
+    from ...runtime.versions import newest_opset
 
     if opset is None:
         return DEFAULT_TARGET
@@ -217,7 +217,7 @@ def _arrays_in_reach(function: Any) -> dict[str, np.ndarray]:
 def _verify(
     function: Callable[..., Any], inputs: Inputs, model: onnx.ModelProto | Path, draft: _Draft
 ) -> None:
-    from ...runtime.plain import quiet_options, start_session
+    from ...runtime.starting import quiet_options, start_session
     from .verification import verify
 
     assert inputs.examples is not None

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import located
-from ...graph.facts import Assumption, Condition, Failure
+from ...errors import Failure, located
 from ...graph.node import DTYPES
+from ...graph.shape_env import Assumption, Condition
 from ...graph.sizes import Shape, Symbol
 from .. import trees
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ...errors import TracingError, located
-from ...graph import facts, sizes
 from ...graph import primitives as p
-from ...graph.facts import Condition
+from ...graph import shape_env, sizes
 from ...graph.node import Node, parameter
+from ...graph.shape_env import Condition
 from ...graph.sizes import Size, Symbol
 from ...tensors.scope import current_scope
 from .. import trees
@@ -65,7 +65,7 @@ def record_body(
         if translated(condition.size) is None:
             kept.append((condition, failure))
         else:
-            facts.assume(condition.substitute(outside), failure.kind, failure.message)
+            shape_env.assume(condition.substitute(outside), failure.kind, failure.message)
     body = dataclasses.replace(traced.graph, assumptions=tuple(kept))
     actual = [Inferred(node.dtype, tuple(map(translated, node.shape))) for node in body.outputs]
     node = p.call(*operands, body=body, operator=operator, attributes=attributes)
@@ -94,4 +94,4 @@ def _require_agreement(
             raise located(TypeError(message) if dtype != claimed_dtype else ValueError(message))
         for size, claim in zip(shape, claimed_shape):
             if size is not None and claim is not None:
-                facts.assume(Condition(size - claim, "=="), ValueError, message)
+                shape_env.assume(Condition(size - claim, "=="), ValueError, message)

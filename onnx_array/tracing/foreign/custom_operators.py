@@ -12,14 +12,14 @@ import numpy as np
 import onnx
 from onnx import helper
 
+from ...codegen.fused import DOMAIN
 from ...errors import located
-from ...fusion.shim import DOMAIN
 from ...graph import primitives as p
 from ...graph.node import Node
-from ...graph.numbers import plain
-from ...runtime.intake import Libraries, library_paths
+from ...runtime.importing import Libraries, library_paths
 from ...tensors import Tensor
-from ...tensors.device import is_array
+from ...tensors.eager import is_array
+from ...tensors.numbers import plain
 from ...tensors.promotion import WEAK_TYPES, result_dtype, to_node
 from ...tensors.scope import current_scope
 from .. import trees

@@ -20,7 +20,7 @@ from ...lowering.opset_rules import Unconvertible
 from ...lowering.opsets import converted
 from ...lowering.protos import declare_as_inputs, dtype_in, dtype_named, sizes_in, with_every_type
 from ...runtime.cache import LruCache
-from ...runtime.plain import FATAL, UNSAFE_PASSES, quiet_options, start_session
+from ...runtime.starting import FATAL, UNSAFE_PASSES, quiet_options, start_session
 
 _OPSET = 22  # before it, onnx counts a window too many in some pools that round up
 _REMEMBERED = 32
@@ -144,7 +144,7 @@ def _ask_onnxruntime(
         model.graph.output.add(name=f"shape of {name}")
     try:
         outputs = _session(model, libraries).get_outputs()
-    except ValueError:
+    except (MemoryError, ValueError):
         return []
     return [
         Inferred(

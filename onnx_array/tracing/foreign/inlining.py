@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...graph import facts, sizes
+from ...errors import Failure
 from ...graph import primitives as p
-from ...graph.facts import Condition, Failure
+from ...graph import shape_env, sizes
 from ...graph.node import DTYPES, ArrayType, Node
-from ...graph.numbers import to_shape
+from ...graph.shape_env import Condition
+from ...graph.sizes import to_shape
 from ...lowering.fragments import Fragment
 from ...tensors import JitTensor
 from ...tensors.scope import current_scope
@@ -81,5 +82,5 @@ def _result(node: Node, index: int, proved: Inferred, claimed: Inferred, label: 
     shape = tuple(actual if size is None else size for actual, size in zip(own, shape))
     for axis, (actual, size) in enumerate(zip(own, shape)):
         message = f"axis {axis} of {label} is declared to have the size {size}, but has another"
-        facts.assume(Condition(actual - size, "=="), ValueError, message)
+        shape_env.assume(Condition(actual - size, "=="), ValueError, message)
     return JitTensor(p.relabelled(p.result_of(node, index, ArrayType(dtype, own)), shape), c_order=True)

@@ -21,10 +21,10 @@ from ...lowering.protos import every
 from ...runtime import files, workers
 from ...runtime.buffers import Buffers
 from ...runtime.devices import DeviceArray, on_host
-from ...runtime.intake import Libraries, Source, TakenIn, library_paths, take_in
+from ...runtime.importing import Libraries, Source, TakenIn, library_paths, take_in
 from ...runtime.narrow import carrier_of, is_narrow, with_carriers
-from ...runtime.plain import with_known_versions
 from ...runtime.session import Session
+from ...runtime.versions import with_known_versions
 from ...tensors import Tensor
 from ...tensors.scope import current_scope
 from .. import trees

@@ -16,7 +16,7 @@ from onnxruntime.capi import _pybind_state
 
 from ...lowering.protos import dtype_named
 from ...runtime.options import DEFAULT_OPSET
-from ...runtime.plain import newest_opset
+from ...runtime.versions import newest_opset
 
 _SEARCHED_DOMAINS = ("", "com.microsoft", "ai.onnx.ml")
 

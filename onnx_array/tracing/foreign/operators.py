@@ -14,20 +14,20 @@ from onnx import helper
 
 from ... import settings
 from ...errors import located
-from ...functions.definition import USER_ERRORS
-from ...functions.eager import LARGE
+from ...functions.machinery.definition import USER_ERRORS
+from ...functions.machinery.eager import LARGE
 from ...graph.node import FLOAT32, FLOAT64, INT64
 from ...lowering.fragments import Fragment, fragment_of
 from ...lowering.protos import dtype_named
 from ...runtime.buffers import Buffers
 from ...runtime.devices import CPU
-from ...runtime.intake import take_in
+from ...runtime.importing import take_in
 from ...runtime.narrow import is_narrow
 from ...runtime.options import DEFAULT_OPSET
 from ...runtime.placement import ON_CPU
 from ...runtime.session import Session
 from ...tensors import Tensor
-from ...tensors.device import is_array
+from ...tensors.eager import is_array
 from ...tensors.promotion import dtype_of, holds_tensor
 from ...tensors.scope import current_scope
 from .inlining import inline

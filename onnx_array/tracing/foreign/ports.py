@@ -14,16 +14,16 @@ import numpy as np
 import onnx
 
 from ...errors import located
-from ...graph import facts
-from ...graph.facts import Condition
+from ...graph import shape_env
 from ...graph.node import DTYPES, Node
 from ...graph.primitives import relabelled
+from ...graph.shape_env import Condition
 from ...graph.sizes import Shape
 from ...lowering.protos import dtype_in, sizes_in
 from ...runtime.devices import with_plain_bools
 from ...runtime.narrow import is_narrow
 from ...tensors import Tensor
-from ...tensors.device import data_of, is_array, tensor_of
+from ...tensors.eager import data_of, is_array, tensor_of
 from ...tensors.promotion import dtype_of, holds_tensor, to_node
 from .. import trees
 
@@ -109,7 +109,7 @@ class Port:
         for wanted, size in zip(self.shape or (), shape):
             if isinstance(wanted, int) and wanted != size:
                 message = self._complaint(_array_text(dtype, shape))
-                facts.assume(Condition(size - wanted, "=="), ValueError, message)
+                shape_env.assume(Condition(size - wanted, "=="), ValueError, message)
 
     def _complaint(self, given: str) -> str:
         return f"the model expects {type_text(self.type)} as its input {self.name!r}, not {given}"
@@ -128,7 +128,7 @@ def delivered(result: Any, as_tensor: bool) -> Any:
 
 
 def _array_text(dtype: np.dtype, shape: Shape) -> str:
-    return f"{dtype}{list(map(facts.shown, shape))}"
+    return f"{dtype}{list(map(shape_env.shown, shape))}"
 
 
 def type_text(type_: onnx.TypeProto) -> str:

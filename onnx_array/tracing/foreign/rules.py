@@ -13,12 +13,13 @@ from onnx import helper, numpy_helper
 from onnx.defs import OpSchema
 
 from ...errors import located
-from ...graph import facts, sizes
+from ...graph import shape_env, sizes
 from ...graph.node import ArrayType
-from ...graph.numbers import Dim, to_dim, to_size
 from ...graph.primitives import OperatorName
+from ...graph.sizes import to_size
 from ...locks import Lock
 from ...lowering.protos import dtype_in, sizes_in
+from ...tensors.numbers import Dim, to_dim
 from ..export.specs import Spec
 from .inference import Inferred
 
@@ -111,7 +112,7 @@ class Rule:
         inputs = [ArrayType(dtype_in(x), tuple(map(symbols.size, sizes_in(x)))) for x in protos]  # type: ignore[arg-type]
         given = {name: context.get_attribute(name) for name in self._defaults}
         attributes = {**self._defaults, **{k: _plain(x) for k, x in given.items() if x is not None}}
-        with facts.recording(facts.Facts()):
+        with shape_env.recording(shape_env.ShapeEnv()):
             outputs = self(inputs, {k: x for k, x in attributes.items() if x is not inspect.Parameter.empty})
         for at, (dtype, shape) in enumerate(outputs[: context.get_num_outputs()]):
             element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))

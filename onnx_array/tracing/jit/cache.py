@@ -16,8 +16,8 @@ from ... import settings
 from ...locks import Lock
 from ...tensors.scope import TraceTooLong
 from ..arguments import Call
-from .compiled import Compiled, Recipe
-from .reasons import Compilation, compilation_of
+from .compiled import Compilation, Compiled, Recipe
+from .reasons import compilation_of
 from .signatures import History, Signature, trace_call
 
 _LOGGED = 100

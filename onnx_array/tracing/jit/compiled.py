@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ... import settings
 from ...errors import TracingError, located
 from ...runtime.devices import CPU, Array, on_host, overlap
 from ...runtime.options import Target
 from ...runtime.placement import Placement
 from ...tensors import Tensor
-from ...tensors.device import read_only, tensor_of
+from ...tensors.device import read_only
+from ...tensors.eager import tensor_of
 from .. import trees
 from ..arguments import Call, Parameters
 from ..models import model_of
 from ..placed import can_be_donated, destinations, leaves_like, retire
 from ..trace import Form
-from .reasons import Compilation
 from .signatures import Signature
 
 if TYPE_CHECKING:
@@ -40,6 +41,20 @@ class Recipe:
     placement: Placement
 
 
+@dataclasses.dataclass(frozen=True)
+class Compilation:
+    """The call that caused one, in words, so that it keeps no argument alive."""
+
+    number: int
+    arguments: dict[str, str]
+    kinds: dict[str, int]
+    """The hash of what the signature takes from each argument."""
+    number_names: list[str]
+    """Those of the sizes and Python numbers, in order."""
+    chosen: settings.Settings
+    reason: str
+
+
 class Compiled:
     def __init__(
         self,
@@ -48,7 +63,7 @@ class Compiled:
         recipe: Recipe,
         record: Compilation,
     ) -> None:
-        from ...runtime.executable import Executable  # onnx takes long to import
+        from ...runtime.executable import build_executable  # onnx takes long to import
 
         self.signature, self.trace = signature, signature.trace
         self.names = call.of_arrays(call.names(recipe.parameters))
@@ -56,7 +71,7 @@ class Compiled:
         self.outline = call.without_arrays()
         self.record, chosen = record, record.chosen
         numbers = [record.number_names[position] for position, _ in signature.scalars]
-        self.executable = Executable(
+        self.executable = build_executable(
             self.trace.graph,
             fuse=chosen.fusion,
             threads=chosen.threads,

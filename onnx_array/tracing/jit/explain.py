@@ -7,11 +7,10 @@ import html
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from ...graph.facts import Assumption
+from ...graph.shape_env import Assumption
 from ...graph.sizes import Symbol
 from .cache import SignatureCache
-from .compiled import Compiled
-from .reasons import Compilation
+from .compiled import Compilation, Compiled
 
 if TYPE_CHECKING:
     import onnx
@@ -63,7 +62,7 @@ def _arguments(record: Compilation, compiled: Compiled | None) -> str:
 def _details(compiled: Compiled) -> Iterator[str]:
     from ...lowering.protos import graphs_in
 
-    known = compiled.trace.facts
+    known = compiled.trace.shape_env
     yield from (f"guard: {_assumption(g)}" for g in known.guards.items() if not g[0].is_about_overflow)
     if known.float_guards:
         yield f"guard: the answers to {len(known.float_guards)} question(s) about Python floats"

@@ -5,30 +5,14 @@ from __future__ import annotations
 import dataclasses
 import reprlib
 from collections.abc import Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ... import settings
 from ...graph.sizes import Symbol
 from ..arguments import ArrayKind, Call, Static
-
-if TYPE_CHECKING:
-    from .compiled import Compiled
-
-
-@dataclasses.dataclass(frozen=True)
-class Compilation:
-    """The call that caused one, in words, so that it keeps no argument alive."""
-
-    number: int
-    arguments: dict[str, str]
-    kinds: dict[str, int]
-    """The hash of what the signature takes from each argument."""
-    number_names: list[str]
-    """Those of the sizes and Python numbers, in order."""
-    chosen: settings.Settings
-    reason: str
+from .compiled import Compilation, Compiled
 
 
 def compilation_of(
@@ -115,7 +99,7 @@ def _misfits(compiled: Compiled, call: Call) -> list[str]:
         return found
     broken = [
         f"the guard {guard}{f' ({failure.location.brief()})' if failure.location else ''} does not hold"
-        for guard, failure in signature.trace.facts.guards.items()
+        for guard, failure in signature.trace.shape_env.guards.items()
         if not _holds(guard, values)
     ]
     return broken or ["a question about a Python float has another answer"]

@@ -8,8 +8,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 from ...graph.node import FLOAT64, INT64, Node, parameter
-from ...graph.numbers import Dim, TracedFloat
 from ...graph.sizes import Symbol
+from ...tensors.numbers import Dim, TracedFloat
 from ..arguments import ArrayKind, Call
 from ..trace import Input, Trace, trace
 
@@ -58,7 +58,7 @@ class Signature:
                 else slot != _exact(number)
             ):
                 return None
-        known = self.trace.facts
+        known = self.trace.shape_env
         try:
             holds = all(c.substitute(values).verdict() for c in known.guards)  # type: ignore[arg-type]
             return values if holds and all(guard(values) for guard in known.float_guards) else None

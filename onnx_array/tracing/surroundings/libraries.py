@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ... import functions
-from ...functions.catalogue import counterpart
+from ...functions.machinery.catalogue import counterpart
 from ...tensors import Tensor
 from ...tensors.promotion import holds_tensor
 

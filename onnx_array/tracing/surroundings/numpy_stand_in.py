@@ -18,12 +18,21 @@ import numpy as np
 
 from ... import functions
 from ...errors import TracingError
-from ...functions import dispatch
-from ...functions.catalogue import counterpart
+from ...functions.machinery import dispatch
+from ...functions.machinery.catalogue import counterpart
 from ...graph import primitives as p
 from ...graph.node import DTYPES, INT64
-from ...graph.numbers import FLOAT_OPERATIONS, Dim, TracedFloat, TracedNumber, apply_float, larger, smaller
 from ...tensors import JitTensor, Tensor
+from ...tensors.numbers import (
+    FLOAT_OPERATIONS,
+    Dim,
+    TracedFloat,
+    TracedNumber,
+    apply_float,
+    dim_from,
+    larger,
+    smaller,
+)
 from ...tensors.promotion import holds_tensor, to_node
 from ...tensors.scope import current_scope
 from . import randomness, user_code
@@ -132,7 +141,7 @@ def _rounded(how: str, value: TracedFloat) -> Any:
     if value.evaluate() is not None:
         return getattr(math, how)(value.specialise())
     whole = p.cast(p.PRIMITIVES[how].build(to_node(value)), INT64)
-    return p.size_from(p.require(p.maximum(whole, 0), whole >= 0, ValueError, "a computed size is negative"))
+    return dim_from(p.require(p.maximum(whole, 0), whole >= 0, ValueError, "a computed size is negative"))
 
 
 def _len(value: Any) -> Any:

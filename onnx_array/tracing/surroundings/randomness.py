@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from ...errors import TracingError, located
-from ...graph.numbers import plain
+from ...tensors.numbers import plain
 
 REFUSAL = (
     "the function draws from np.random, from random, or from a generator made outside it, and every call "

@@ -21,9 +21,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import TracingError, located
-from ...functions.dispatch import lift
-from ...graph.numbers import plain
+from ...functions.machinery.dispatch import lift
 from ...tensors import JitTensor
+from ...tensors.numbers import plain
 from ...tensors.scope import current_scope
 from . import estimators, libraries, numpy_stand_in, randomness, user_code
 from .proxies import parent_proxy, proxy

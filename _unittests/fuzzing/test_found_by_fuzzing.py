@@ -1,0 +1,34 @@
+"""The smallest case of each kind of mismatch that random programs have found.
+
+Those that only guard pages show are in `fusion/odd_sizes.py`.
+"""
+
+import numpy as np
+import pytest
+from support.paths import check
+
+
+def test_a_loop_whose_first_operand_is_float16_is_not_widened_by_onnxruntime():
+    def program(xp, x):
+        v = xp.cumprod(xp.sign(x), -1)
+        v[[0, -1, 0]] *= 2
+        return v
+
+    check(program, np.array([-2, 3], "f2"), ulps=0)
+
+
+@pytest.mark.parametrize("change", ["xp.reshape(s, ())", "xp.copy(s)", "s.copy()", "xp.roll(s, 1)"])
+def test_a_result_is_a_scalar_only_where_numpys_is(change):
+    """The square of a bool has another dtype if that is a scalar."""
+    check(lambda xp, x: eval(change, {"xp": xp, "s": x[0]}) ** 2, np.array([True]))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
+@pytest.mark.parametrize("function", ["divide", "fmod"])
+def test_zero_over_zero_in_a_lane_past_the_end_stays_out_of_a_sum(function, dtype):
+    x = np.arange(1, 69).reshape(2, 17, 2).astype(dtype)
+    check(lambda xp, x: getattr(xp, function)(x, x).sum(1), x, paths=["jit"], ulps=0)
+
+
+def test_a_complex_scalar_with_a_nan_is_ordered_as_in_an_array():
+    check(lambda xp, z: (z > 0)[0] if xp is np else z[0] > 0, np.array([complex(1, np.nan)]))

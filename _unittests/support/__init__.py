@@ -1,0 +1,1 @@
+"""What the tests share: the paths that a function can run on, sample models, and checks of memory."""

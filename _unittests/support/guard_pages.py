@@ -1,0 +1,102 @@
+"""Run every compiled loop on memory that lies against an unreadable page, so that a stray access crashes.
+
+Each call of a kernel gets copies of its inputs, its outputs and its lists of addresses and sizes, whether
+they came from the caller, from onnxruntime's arena or from a kernel around it. Arrays on its stack move too.
+It runs twice: with all these just after a guard page, and then just before one. Use one thread.
+"""
+
+import ctypes
+import functools
+import itertools
+import math
+import mmap
+import re
+
+import numpy as np
+
+from onnx_array.codegen import ir_builder
+from onnx_array.runtime import shim
+
+_LARGEST_BUFFER = 1 << 27
+_WORD = ctypes.sizeof(ctypes.c_int64)
+_ITEM_BYTES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8, "float": 4, "double": 8, "ptr": 8}
+_at_end = ctypes.c_bool()
+_depth = 0
+
+
+class _Fence:
+    """Memory between two guard pages. Only what is touched of it is ever mapped."""
+
+    def __init__(self, length):
+        length = -(-length // mmap.PAGESIZE) * mmap.PAGESIZE
+        self._memory = np.frombuffer(mmap.mmap(-1, length + 2 * mmap.PAGESIZE, mmap.MAP_PRIVATE), "u1")
+        self.start = self._memory.ctypes.data + mmap.PAGESIZE
+        self.end = self.start + length
+        for page in (self.start - mmap.PAGESIZE, self.end):
+            assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(page), mmap.PAGESIZE, 0) == 0
+
+
+@functools.cache
+def _fence(*identity):
+    return _Fence(_LARGEST_BUFFER)
+
+
+def _fenced_copy(identity, source, length):
+    assert length <= _LARGEST_BUFFER
+    fence = _fence(_depth, identity)
+    return ctypes.memmove(fence.end - length if _at_end else fence.start, source, length)
+
+
+def _fenced_run(run, inputs, outputs):
+    types = [*inputs, *outputs]
+    ends = list(itertools.accumulate((rank for _, rank in types), initial=0))
+
+    def once(data, sizes, begin, end):
+        lengths = [
+            t.dtype.itemsize * math.prod(sizes[a:b]) for t, (a, b) in zip(types, itertools.pairwise(ends))
+        ]
+        copies = [_fenced_copy(index, data[index], length) for index, length in enumerate(lengths)]
+        addresses = (ctypes.c_void_p * (len(types) + 1))(*copies, data[len(types)])
+        failure = run(
+            ctypes.cast(_fenced_copy("data", addresses, ctypes.sizeof(addresses)), type(data)),
+            ctypes.cast(_fenced_copy("sizes", sizes, ends[-1] * _WORD), type(sizes)),
+            begin,
+            end,
+        )
+        return failure, list(zip(data[: len(types)], copies, lengths))[len(inputs) :]
+
+    def twice(*arguments):
+        global _depth
+        _depth += 1
+        for side in (False, True) if _depth == 1 else (bool(_at_end),):
+            _at_end.value = side
+            failure, results = once(*arguments)
+        for target, copy, length in results:
+            ctypes.memmove(target, copy, length)
+        _depth -= 1
+        return failure
+
+    return shim.RunFunction(twice)
+
+
+def install():
+    """Call this before the process compiles its first loop."""
+    make_kernel, make_slot, scratch = shim.Kernel.__init__, ir_builder.Function.slot, []
+
+    def make_fenced_kernel(self, inputs, outputs, plan, run, *args, **options):
+        self.fenced = _fenced_run(run, inputs, outputs)
+        make_kernel(self, inputs, outputs, plan, self.fenced, *args, **options)
+
+    def make_fenced_slot(self, type_, initial=None):
+        if not (array := re.fullmatch(r"\[(\d+) x (\w+)\]", type_)):
+            return make_slot(self, type_, initial)
+        length, name = int(array[1]) * _ITEM_BYTES[array[2]], f"%fenced{len(self._slots)}"
+        scratch.append(fence := _Fence(length))
+        flag, last, first = (
+            f"ptr inttoptr (i64 {address} to ptr)"
+            for address in (ctypes.addressof(_at_end), fence.end - length, fence.start)
+        )
+        self._slots.append(f"{name}.side = load i1, {flag}\n{name} = select i1 {name}.side, {last}, {first}")
+        return name
+
+    shim.Kernel.__init__, ir_builder.Function.slot = make_fenced_kernel, make_fenced_slot

@@ -1,0 +1,10 @@
+"""A sample of onnx's own operator cases; `python _unittests/node_cases.py` runs them all."""
+
+import collections
+
+from support.node_cases import cases, check
+
+
+def test_a_sample_of_the_operator_cases():
+    outcomes = collections.Counter(check(case) for case in cases()[::40])
+    assert outcomes["inlined"] >= 25

@@ -1,0 +1,1 @@
+"""Writes loop nests as LLVM IR."""

@@ -1,0 +1,98 @@
+"""The `fused` primitive: a call of a kernel, which becomes a Fused node of the session."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+
+from ..errors import Failure
+from ..graph import primitives as p
+from ..graph import sizes
+from ..graph.node import BOOL, FLOAT16, ArrayType, Node, make, primitive
+from ..graph.sizes import Symbol
+from ..lowering.builder import Builder
+from ..lowering.emit import emits
+from .kernel_code import HostCallback, KernelCode
+
+DOMAIN = "onnx_array"
+_NO_WORK = ("parameter", "constant", "size", "pick")
+
+
+@dataclasses.dataclass(frozen=True)
+class Contents:
+    """What a call of a kernel stands for."""
+
+    computes: tuple[str, ...]
+    """Each operation with its line, as in "exp @ model.py:12"."""
+    in_place: frozenset[tuple[int, int]] = frozenset()
+    """The pairs of an input and an output that may be one buffer."""
+
+
+def labels(nodes: Iterable[Node]) -> tuple[str, ...]:
+    found: list[str] = []
+    for node in nodes:
+        if node.op == "fused":
+            found += node.params["contents"].computes
+        elif node.op not in _NO_WORK:
+            name = node.params["routine"].name if node.op == "routine" else node.op
+            name += f"({node.params['combine']})" if node.params.get("combine") else ""
+            found.append(f"{name} @ {node.source.brief()}" if node.source else name)
+    return tuple(dict.fromkeys(found))
+
+
+@primitive()
+def fused(
+    *operands: Node,
+    kernel: KernelCode,
+    types: tuple[ArrayType, ...],
+    failures: tuple[Failure, ...],
+    contents: Contents,
+) -> Node:
+    return make("fused", operands, BOOL, (), kernel=kernel, types=types, failures=failures, contents=contents)
+
+
+@emits("fused")
+def _emit(b: Builder, node: Node, *operands: str) -> Sequence[str]:
+    types, name = node.params["types"], b.failing(*node.params["failures"], text="Fused")
+    key = b.model.kernels.setdefault(node.params["kernel"], len(b.model.kernels))
+    computes = node.params["contents"].computes or ["copy"]
+    if node.inputs[0].dtype == FLOAT16:  # onnxruntime might take that for leave to run the node in float32
+        operands = (b.constant(0), *operands)
+    results = b.several("Fused", operands, len(types), name, DOMAIN, key=key, computes=computes)
+    b.model.types.update(zip(results, types))  # onnxruntime cannot infer them
+    return results
+
+
+@dataclasses.dataclass
+class KernelCall:
+    """A `fused` node to be, whose `inputs` may yet be replaced."""
+
+    code: KernelCode
+    inputs: list[Node]
+    outputs: tuple[ArrayType, ...]
+    failures: tuple[Failure, ...]
+    contents: Contents
+
+    def on(self, operands: Sequence[Node]) -> Node:
+        return fused(
+            *operands, kernel=self.code, types=self.outputs, failures=self.failures, contents=self.contents
+        )
+
+
+def host_callback(node: Node, operands: Sequence[Node]) -> Node:
+    """Return the node that runs the native form of a routine, such as LAPACK's, by calling Python."""
+    extra = size_operands(operands, node.symbols)
+    symbols = tuple(sizes.as_symbol(x.params["value"]) if x.op == "size" else None for x in extra)
+    function = functools.partial(node.params["routine"].native, **dict(node.params["options"]))
+    types = node.params["types"]
+    code = HostCallback(function, tuple(x.type for x in operands), symbols, types, node.source)
+    return fused(*operands, *extra, kernel=code, types=types, failures=(), contents=Contents(labels([node])))
+
+
+def size_operands(operands: Sequence[Node], needed: Iterable[Symbol]) -> list[Node]:
+    """Return scalar operands for the symbols that are the length of no operand's axis."""
+    shapes = [size for operand in operands for size in operand.shape]
+    missing = sizes.symbols_of(shapes).union(needed).difference(map(sizes.as_symbol, shapes))
+    extra = [p.size(symbol.expr) for symbol in sizes.in_order(missing)]
+    return extra if extra or operands else [p.size(0)]  # a node must have an input

@@ -1,0 +1,86 @@
+"""Replace the stages of a graph, its routines and its small loops by calls of kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..codegen.fused import KernelCall, host_callback
+from ..codegen.kernel_code import KernelCode
+from ..codegen.kernels import stage_kernel
+from ..codegen.whole_loops import whole_loop
+from ..fusion.partition import partition
+from ..fusion.rewrites import prepare
+from ..fusion.stage import VIEWS, Stage
+from ..graph import primitives as p
+from ..graph import sizes
+from ..graph.graph import Graph, rebuild_with_bodies
+from ..graph.node import Node, standing_for, walk
+from ..graph.shape_env import Assumption
+
+_SMALL = 1 << 13
+"""Below this many elements, a loop saves only the overhead of a few nodes, at some 10 ms of compiling."""
+_MOST_SMALL_KERNELS = 32
+_FEW_STAGES = 8  # with so few, compiling them all may spare the call its session
+_ONE_GOOD_NODE = {*VIEWS, *"add subtract multiply divide cast less less_equal equal concat take".split()}
+
+
+def with_kernel_calls(graph: Graph, fuse: bool) -> Graph:
+    """Return the graph with `fused` nodes. Unless it is to `fuse`, only its routines become such."""
+    return _Compiler(fuse).graph(graph, (), is_body=False)
+
+
+class _Compiler:
+    def __init__(self, fuse: bool) -> None:
+        self._fuse = fuse
+        self._small_kernels: set[KernelCode] = set()
+
+    def graph(self, graph: Graph, assumed: tuple[Assumption, ...], is_body: bool = True) -> Graph:
+        assumed += graph.assumptions
+        made_by: dict[Node, tuple[KernelCall, int]] = {}
+        if self._fuse:
+            graph = prepare(graph)
+            stages = partition(graph)
+            for stage in stages:
+                if (call := self._kernel(stage, assumed, is_body or len(stages) <= _FEW_STAGES)) is not None:
+                    made_by.update((node, (call, index)) for index, node in enumerate(stage.outputs))
+
+        def needs(node: Node) -> Sequence[Node]:
+            return made_by[node][0].inputs if node in made_by else node.inputs
+
+        new: dict[Node, Node] = {}
+        for node in walk([*graph.parameters, *graph.definitions.values(), *graph.outputs], needs):
+            inputs = [new[operand] for operand in needs(node)]
+            with standing_for(node):
+                if node in made_by:
+                    call, index = made_by[node]
+                    new[node] = p.pick(call.on(inputs), index)
+                else:
+                    new[node] = self._ordinary(node, inputs, assumed)
+        definitions = {symbol: new[node] for symbol, node in graph.definitions.items()}
+        return Graph(
+            graph.parameters, tuple(new[node] for node in graph.outputs), definitions, graph.assumptions
+        )
+
+    def _ordinary(self, node: Node, inputs: list[Node], assumed: tuple[Assumption, ...]) -> Node:
+        if node.op == "routine":
+            return host_callback(node, inputs)
+        node = rebuild_with_bodies(node, inputs, lambda body: self.graph(body, assumed))
+        call = whole_loop(node) if self._fuse and node.op in ("scan", "loop") else None
+        return node if call is None else call.on(call.inputs)
+
+    def _kernel(self, stage: Stage, assumed: Sequence[Assumption], wants_all: bool) -> KernelCall | None:
+        """Return the code of a stage, or None if onnxruntime's own kernels are to run its nodes."""
+        work = [node for node in stage.computed if node.inputs and node.op != "reshape"]
+        if not work:
+            return None  # onnxruntime reshapes without a copy
+        touched = [*stage.outputs, *(node.inputs[0] for node in work if node.op.startswith("reduce"))]
+        if any(node.op == "reduce_blocks" for node in work) or any(
+            sizes.bounds(x.size)[1] >= _SMALL for x in touched
+        ):
+            return stage_kernel(stage, assumed)
+        is_one_node = len(work) == 1 and work[0].op in _ONE_GOOD_NODE
+        if (is_one_node and not wants_all) or len(self._small_kernels) >= _MOST_SMALL_KERNELS:
+            return None
+        call = stage_kernel(stage, assumed)
+        self._small_kernels.add(call.code)
+        return call

@@ -1,0 +1,113 @@
+"""The passes, in their order."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..graph import primitives as p
+from ..graph import sizes
+from ..graph.graph import Graph
+from ..graph.node import BOOL, Node
+from ..graph.passes.complex import split_complex
+from ..graph.passes.half import widen_half
+from ..graph.passes.routines import inline_routines
+from ..graph.passes.sorts import shorten_sorts
+from ..lowering import Lowered, Style, lower
+from .direct import direct_plan
+from .in_place import pairs_in_place
+from .kernel_calls import with_kernel_calls
+from .program import Program
+
+_UINT8 = np.dtype("u1")
+_WORK_WORTH_THREADS = 1 << 16
+
+
+def _simplified(graph: Graph, *, keeps_routines: bool) -> Graph:
+    """Run the passes that both ways out share."""
+    if not keeps_routines:
+        graph = inline_routines(graph)
+    graph = split_complex(graph)
+    graph = widen_half(graph)
+    return shorten_sorts(graph)
+
+
+def portable_model(
+    graph: Graph,
+    input_names: Sequence[str],
+    output_names: Sequence[str],
+    opsets: Mapping[str, int],
+    ir_version: int | None,
+    name: str,
+    style: Style,
+) -> Lowered:
+    """Return `graph` in standard ONNX, which any runtime can load."""
+    graph = _simplified(graph, keeps_routines=False)
+    return lower(graph, input_names, output_names, opsets, ir_version, name, style)
+
+
+def compile_program(
+    traced: Graph,
+    input_names: Sequence[str],
+    opsets: Mapping[str, int],
+    *,
+    on_cpu: bool,
+    has_kernels: bool,
+    fuse: bool,
+) -> Program:
+    """Compile a graph for a session of ours. Unless it `has_kernels`, every node is a standard one."""
+    outputs = traced.outputs or (p.constant(False),)  # a model must have one
+    graph = traced if traced.outputs else dataclasses.replace(traced, outputs=outputs)
+    graph = _simplified(graph, keeps_routines=has_kernels)
+    if on_cpu:
+        graph = _with_bools_as_bytes(graph)
+    compiled = with_kernel_calls(graph, fuse) if has_kernels else graph
+    lowered = lower(compiled, input_names, _output_names(len(outputs), input_names), opsets)
+    foreign = [node for node in compiled.nested_nodes() if node.op == "foreign"]
+    return Program(
+        lowered,
+        input_dtypes=tuple(node.dtype for node in traced.parameters),
+        output_dtypes=tuple(node.dtype for node in traced.outputs),
+        takes_bools_as_bytes=on_cpu,
+        libraries=tuple(dict.fromkeys(path for node in foreign for path in node.params["libraries"])),
+        has_foreign_nodes=bool(foreign),
+        may_run_long=any(map(_may_run_long, graph.nested_nodes())),
+        is_worth_threads=bool(foreign) or _is_worth_threads(graph),
+        in_place=pairs_in_place(graph, compiled) if lowered.kernels else frozenset(),
+        direct=direct_plan(compiled) if lowered.kernels else None,
+    )
+
+
+def _output_names(count: int, input_names: Sequence[str]) -> list[str]:
+    stem = "output"
+    while any(name.startswith(stem) for name in input_names):
+        stem += "_"
+    return [f"{stem}{index}" for index in range(count)]
+
+
+def _may_run_long(node: Node) -> bool:
+    return node.op in ("loop", "scan") or (node.op == "foreign" and node.params["fragment"].has_loops)
+
+
+def _with_bools_as_bytes(graph: Graph) -> Graph:
+    """NumPy takes any byte but 0 for true, whereas onnxruntime relies on it being 1."""
+    as_bytes = {node: p.parameter(_UINT8, node.shape) for node in graph.parameters if node.dtype == BOOL}
+    if not as_bytes:
+        return graph
+
+    def replace(node: Node, inputs: list[Node]) -> Node:
+        return p.cast(as_bytes[node], BOOL) if node in as_bytes else node.rebuild(inputs)
+
+    parameters = tuple(as_bytes.get(node, node) for node in graph.parameters)
+    return dataclasses.replace(graph.rewritten(replace), parameters=parameters)
+
+
+def _is_worth_threads(graph: Graph) -> bool:
+    """Each session has a pool of its own, so one that will only ever see small arrays gets none."""
+    work = 0.0
+    for node in graph.nested_nodes():
+        depth = node.inputs[0].shape[-1] if node.op == "matmul" else 1
+        work += sizes.bounds(node.size * depth)[1]
+    return work >= _WORK_WORTH_THREADS

@@ -1,0 +1,31 @@
+"""The result of compiling a graph to be run."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+
+from ..lowering import Lowered
+from .direct import DirectPlan
+
+
+@dataclasses.dataclass(frozen=True)
+class Program:
+    """All that it takes to start a session. It holds no graph and no address, and so can be pickled.
+
+    The model takes and gives a complex array as real pairs.
+    """
+
+    lowered: Lowered
+    input_dtypes: tuple[np.dtype, ...]
+    output_dtypes: tuple[np.dtype, ...]
+    takes_bools_as_bytes: bool
+    libraries: tuple[str, ...]
+    """The paths of the custom kernels that it needs."""
+    has_foreign_nodes: bool
+    may_run_long: bool
+    is_worth_threads: bool
+    in_place: frozenset[tuple[int, int]]
+    """The pairs of an input and an output that may be one buffer, unless an optimiser changes the model."""
+    direct: DirectPlan | None

@@ -1,0 +1,1 @@
+"""Discrete Fourier transforms. `onnx_array.fft` is their public face."""

@@ -1,0 +1,279 @@
+"""The functions of `numpy.fft`: their lengths, axes, scaling and dtypes."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from ...graph import primitives as p
+from ...graph import sizes
+from ...graph.node import FLOAT16, FLOAT32, FLOAT64, Node
+from ...graph.sizes import to_size
+from ...tensors import JitTensor, Tensor
+from ...tensors.host_arrays import supported
+from ...tensors.numbers import larger, require_at_least, smaller, to_dim
+from ..machinery.axes import as_int, as_sequence, one_axis
+from ..machinery.definition import Array, Axes, Operand, array_function, takes_device
+from ..manipulation.shapes import roll
+from .algorithms import backward, divided, transform
+
+_OPPOSITE_NORM = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
+
+
+def _opposite(norm: str | None) -> str:
+    if norm not in _OPPOSITE_NORM:
+        raise ValueError(f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".')
+    return _OPPOSITE_NORM[norm]
+
+
+def _scaled(x: Node, length: Any, inverse_norm: str | None) -> Node:
+    """Scale as the inverse transform does under this norm."""
+    if _opposite(inverse_norm) == "backward":
+        return x
+    count = p.cast(p.size(length), FLOAT64)
+    return divided(x, p.sqrt(count) if inverse_norm == "ortho" else count)
+
+
+def _length(n: Any, default: Any) -> Any:
+    length = to_dim(default) if n is None else as_int(n)
+    require_at_least(length, 1, "Invalid number of FFT data points; there must be at least 1.")
+    return length
+
+
+class _Lanes:
+    """The lanes of an array along one axis, as the rows of a floating-point matrix."""
+
+    def __init__(self, x: Node, axis: int) -> None:
+        self._axis = one_axis(axis, x.ndim)
+        dtype = FLOAT32 if x.dtype == FLOAT16 else np.result_type(x.dtype, 1.0)
+        moved = p.move_axis(p.cast(x, dtype), self._axis, -1)
+        self._others, self.length = moved.shape[:-1], moved.shape[-1]
+        self._rows = p.reshape(moved, (sizes.product(self._others), self.length))
+
+    def rows(self, length: Any) -> Node:
+        """Return the rows, cut or padded with zeros to `length`."""
+        kept = smaller(self.length, length)
+        zeros = p.full((self._rows.shape[0], length - kept), 0, self._rows.dtype)
+        return p.concat(p.slice_axis(self._rows, 1, 0, kept), zeros, axis=1)
+
+    def restore(self, rows: Node) -> Node:
+        return p.move_axis(p.reshape(rows, (*self._others, rows.shape[1])), -1, self._axis)
+
+
+def _conjugate(x: Node) -> Node:
+    return p.complex_(p.real(x), -p.imag(x)) if x.dtype.kind == "c" else x
+
+
+def _with_real_ends(half: Node, length: Any) -> Node:
+    """The terms of frequency 0 and `length / 2` in the spectrum of a real signal are real."""
+    doubled = p.iota(half.shape[1]) * 2
+    is_real = p.equal(doubled, 0) | p.equal(doubled, p.size(length))
+    return p.complex_(p.real(half), p.where(is_real, 0, p.imag(half)))
+
+
+def _fft(x: Node, n: Any, axis: int, norm: str | None) -> Node:
+    lanes = _Lanes(x, axis)
+    length = _length(n, lanes.length)
+    return lanes.restore(_scaled(transform(lanes.rows(length)), length, _opposite(norm)))
+
+
+def _ifft(x: Node, n: Any, axis: int, norm: str | None) -> Node:
+    lanes = _Lanes(x, axis)
+    length = _length(n, lanes.length)
+    return lanes.restore(_scaled(backward(lanes.rows(length)), length, norm))
+
+
+def _rfft(x: Node, n: Any, axis: int, norm: str | None) -> Node:
+    if x.dtype.kind == "c":
+        raise TypeError(f"a real transform cannot take {x.dtype}; use fft, or pass the real part")
+    lanes = _Lanes(x, axis)
+    length = _length(n, lanes.length)
+    half = _with_real_ends(p.slice_axis(transform(lanes.rows(length)), 1, 0, length // 2 + 1), length)
+    return lanes.restore(_scaled(half, length, _opposite(norm)))
+
+
+def _irfft(x: Node, n: Any, axis: int, norm: str | None) -> Node:
+    lanes = _Lanes(x, axis)
+    length = _length(n, 2 * (lanes.length - 1))
+    half = lanes.rows(length // 2 + 1)
+    half = _with_real_ends(p.cast(half, p.complex_dtype(half.dtype)), length)
+    mirrored = larger(length - to_dim(half.shape[1]), 0)
+    spectrum = p.concat(half, _conjugate(p.slice_axis(half, 1, mirrored, mirrored, -1)), axis=1)
+    signal = _scaled(p.real(backward(p.reshape(spectrum, (half.shape[0], length)))), length, norm)
+    return lanes.restore(p.cast(signal, FLOAT16) if x.dtype == FLOAT16 else signal)
+
+
+def _plan(x: Tensor, s: Any, axes: Any) -> list[tuple[Any, int]]:
+    """Return the length and the axis of each transform. None is the default length."""
+    if axes is None:
+        axes = range(-(x.ndim if s is None else len(s)), 0)
+    axes = [one_axis(axis, x.ndim) for axis in axes]
+    if s is None:
+        return [(None, axis) for axis in axes]
+    if len(s) != len(axes):
+        raise ValueError("Shape and axes have different lengths.")
+    lengths = [None if length is None else as_int(length) for length in s]
+    return [(x.shape[axis] if n is not None and n == -1 else n, axis) for n, axis in zip(lengths, axes)]
+
+
+def _plan_of_real(x: Tensor, s: Any, axes: Any, inverse: bool) -> list[tuple[Any, int]]:
+    """`_plan`, with lengths taken from `x`, as they differ afterwards if an axis is named twice."""
+    plan = _plan(x, s, axes)
+    if not plan:
+        raise IndexError("a real transform needs at least one axis")
+    if s is not None:
+        return plan
+    plan = [(x.shape[axis], axis) for _, axis in plan]
+    length, axis = plan[-1]
+    return [*plan[:-1], (2 * (length - 1) if inverse else length, axis)]
+
+
+@array_function
+def fft(x: Array, /, n: Any = None, axis: int = -1, norm: str | None = None) -> Node:
+    """The discrete Fourier transform along one axis, cut or padded to `n` points."""
+    return _fft(x.node, n, axis, norm)
+
+
+@array_function
+def ifft(x: Array, /, n: Any = None, axis: int = -1, norm: str | None = None) -> Node:
+    """The inverse of `fft`."""
+    return _ifft(x.node, n, axis, norm)
+
+
+@array_function
+def rfft(x: Array, /, n: Any = None, axis: int = -1, norm: str | None = None) -> Node:
+    """The `n // 2 + 1` terms of non-negative frequency in the transform of a real signal."""
+    return _rfft(x.node, n, axis, norm)
+
+
+@array_function
+def irfft(x: Array, /, n: Any = None, axis: int = -1, norm: str | None = None) -> Node:
+    """The inverse of `rfft`: a real signal of `n` points, by default an even number."""
+    return _irfft(x.node, n, axis, norm)
+
+
+@array_function
+def hfft(x: Array, /, n: Any = None, axis: int = -1, norm: str | None = None) -> Node:
+    """The real transform of the Hermitian signal whose first half is `x`."""
+    return _irfft(_conjugate(x.node), n, axis, _opposite(norm))
+
+
+@array_function
+def ihfft(x: Array, /, n: Any = None, axis: int = -1, norm: str | None = None) -> Node:
+    """The inverse of `hfft`."""
+    return _conjugate(_rfft(x.node, n, axis, _opposite(norm)))
+
+
+@array_function
+def fftn(x: Array, /, s: Any = None, axes: Any = None, norm: str | None = None) -> Node:
+    """`fft` along several axes, by default all; `s` has their lengths."""
+    node = x.node
+    for n, axis in reversed(_plan(x, s, axes)):
+        node = _fft(node, n, axis, norm)
+    return node
+
+
+@array_function
+def ifftn(x: Array, /, s: Any = None, axes: Any = None, norm: str | None = None) -> Node:
+    """The inverse of `fftn`."""
+    node = x.node
+    for n, axis in reversed(_plan(x, s, axes)):
+        node = _ifft(node, n, axis, norm)
+    return node
+
+
+@array_function
+def rfftn(x: Array, /, s: Any = None, axes: Any = None, norm: str | None = None) -> Node:
+    """`rfft` along the last of the axes, and `fft` along the others."""
+    *others, last = _plan_of_real(x, s, axes, inverse=False)
+    node = _rfft(x.node, *last, norm)
+    for n, axis in reversed(others):
+        node = _fft(node, n, axis, norm)
+    return node
+
+
+@array_function
+def irfftn(x: Array, /, s: Any = None, axes: Any = None, norm: str | None = None) -> Node:
+    """The inverse of `rfftn`."""
+    *others, last = _plan_of_real(x, s, axes, inverse=True)
+    node = x.node
+    for n, axis in others:
+        node = _ifft(node, n, axis, norm)
+    return _irfft(node, *last, norm)
+
+
+@array_function
+def fft2(x: Array, /, s: Any = None, axes: Any = (-2, -1), norm: str | None = None) -> Tensor:
+    """`fftn`, by default along the last two axes."""
+    return fftn(x, s, axes, norm)
+
+
+@array_function
+def ifft2(x: Array, /, s: Any = None, axes: Any = (-2, -1), norm: str | None = None) -> Tensor:
+    """The inverse of `fft2`."""
+    return ifftn(x, s, axes, norm)
+
+
+@array_function
+def rfft2(x: Array, /, s: Any = None, axes: Any = (-2, -1), norm: str | None = None) -> Tensor:
+    """`rfftn`, by default along the last two axes."""
+    return rfftn(x, s, axes, norm)
+
+
+@array_function
+def irfft2(x: Array, /, s: Any = None, axes: Any = (-2, -1), norm: str | None = None) -> Tensor:
+    """The inverse of `rfft2`."""
+    return irfftn(x, s, axes, norm)
+
+
+def _points(n: Any) -> Any:
+    if not isinstance(n, numbers.Integral):
+        raise ValueError("n should be an integer")
+    require_at_least(n, 0, "negative dimensions are not allowed")
+    require_at_least(n, 1, "there are no frequencies for 0 points", ZeroDivisionError)
+    return to_dim(to_size(n))
+
+
+def _frequencies(cycles: Node, n: Any, d: Any, dtype: Any) -> Tensor:
+    frequencies = JitTensor(cycles) * (1.0 / (n * d))
+    if dtype is None:
+        return frequencies
+    if supported(dtype).kind != "f":
+        raise ValueError(f"dtype must be a real floating-point type, not {supported(dtype)}")
+    return frequencies.astype(dtype)
+
+
+@takes_device
+@array_function
+def fftfreq(n: Any, /, d: Operand = 1.0, *, dtype: Any = None, device: Any = None) -> Tensor:
+    """The frequency of each term of `fft`, for `n` samples that are `d` apart."""
+    n = _points(n)
+    terms = p.iota(n)
+    return _frequencies(p.where(terms * 2 < p.size(n), terms, terms - p.size(n)), n, d, dtype)
+
+
+@takes_device
+@array_function
+def rfftfreq(n: Any, /, d: Operand = 1.0, *, dtype: Any = None, device: Any = None) -> Tensor:
+    """The frequency of each term of `rfft`, for `n` samples that are `d` apart."""
+    n = _points(n)
+    return _frequencies(p.iota(n // 2 + 1), n, d, dtype)
+
+
+def _rolled_by_half(x: Tensor, axes: Any, direction: int) -> Tensor:
+    axes = [one_axis(axis, x.ndim) for axis in as_sequence(range(x.ndim) if axes is None else axes)]
+    return roll(x, [direction * (x.shape[axis] // 2) for axis in axes], axes)
+
+
+@array_function(scalar=False)
+def fftshift(x: Array, /, axes: Axes = None) -> Tensor:
+    """Move the term of frequency 0 to the middle."""
+    return _rolled_by_half(x, axes, 1)
+
+
+@array_function(scalar=False)
+def ifftshift(x: Array, /, axes: Axes = None) -> Tensor:
+    """The inverse of `fftshift`."""
+    return _rolled_by_half(x, axes, -1)

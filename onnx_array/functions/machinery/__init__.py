@@ -1,0 +1,1 @@
+"""How array functions are defined, run eagerly, bound to tensors and reached from NumPy."""

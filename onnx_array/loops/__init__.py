@@ -1,0 +1,1 @@
+"""Loop nests over buffers, and their schedules: what is hoisted, merged, vectorised and threaded."""

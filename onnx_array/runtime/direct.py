@@ -1,0 +1,40 @@
+"""Running kernels without a session."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..codegen.kernel_code import KernelCode
+from ..compiler.direct import DirectPlan, Launch, Reshape
+from . import shim
+
+Runner = Callable[[Sequence[np.ndarray]], list[np.ndarray] | None]
+
+
+def direct_runner(plan: DirectPlan, kernels: Mapping[KernelCode, shim.Kernel]) -> Runner:
+    """Return a function that gives the outputs, or None when the session must run after all."""
+    steps = tuple(_for_the_shim(step, kernels) for step in plan.steps)
+    constants, wanted, run_steps, empty = plan.constants, plan.outputs, shim.extension().run_steps, np.empty
+    first = wanted[0]
+    adjacent = (
+        slice(first, first + len(wanted)) if wanted == list(range(first, first + len(wanted))) else None
+    )
+
+    def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray] | None:
+        values = [*arrays, *constants]
+        if not run_steps(steps, values, empty):
+            return None
+        return values[adjacent] if adjacent else [values[slot] for slot in wanted]
+
+    return run
+
+
+def _for_the_shim(step: Reshape | Launch, kernels: Mapping[KernelCode, shim.Kernel]) -> Any:
+    if isinstance(step, Launch):
+        item_sizes = bytes(dtype.itemsize for dtype in step.input_dtypes)
+        return kernels[step.code].key, step.slots, step.output_dtypes, item_sizes
+    slot, shape = step
+    return lambda values: values.append(values[slot].reshape(shape))

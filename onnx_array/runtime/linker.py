@@ -1,0 +1,116 @@
+"""Compiling LLVM IR, and linking it into this process."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import queue
+import sys
+import threading
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+from ..loops import target
+
+# Like a loop, it needs the C library, and on Windows the routine that probes a large frame.
+_TRIAL = """define double @trial(double %x) nounwind noinline optnone {
+%room = alloca [8192 x i8]
+%rest = frem double %x, %x
+store double %rest, ptr %room
+ret double %rest
+}"""
+
+# JITLink keeps code and constants together. The older linker aborts if they land 2 GB apart, so on
+# Windows, where llvmlite has no other, addresses must be of full width.
+_HAS_JIT_LINK = sys.platform != "win32"
+_LIBRARIES_PER_LINKER = 32
+
+_lock = threading.Lock()
+_unwanted: list[Any] = []
+_library_numbers = itertools.count()
+
+if hasattr(os, "register_at_fork"):  # so that no child inherits LLVM in the middle of a compilation
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+
+@functools.cache
+def _machine() -> Any:
+    name, features = target.processor()
+    return (
+        target.llvm_binding()
+        .Target.from_default_triple()
+        .create_target_machine(
+            name, features, opt=2, reloc="pic", codemodel="small" if _HAS_JIT_LINK else "jitdefault", jit=True
+        )
+    )
+
+
+@functools.lru_cache(maxsize=1)
+def _linker(generation: int) -> Any:
+    """A linker keeps 9 KB for each library that it ever had, so each serves only a few."""
+    return target.llvm_binding().create_lljit_compiler(use_jit_link=_HAS_JIT_LINK)
+
+
+class _Code:
+    """Machine code, for as long as this object lives."""
+
+    def __init__(self, library: Any, linker: Any) -> None:
+        library.linker = linker  # which must outlive it
+        # The next compilation frees it: a Ctrl-C in a finaliser could leave llvmlite's lock held.
+        weakref.finalize(self, _unwanted.append, library).atexit = False
+
+
+def try_compiler() -> None:
+    """Raise if this process cannot compile and link code, as where memory may not be made executable."""
+    compile_functions(_TRIAL, ("trial",), {})
+
+
+def compile_functions(
+    source: str, names: tuple[str, ...], imports: Mapping[str, int]
+) -> tuple[Any, list[int]]:
+    """Return an object that owns the machine code for as long as it lives, and the functions' addresses.
+
+    `imports` has the addresses of the functions that it calls, but for the C library's.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return _compile(source, names, imports)
+    # Only the main thread gets Ctrl-C, which between two calls would free LLVM's objects out of order.
+    outcome: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def work() -> None:
+        try:
+            outcome.put(_compile(source, names, imports))
+        except Exception as error:
+            outcome.put(error)
+
+    thread = threading.Thread(target=work, name="onnx_array compiler")
+    try:
+        thread.start()
+    except RuntimeError:  # the interpreter is exiting, or has no thread to give
+        return _compile(source, names, imports)
+    thread.join()
+    if isinstance(result := outcome.get(), Exception):
+        raise result
+    return result
+
+
+def _compile(source: str, names: tuple[str, ...], imports: Mapping[str, int]) -> tuple[Any, list[int]]:
+    with _lock:
+        while _unwanted:
+            _unwanted.pop().close()
+        llvm, machine, number = target.llvm_binding(), _machine(), next(_library_numbers)
+        # A context never frees its constants, so each module has its own.
+        with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+            module.triple, module.data_layout = machine.triple, str(machine.target_data)
+            module.verify()
+            code = machine.emit_object(module)
+        library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for name in names:
+            library.export_symbol(name)
+        for name, address in imports.items():
+            library.import_symbol(name, address)
+        linker = _linker(number // _LIBRARIES_PER_LINKER)
+        linked = library.link(linker, f"loop{number}")
+        return _Code(linked, linker), [linked[name] for name in names]
