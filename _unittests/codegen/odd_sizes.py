@@ -55,7 +55,7 @@ def hold_against_numpy(function, dtype, shapes, dynamic):
 
 def plant(bug):
     """Break the compiler, to show that the check would notice."""
-    slot = ir_builder.Function.slot
+    slot = ir_builder.IRBuilder.slot
     if bug == "read":
         load = loop_writer.memory.load
         loop_writer.memory.load = lambda f, place, dtype, mask: load(f, place, dtype, None)
@@ -63,7 +63,7 @@ def plant(bug):
         store = loop_writer.memory.store
         loop_writer.memory.store = lambda f, place, value, mask: store(f, place, value, None)
     elif bug == "scratch":
-        ir_builder.Function.slot = lambda f, type_, **options: slot(
+        ir_builder.IRBuilder.slot = lambda f, type_, **options: slot(
             f, "[4 x float]" if type_.endswith("x float]") else type_, **options
         )
 

@@ -10,6 +10,7 @@ from fuzzing.shrinking import shrunk
 from fuzzing.worker import Worker
 from fuzzing.writer import make_program
 from onnx_array.codegen import loop_writer
+from onnx_array.graph import primitives as p
 
 SETTING = Setting(((33, 7, 5),), ("i4",), dynamic=False, opset=None, also_unfused=False)
 INPUTS = {"x0": Input((0, 1), "i4", seed=1)}
@@ -30,7 +31,7 @@ def test_a_wrong_loop_is_found_and_shrunk(monkeypatch):
     assert comparison.problem_in(program) is None  # which also leaves the eager loops compiled, and right
 
     def with_a_bug(f, op, operands, **params):
-        return apply(f, "bitwise_or" if op == "bitwise_xor" else op, operands, **params)
+        return apply(f, p.bitwise_or if op is p.bitwise_xor else op, operands, **params)
 
     monkeypatch.setattr(loop_writer, "apply", with_a_bug)
     problem = comparison.problem_in(program)

@@ -11,7 +11,7 @@ from support.ulps import STANDARD, Reference, assert_accurate, edge_operands, mp
 import onnx_array as ox
 from onnx_array.graph import primitives as p
 from onnx_array.graph.decompositions import decompose
-from onnx_array.graph.node import evaluate_constant
+from onnx_array.graph.node import PRIMITIVES, evaluate_constant
 
 THREE_PATHS = ("eager", "jit", "onnx")
 dtypes = pytest.mark.parametrize("dtype", [np.dtype("f4"), np.dtype("f8")], ids=str)
@@ -21,7 +21,7 @@ paths = pytest.mark.parametrize("path", THREE_PATHS)
 def run_unfused_mul_add(function, *operands):
     """Evaluate a rule for loops with NumPy, which rounds `mul_add` twice, like a processor without FMA."""
     parameters = [p.parameter(x.dtype, x.shape) for x in operands]
-    result = decompose(function.__name__, parameters, "loops")
+    result = decompose(PRIMITIVES[function.__name__], parameters, "loops")
     return [evaluate_constant(result, dict(zip(parameters, operands)))]
 
 

@@ -81,7 +81,7 @@ def _fenced_run(run, inputs, outputs):
 
 def install():
     """Call this before the process compiles its first loop."""
-    make_kernel, make_slot, scratch = shim.Kernel.__init__, ir_builder.Function.slot, []
+    make_kernel, make_slot, scratch = shim.Kernel.__init__, ir_builder.IRBuilder.slot, []
 
     def make_fenced_kernel(self, inputs, outputs, plan, run, *args, **options):
         self.fenced = _fenced_run(run, inputs, outputs)
@@ -99,4 +99,4 @@ def install():
         self._slots.append(f"{name}.side = load i1, {flag}\n{name} = select i1 {name}.side, {last}, {first}")
         return name
 
-    shim.Kernel.__init__, ir_builder.Function.slot = make_fenced_kernel, make_fenced_slot
+    shim.Kernel.__init__, ir_builder.IRBuilder.slot = make_fenced_kernel, make_fenced_slot

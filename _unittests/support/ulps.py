@@ -81,7 +81,7 @@ class Sampler:
 
 
 @dataclasses.dataclass(frozen=True)
-class Function:
+class IRBuilder:
     name: str
     exact: Callable
     draw: Callable[[Sampler], list[np.ndarray]]
@@ -113,31 +113,31 @@ def _ndtri(probability):
 
 
 STANDARD = [
-    Function("exp", _clamped(mp.exp), Sampler.exponents),
-    Function("exp2", _clamped(lambda x: 2**x), lambda s: s.exponents(1)),
-    Function("expm1", _clamped(mp.expm1), Sampler.exponents),
-    Function("log", mp.log, Sampler.positive),
-    Function("log2", lambda x: mp.log(x, 2), Sampler.positive),
-    Function("log10", mp.log10, Sampler.positive),
-    Function("log1p", mp.log1p, lambda s: [*s.within_one(), *s.positive()]),
-    Function("sin", mp.sin, Sampler.angles),
-    Function("cos", mp.cos, Sampler.angles),
-    Function("tan", mp.tan, Sampler.angles),
-    Function("arcsin", mp.asin, Sampler.within_one),
-    Function("arccos", mp.acos, Sampler.within_one),
-    Function("arctan", mp.atan, lambda s: s.line(20)),
-    Function("arctan2", mp.atan2, Sampler.pairs),
-    Function("sinh", _clamped(mp.sinh), Sampler.exponents),
-    Function("cosh", _clamped(mp.cosh), Sampler.exponents),
-    Function("tanh", _clamped(mp.tanh), lambda s: s.line(20)),
-    Function("arcsinh", mp.asinh, lambda s: s.line(20)),
-    Function("arccosh", mp.acosh, lambda s: [1 + x for x in (*s.positive(), s.small())]),
-    Function("arctanh", mp.atanh, Sampler.within_one),
-    Function("sqrt", mp.sqrt, Sampler.positive),
-    Function("cbrt", lambda x: mp.sign(x) * mp.cbrt(abs(x)), Sampler.line),
-    Function("hypot", mp.hypot, Sampler.pairs),
-    Function("power", _power, Sampler.powers),
-    Function(
+    IRBuilder("exp", _clamped(mp.exp), Sampler.exponents),
+    IRBuilder("exp2", _clamped(lambda x: 2**x), lambda s: s.exponents(1)),
+    IRBuilder("expm1", _clamped(mp.expm1), Sampler.exponents),
+    IRBuilder("log", mp.log, Sampler.positive),
+    IRBuilder("log2", lambda x: mp.log(x, 2), Sampler.positive),
+    IRBuilder("log10", mp.log10, Sampler.positive),
+    IRBuilder("log1p", mp.log1p, lambda s: [*s.within_one(), *s.positive()]),
+    IRBuilder("sin", mp.sin, Sampler.angles),
+    IRBuilder("cos", mp.cos, Sampler.angles),
+    IRBuilder("tan", mp.tan, Sampler.angles),
+    IRBuilder("arcsin", mp.asin, Sampler.within_one),
+    IRBuilder("arccos", mp.acos, Sampler.within_one),
+    IRBuilder("arctan", mp.atan, lambda s: s.line(20)),
+    IRBuilder("arctan2", mp.atan2, Sampler.pairs),
+    IRBuilder("sinh", _clamped(mp.sinh), Sampler.exponents),
+    IRBuilder("cosh", _clamped(mp.cosh), Sampler.exponents),
+    IRBuilder("tanh", _clamped(mp.tanh), lambda s: s.line(20)),
+    IRBuilder("arcsinh", mp.asinh, lambda s: s.line(20)),
+    IRBuilder("arccosh", mp.acosh, lambda s: [1 + x for x in (*s.positive(), s.small())]),
+    IRBuilder("arctanh", mp.atanh, Sampler.within_one),
+    IRBuilder("sqrt", mp.sqrt, Sampler.positive),
+    IRBuilder("cbrt", lambda x: mp.sign(x) * mp.cbrt(abs(x)), Sampler.line),
+    IRBuilder("hypot", mp.hypot, Sampler.pairs),
+    IRBuilder("power", _power, Sampler.powers),
+    IRBuilder(
         "logaddexp",
         lambda a, b: max(a, b) + mp.log1p(mp.exp(max(-abs(a - b), -2000))),
         Sampler.log_terms,
@@ -146,19 +146,19 @@ STANDARD = [
 ]
 
 SPECIAL = [
-    Function("erf", _clamped(mp.erf), lambda s: s.line(7)),
-    Function("erfc", _clamped(mp.erfc), lambda s: s.line(11, 28)),
-    Function("erfinv", mp.erfinv, Sampler.within_one),
-    Function("ndtr", _clamped(mp.ncdf), lambda s: s.line(15, 39)),
-    Function("ndtri", _ndtri, Sampler.probabilities),
-    Function(
+    IRBuilder("erf", _clamped(mp.erf), lambda s: s.line(7)),
+    IRBuilder("erfc", _clamped(mp.erfc), lambda s: s.line(11, 28)),
+    IRBuilder("erfinv", mp.erfinv, Sampler.within_one),
+    IRBuilder("ndtr", _clamped(mp.ncdf), lambda s: s.line(15, 39)),
+    IRBuilder("ndtri", _ndtri, Sampler.probabilities),
+    IRBuilder(
         "expit", mp.sigmoid, lambda s: [s.uniform(-1, 1) * scale for scale in (1, 20, s.highest * 0.69)]
     ),
-    Function("logit", lambda x: mp.log(x / (1 - x)), Sampler.probabilities),
-    Function(
+    IRBuilder("logit", lambda x: mp.log(x / (1 - x)), Sampler.probabilities),
+    IRBuilder(
         "xlogy", lambda x, y: x * mp.log(y), lambda s: [np.stack([s.uniform(-9, 9), y]) for y in s.positive()]
     ),
-    Function(
+    IRBuilder(
         "gammaln",
         lambda x: mp.loggamma(x).real,
         lambda s: [*s.positive(), *s.line(20), 2 + s.signs() * s.small()],
@@ -172,7 +172,7 @@ SPECIAL = [
 class Reference:
     """Seeded arguments for a function, and the exact results."""
 
-    def __init__(self, function: Function, dtype: np.dtype, count: int) -> None:
+    def __init__(self, function: IRBuilder, dtype: np.dtype, count: int) -> None:
         with np.errstate(all="ignore"):
             drawn = np.atleast_2d(np.concatenate(function.draw(Sampler(dtype, count)), axis=-1)).astype(dtype)
             rough = function.model(*drawn.astype(float))

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..graph import primitives as p
+from ..graph.node import Primitive
 from ..graph.primitives import identity
 from .instructions import apply
-from .ir_builder import Function, Register, Variable, literal
+from .ir_builder import IRBuilder, Register, Variable, literal
 
 _SHORT_SUM, _RUN = 8, 4  # terms added plainly in a row; NumPy's pairwise sum adds 8 to 16
 
 
 class Accumulator:
-    def __init__(self, f: Function, combine: str, dtype: np.dtype, lanes: int) -> None:
+    def __init__(self, f: IRBuilder, combine: Primitive, dtype: np.dtype, lanes: int) -> None:
         self._f, self._combine = f, combine
         self._identity = literal(identity(combine, dtype), dtype, lanes)
         self._total = Variable(f, self._identity)
@@ -38,17 +40,17 @@ class Accumulator:
 class RunningTotal(Accumulator):
     """Its first value is the first term exactly, even if that is -0.0."""
 
-    def __init__(self, f: Function, combine: str, dtype: np.dtype, lanes: int) -> None:
+    def __init__(self, f: IRBuilder, combine: Primitive, dtype: np.dtype, lanes: int) -> None:
         super().__init__(f, combine, dtype, lanes)
-        if combine == "add" and dtype.kind == "f":
+        if combine is p.add and dtype.kind == "f":
             self._total.set(literal(-0.0, dtype))
 
 
 class LongSum(Accumulator):
     """Adds short runs plainly, and the runs with their rounding errors kept, so error does not grow."""
 
-    def __init__(self, f: Function, dtype: np.dtype, lanes: int, run: int) -> None:
-        super().__init__(f, "add", dtype, lanes)
+    def __init__(self, f: IRBuilder, dtype: np.dtype, lanes: int, run: int) -> None:
+        super().__init__(f, p.add, dtype, lanes)
         self._run = literal(run)
         self._runs, self._error = Variable(f, self._identity), Variable(f, self._identity)
         self._left = Variable(f, self._run)
@@ -83,9 +85,9 @@ class LongSum(Accumulator):
 
 
 def accumulator(
-    f: Function, combine: str, dtype: np.dtype, lanes: int, most_terms: float, of_partials: bool
+    f: IRBuilder, combine: Primitive, dtype: np.dtype, lanes: int, most_terms: float, of_partials: bool
 ) -> Accumulator:
     # Partial sums have had their share of rounding.
-    if combine == "add" and dtype.kind == "f" and most_terms > (1 if of_partials else _SHORT_SUM):
+    if combine is p.add and dtype.kind == "f" and most_terms > (1 if of_partials else _SHORT_SUM):
         return LongSum(f, dtype, lanes, 1 if of_partials else _RUN)
     return Accumulator(f, combine, dtype, lanes)

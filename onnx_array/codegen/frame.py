@@ -6,11 +6,12 @@ import functools
 from collections.abc import Mapping, Sequence
 
 from ..errors import Failure, Location
+from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import BOOL, INT64, ArrayType, Node
 from ..graph.sizes import Atom, Ramp, Size, Symbol
 from .instructions import apply
-from .ir_builder import Function, Register, literal
+from .ir_builder import IRBuilder, Register, literal
 
 # `plan` is a few instructions that run once, so optimising it would only lengthen the compilation.
 PLAN = "i64 @plan(ptr %data, ptr %sizes, ptr %plan) nounwind noinline optnone"
@@ -18,7 +19,7 @@ RUN = "i64 @run(ptr noalias %data, ptr noalias %sizes, i64 %begin, i64 %end) nou
 
 
 class Frame:
-    def __init__(self, f: Function, inputs: Sequence[Node], failures: list[Failure]) -> None:
+    def __init__(self, f: IRBuilder, inputs: Sequence[Node], failures: list[Failure]) -> None:
         self.f, self.failures = f, failures
         self.symbols: dict[Symbol, Register] = {}
         self._hoisted: dict[Atom, Register] = {}
@@ -27,7 +28,7 @@ class Frame:
             if (symbol := sizes.as_symbol(size)) is not None and symbol not in self.symbols:
                 self.symbols[symbol] = self.actual_size(position)
         for position, node in enumerate(inputs):
-            if node.op == "size" and (symbol := sizes.as_symbol(node.params["value"])) is not None:
+            if node.op is p.size and (symbol := sizes.as_symbol(node.params["value"])) is not None:
                 self.symbols[symbol] = Register(f.name(f"load i64, ptr {self.buffer(position)}"), INT64)
 
     def buffer(self, position: int) -> str:
@@ -80,8 +81,8 @@ class Frame:
                 return self._hoisted[atom]
             operands = [self.evaluate(operand, overrides) for operand in atom.operands]
             if isinstance(atom, Ramp):
-                return apply(self.f, "maximum", [*operands, literal(0)])
-            return apply(self.f, "floor_divide", operands)
+                return apply(self.f, p.maximum, [*operands, literal(0)])
+            return apply(self.f, p.floor_divide, operands)
 
         terms = []
         for monomial, factor in sizes.terms_of(size).items():

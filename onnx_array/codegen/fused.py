@@ -9,14 +9,14 @@ from collections.abc import Iterable, Sequence
 from ..errors import Failure
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import BOOL, FLOAT16, ArrayType, Node, make, primitive
+from ..graph.node import FLOAT16, ArrayType, Node, make_tuple, primitive
 from ..graph.sizes import Symbol
 from ..lowering.builder import Builder
 from ..lowering.emit import emits
 from .kernel_code import HostCallback, KernelCode
 
 DOMAIN = "onnx_array"
-_NO_WORK = ("parameter", "constant", "size", "pick")
+_NO_WORK = (p.parameter, p.constant, p.size, p.pick)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,16 +32,16 @@ class Contents:
 def labels(nodes: Iterable[Node]) -> tuple[str, ...]:
     found: list[str] = []
     for node in nodes:
-        if node.op == "fused":
+        if node.op is fused:
             found += node.params["contents"].computes
         elif node.op not in _NO_WORK:
-            name = node.params["routine"].name if node.op == "routine" else node.op
+            name = node.params["algorithm"].name if node.op is p.routine else node.op.name
             name += f"({node.params['combine']})" if node.params.get("combine") else ""
             found.append(f"{name} @ {node.source.brief()}" if node.source else name)
     return tuple(dict.fromkeys(found))
 
 
-@primitive()
+@primitive(kinds="", can_fail=True)
 def fused(
     *operands: Node,
     kernel: KernelCode,
@@ -49,12 +49,14 @@ def fused(
     failures: tuple[Failure, ...],
     contents: Contents,
 ) -> Node:
-    return make("fused", operands, BOOL, (), kernel=kernel, types=types, failures=failures, contents=contents)
+    return make_tuple(
+        fused, operands, types, kernel=kernel, types=types, failures=failures, contents=contents
+    )
 
 
-@emits("fused")
+@emits(fused)
 def _emit(b: Builder, node: Node, *operands: str) -> Sequence[str]:
-    types, name = node.params["types"], b.failing(*node.params["failures"], text="Fused")
+    types, name = node.types, b.failing(*node.params["failures"], text="Fused")
     key = b.model.kernels.setdefault(node.params["kernel"], len(b.model.kernels))
     computes = node.params["contents"].computes or ["copy"]
     if node.inputs[0].dtype == FLOAT16:  # onnxruntime might take that for leave to run the node in float32
@@ -83,9 +85,9 @@ class KernelCall:
 def host_callback(node: Node, operands: Sequence[Node]) -> Node:
     """Return the node that runs the native form of a routine, such as LAPACK's, by calling Python."""
     extra = size_operands(operands, node.symbols)
-    symbols = tuple(sizes.as_symbol(x.params["value"]) if x.op == "size" else None for x in extra)
-    function = functools.partial(node.params["routine"].native, **dict(node.params["options"]))
-    types = node.params["types"]
+    symbols = tuple(sizes.as_symbol(x.params["value"]) if x.op is p.size else None for x in extra)
+    function = functools.partial(node.params["algorithm"].native, **dict(node.params["options"]))
+    types = node.types
     code = HostCallback(function, tuple(x.type for x in operands), symbols, types, node.source)
     return fused(*operands, *extra, kernel=code, types=types, failures=(), contents=Contents(labels([node])))
 

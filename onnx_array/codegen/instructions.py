@@ -10,33 +10,38 @@ from typing import Any
 import numpy as np
 
 from ..graph import primitives as p
-from ..graph.decompositions import decompose
-from ..graph.node import BOOL, FLOAT16, INT64, Node, walk
-from .ir_builder import Function, Register, Variable, element_type, literal, suffix, type_of
+from ..graph.decompositions import can_decompose, decompose
+from ..graph.node import BOOL, FLOAT16, INT64, Node, Primitive, walk
+from ..graph.rules import RuleTable
+from .ir_builder import IRBuilder, Register, Variable, element_type, literal, suffix, type_of
 
 Instruction = Callable[..., Register]
-_TABLE: dict[tuple[str, str], Instruction] = {}
 _C_NAMES = {"power": "pow", "absolute": "fabs"}
 
 
-def _define(op: str, **by_kinds: Instruction) -> None:
-    _TABLE.update({(op, kind): instruction for kinds, instruction in by_kinds.items() for kind in kinds})
+def _needs_instruction(op: Primitive, kind: str | None) -> bool:
+    is_computed = op.is_elementwise and op.only != "onnx" and kind not in (None, "c")
+    return is_computed and not can_decompose(op, kind, "loops")
 
 
-def has_instruction(op: str, dtype: np.dtype) -> bool:
-    return op == "check" or (op, dtype.kind) in _TABLE
+_INSTRUCTIONS: RuleTable[Instruction] = RuleTable("LLVM", _needs_instruction)
 
 
-def apply(f: Function, op: str, operands: Sequence[Register], **params: Any) -> Register:
+def _define(op: Primitive, **by_kinds: Instruction) -> None:
+    for kinds, instruction in by_kinds.items():
+        _INSTRUCTIONS.add(op, instruction, kinds)
+
+
+def apply(f: IRBuilder, op: Primitive, operands: Sequence[Register], **params: Any) -> Register:
     """Emit an element-wise primitive, decomposing it if need be."""
     dtype = operands[-1].dtype
-    if has_instruction(op, dtype):
-        return _TABLE[op, dtype.kind](f, *operands, **params)
+    if instruction := _INSTRUCTIONS.find(op, dtype.kind):
+        return instruction(f, *operands, **params)
     known = tuple(x.literal if x.literal is not None and dtype.kind != "f" else None for x in operands)
     parameters, steps = _recipe(op, dtype, known)
     registers = dict(zip(parameters, operands))
     for node in steps:
-        if node.op == "constant":
+        if node.op is p.constant:
             registers[node] = literal(node.scalar, node.dtype)
         elif node not in registers:
             registers[node] = apply(f, node.op, [registers[x] for x in node.inputs], **node.params)
@@ -44,7 +49,7 @@ def apply(f: Function, op: str, operands: Sequence[Register], **params: Any) -> 
 
 
 @functools.lru_cache(maxsize=512)
-def _recipe(op: str, dtype: np.dtype, known: tuple[Any, ...]) -> tuple[list[Node], list[Node]]:
+def _recipe(op: Primitive, dtype: np.dtype, known: tuple[Any, ...]) -> tuple[list[Node], list[Node]]:
     parameters = [p.parameter(dtype, ()) if value is None else p.constant(value, dtype) for value in known]
     return parameters, walk([decompose(op, parameters, "loops")])
 
@@ -62,21 +67,21 @@ def _float_extreme(wins: str) -> Instruction:
     return lambda f, a, b: f.select(f.binary("or", f.binary(wins, a, b), f.binary("fcmp uno", a, a)), a, b)
 
 
-def _dividing(f: Function, opcode: str, a: Register, b: Register) -> Register:
+def _dividing(f: IRBuilder, opcode: str, a: Register, b: Register) -> Register:
     """LLVM takes 0 / 0 for 0 in a lane where it can see both zeros. The fence, which is free, hides one."""
     a, b = f.alike(a, b)
     may_both_be_zero = a.lanes > 1 and not a.literal and not b.literal
     return f.binary(opcode, f.intrinsic("arithmetic.fence", a) if may_both_be_zero else a, b)
 
 
-def _divide(f: Function, a: Register, b: Register) -> Register:
+def _divide(f: IRBuilder, a: Register, b: Register) -> Register:
     if b.literal is not None and abs(math.frexp(b.literal)[0]) == 0.5 and 2.0**-60 < abs(b.literal) < 2.0**60:
         return f.binary("fmul", a, 1 / b.literal)  # exact for a power of two
     return _dividing(f, "fdiv", a, b)
 
 
 def _shift(opcode: str) -> Instruction:
-    def shift(f: Function, x: Register, count: Register) -> Register:
+    def shift(f: IRBuilder, x: Register, count: Register) -> Register:
         widest = 8 * x.dtype.itemsize - 1
         shifted = f.binary(opcode, x, f.intrinsic("umin", count, literal(widest, x.dtype)))
         return shifted if opcode == "ashr" else f.select(f.binary("icmp ule", count, widest), shifted, 0)
@@ -84,7 +89,7 @@ def _shift(opcode: str) -> Instruction:
     return shift
 
 
-def _divide_integers(f: Function, a: Register, b: Register) -> tuple[Register, Register]:
+def _divide_integers(f: IRBuilder, a: Register, b: Register) -> tuple[Register, Register]:
     """Return the floored quotient and the remainder. Division by 0 gives 0, and none traps."""
     signed, special = a.dtype.kind == "i", None
     divisor = b
@@ -101,14 +106,14 @@ def _divide_integers(f: Function, a: Register, b: Register) -> tuple[Register, R
     return (quotient if special is None else f.select(special, f.binary("mul", a, b), quotient)), rest
 
 
-def _truncate_float(f: Function, x: Register, dtype: np.dtype) -> Register:
+def _truncate_float(f: IRBuilder, x: Register, dtype: np.dtype) -> Register:
     """What lies out of range becomes the least integer, as in NumPy on x86; LLVM leaves it undefined."""
     limit = 2.0 ** (8 * dtype.itemsize - 1)
     fits = f.binary("fcmp olt", f.intrinsic("fabs", x), limit)
     return f.select(fits, f.convert("fptosi", x, dtype), int(-limit))
 
 
-def _cast(f: Function, x: Register, dtype: np.dtype) -> Register:
+def _cast(f: IRBuilder, x: Register, dtype: np.dtype) -> Register:
     source, target = x.dtype, dtype
     if FLOAT16 in (source, target):  # the other is float32
         half = "half" if x.lanes == 1 else f"<{x.lanes} x half>"
@@ -132,7 +137,7 @@ def _cast(f: Function, x: Register, dtype: np.dtype) -> Register:
     return f.convert("trunc", _truncate_float(f, x, wide), target)
 
 
-def _libm(f: Function, needed: Register, otherwise: Register, *operands: Register, name: str) -> Register:
+def _libm(f: IRBuilder, needed: Register, otherwise: Register, *operands: Register, name: str) -> Register:
     needed, otherwise, *arguments = f.alike(needed, otherwise, *operands)
     dtype, result = otherwise.dtype, Variable(f, otherwise)
     function = _C_NAMES.get(name, name.replace("arc", "a")) + ("f" if dtype.itemsize == 4 else "")
@@ -149,40 +154,40 @@ def _libm(f: Function, needed: Register, otherwise: Register, *operands: Registe
     return result.get()
 
 
-def _integer_absolute(f: Function, x: Register) -> Register:
+def _integer_absolute(f: IRBuilder, x: Register) -> Register:
     return Register(f.call(f"llvm.abs.{suffix(x.dtype, x.lanes)}", x.type, x, "i1 false"), x.dtype, x.lanes)
 
 
-def _signbit(f: Function, x: Register) -> Register:
+def _signbit(f: IRBuilder, x: Register) -> Register:
     return f.binary("icmp slt", f.convert("bitcast", x, f"i{x.dtype.itemsize}"), 0)
 
 
-_define("add", f=_binary("fadd"), iu=_binary("add"))
-_define("subtract", f=_binary("fsub"), iu=_binary("sub"))
-_define("multiply", f=_binary("fmul"), iu=_binary("mul"))
-_define("divide", f=_divide)
-_define("fmod", f=lambda f, a, b: _dividing(f, "frem", a, b))
-_define("floor_divide", iu=lambda f, a, b: _divide_integers(f, a, b)[0])
-_define("remainder", iu=lambda f, a, b: _divide_integers(f, a, b)[1])
-_define("negative", f=lambda f, x: f.compute(f"fneg {x}", x), iu=lambda f, x: f.binary("mul", x, -1))
-_define("absolute", f=_intrinsic("fabs"), i=_integer_absolute, u=lambda f, x: x)
-_define("maximum", f=_float_extreme("fcmp ogt"), i=_intrinsic("smax"), u=_intrinsic("umax"), b=_binary("or"))
-_define("minimum", f=_float_extreme("fcmp olt"), i=_intrinsic("smin"), u=_intrinsic("umin"), b=_binary("and"))
-_define("equal", f=_binary("fcmp oeq"), biu=_binary("icmp eq"))
-_define("less", f=_binary("fcmp olt"), i=_binary("icmp slt"), bu=_binary("icmp ult"))
-_define("less_equal", f=_binary("fcmp ole"), i=_binary("icmp sle"), bu=_binary("icmp ule"))
-_define("isnan", f=lambda f, x: f.binary("fcmp uno", x, x))
-_define("signbit", f=_signbit)
-_define("bitwise_and", biu=_binary("and"))
-_define("bitwise_or", biu=_binary("or"))
-_define("bitwise_xor", biu=_binary("xor"))
-_define("invert", biu=lambda f, x: f.binary("xor", x, -1))
-_define("left_shift", iu=_shift("shl"))
-_define("right_shift", i=_shift("ashr"), u=_shift("lshr"))
-_define("mul_add", f=_intrinsic("fmuladd"))
-_define("where", biuf=lambda f, condition, a, b: f.select(condition, a, b))
-_define("cast", biuf=_cast)
-_define("bitcast", iuf=lambda f, x, dtype: f.convert("bitcast", x, dtype))
-_define("libm", f=_libm)
-for _name in ("sqrt", "floor", "ceil", "trunc", "rint", "copysign"):
-    _define(_name, f=_intrinsic(_name))
+_define(p.add, f=_binary("fadd"), iu=_binary("add"))
+_define(p.subtract, f=_binary("fsub"), iu=_binary("sub"))
+_define(p.multiply, f=_binary("fmul"), iu=_binary("mul"))
+_define(p.divide, f=_divide)
+_define(p.fmod, f=lambda f, a, b: _dividing(f, "frem", a, b))
+_define(p.floor_divide, iu=lambda f, a, b: _divide_integers(f, a, b)[0])
+_define(p.remainder, iu=lambda f, a, b: _divide_integers(f, a, b)[1])
+_define(p.negative, f=lambda f, x: f.compute(f"fneg {x}", x), iu=lambda f, x: f.binary("mul", x, -1))
+_define(p.absolute, f=_intrinsic("fabs"), i=_integer_absolute, u=lambda f, x: x)
+_define(p.maximum, f=_float_extreme("fcmp ogt"), i=_intrinsic("smax"), u=_intrinsic("umax"), b=_binary("or"))
+_define(p.minimum, f=_float_extreme("fcmp olt"), i=_intrinsic("smin"), u=_intrinsic("umin"), b=_binary("and"))
+_define(p.equal, f=_binary("fcmp oeq"), biu=_binary("icmp eq"))
+_define(p.less, f=_binary("fcmp olt"), i=_binary("icmp slt"), bu=_binary("icmp ult"))
+_define(p.less_equal, f=_binary("fcmp ole"), i=_binary("icmp sle"), bu=_binary("icmp ule"))
+_define(p.isnan, f=lambda f, x: f.binary("fcmp uno", x, x))
+_define(p.signbit, f=_signbit)
+_define(p.bitwise_and, biu=_binary("and"))
+_define(p.bitwise_or, biu=_binary("or"))
+_define(p.bitwise_xor, biu=_binary("xor"))
+_define(p.invert, biu=lambda f, x: f.binary("xor", x, -1))
+_define(p.left_shift, iu=_shift("shl"))
+_define(p.right_shift, i=_shift("ashr"), u=_shift("lshr"))
+_define(p.mul_add, f=_intrinsic("fmuladd"))
+_define(p.where, biuf=lambda f, condition, a, b: f.select(condition, a, b))
+_define(p.cast, biuf=_cast)
+_define(p.bitcast, iuf=lambda f, x, dtype: f.convert(p.bitcast, x, dtype))
+_define(p.libm, f=_libm)
+for _op in (p.sqrt, p.floor, p.ceil, p.trunc, p.rint, p.copysign):
+    _define(_op, f=_intrinsic(_op.name))

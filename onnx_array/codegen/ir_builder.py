@@ -64,8 +64,8 @@ def sequence(values: Sequence[Any], dtype: np.dtype = INT64) -> Register:
     return Register(f"<{', '.join(items)}>", dtype, len(values))
 
 
-class Function:
-    """One function of a module. `declarations` is shared by the module's functions."""
+class IRBuilder:
+    """Builds one function of a module. `declarations` is shared by the module's functions."""
 
     def __init__(self, header: str, declarations: dict[str, None]) -> None:
         self._header, self.declarations = header, declarations
@@ -88,17 +88,15 @@ class Function:
     def compute(self, instruction: str, like: Register, dtype: np.dtype | None = None) -> Register:
         return Register(self.name(instruction), like.dtype if dtype is None else dtype, like.lanes)
 
-    def spread(self, x: Register, lanes: int) -> Register:
+    def splat(self, x: Register, lanes: int) -> Register:
         if x.lanes == lanes:
             return x
         if x.literal is not None:
             return literal(x.literal, x.dtype, lanes)
         vector = type_of(x.dtype, lanes)
         first = self.name(f"insertelement {vector} poison, {x}, i64 0")
-        spread = self.name(
-            f"shufflevector {vector} {first}, {vector} poison, <{lanes} x i32> zeroinitializer"
-        )
-        return Register(spread, x.dtype, lanes)
+        splat = self.name(f"shufflevector {vector} {first}, {vector} poison, <{lanes} x i32> zeroinitializer")
+        return Register(splat, x.dtype, lanes)
 
     def alike(self, *operands: Any) -> list[Register]:
         """Give the operands one number of lanes. A Python number takes the dtype of the one before it."""
@@ -106,7 +104,7 @@ class Function:
         registers: list[Register] = []
         for x in operands:
             registers.append(
-                self.spread(x if isinstance(x, Register) else literal(x, registers[-1].dtype), lanes)
+                self.splat(x if isinstance(x, Register) else literal(x, registers[-1].dtype), lanes)
             )
         return registers
 
@@ -208,7 +206,7 @@ class Function:
         counter = Variable(self, begin)
         self.do(f"br {self.binary('icmp slt', begin, end)}, label %{body}, label %{after}")
         self._begin(body)
-        # The phi nodes come first, but what a turn leaves in each variable is known only afterwards.
+        # The phi nodes come first, but what an iteration leaves in each variable is known only afterwards.
         initial, first_line = self.variables, len(self._lines)
         at_start = {variable: self.compute("", value) for variable, value in initial.items()}
         self.variables = dict(at_start)
@@ -229,7 +227,7 @@ def _phi(a: Register, from_a: str, b: Register, from_b: str) -> str:
 class Variable:
     """A mutable local, kept in registers. LLVM has a pass for that, but llvmlite leaks at each run of one."""
 
-    def __init__(self, function: Function, initial: Register) -> None:
+    def __init__(self, function: IRBuilder, initial: Register) -> None:
         self._function, self._like = function, initial
         self.set(initial)
 
@@ -237,5 +235,5 @@ class Variable:
         return self._function.variables[self]
 
     def set(self, value: Register) -> None:
-        name = self._function.spread(value, self._like.lanes).name
+        name = self._function.splat(value, self._like.lanes).name
         self._function.variables[self] = Register(name, self._like.dtype, self._like.lanes)

@@ -11,7 +11,7 @@ from ..graph.shape_env import Assumption
 from ..loops.schedule import Schedule, schedule
 from .frame import PLAN, RUN, Frame
 from .fused import Contents, KernelCall, labels, size_operands
-from .ir_builder import Function, literal
+from .ir_builder import IRBuilder, literal
 from .kernel_code import NativeCode, buffer_types
 from .loop_writer import LoopWriter
 
@@ -28,10 +28,10 @@ def stage_kernel(stage: Stage, assumptions: Sequence[Assumption]) -> KernelCall:
     declarations: dict[str, None] = {}
     failures: list[Failure] = []
 
-    plan = Function(PLAN, declarations)
+    plan = IRBuilder(PLAN, declarations)
     _write_plan(Frame(plan, inputs, failures), stage, layout, relied_on)
 
-    run = Function(RUN, declarations)
+    run = IRBuilder(RUN, declarations)
     frame = Frame(run, inputs, failures)
     sources = {node: frame.buffer(position) for position, node in enumerate(stage.inputs)}
     targets = {node: frame.buffer(position) for position, node in enumerate(stage.outputs, len(inputs))}

@@ -9,11 +9,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import BOOL, Node
+from ..graph.node import BOOL, Node, Primitive
 from ..graph.sizes import Atom, Quotient, Size
 from ..loops import target
-from ..loops.nest import Guard, Loop, Value, innermost, loops_in
+from ..loops.nest import Loop, Op, Predicate, Value, innermost, loops_in
 from ..loops.schedule import Schedule, body_cost
 from . import memory
 from .accumulators import Accumulator, RunningTotal, accumulator
@@ -22,7 +23,7 @@ from .instructions import apply
 from .ir_builder import Register, element_type, literal, sequence
 from .memory import Place
 
-_COSTLY_BODY = 40  # beside this, masking every turn is nothing, and it halves the code
+_COSTLY_BODY = 40  # beside this, masking every iteration is nothing, and it halves the code
 _CACHE_BYTES = 1 << 20
 _NEAR, _FAR = 256, 4096  # bytes by which to prefetch
 _INT32 = np.dtype(np.int32)
@@ -95,27 +96,29 @@ class LoopWriter:
                     reduction.params["of_partials"],
                 )
         for value in loop.values:
-            if value.op == "running":
+            if value.op is Op.RUNNING:
                 lanes = self._along.lanes if self._along else 1
                 self._accumulators[value] = RunningTotal(f, value.params["combine"], value.dtype, lanes)
         if loop.is_tile:
-            self._tiles = {value: tile for value in loop.values if (tile := self._turned_tile(loop, value))}
+            self._tiles = {
+                value: tile for value in loop.values if (tile := self._transposed_tile(loop, value))
+            }
         if loop is self._schedule.shared:
             begin, end = (Register(name, literal(0).dtype) for name in ("%begin", "%end"))
         else:
             begin, end = literal(0), self._frame.evaluate(loop.extent)
         if loop.lanes == 1:
             with f.counting(begin, end, 1) as counter:
-                self._turn(loop, counter)
+                self._iteration(loop, counter)
         else:
             self._along = loop
             self._vector_loop(loop, begin, end)
             self._along = self._mask = None
 
-    def _turned_tile(self, rows: Loop, value: Value) -> Place | None:
+    def _transposed_tile(self, rows: Loop, value: Value) -> Place | None:
         """Transpose onto the stack the block that `rows` would gather from, column by column."""
         band = int(min(sizes.bounds(rows.extent)[1], target.LINE_BYTES))
-        is_plain = value.op == "load" and not value.guard and self._mask is None
+        is_plain = value.op is Op.LOAD and not value.predicate and self._mask is None
         if not is_plain or value.node is None or sizes.linear_factor(value.address, rows.counter) != 1:
             return None
         self._frame.symbols[rows.counter] = literal(0)
@@ -128,27 +131,27 @@ class LoopWriter:
         f, lanes = self._f, loop.lanes
         is_whole = isinstance(loop.extent, int) and loop.extent % lanes == 0
         is_short = sizes.bounds(loop.extent)[1] < lanes
-        if not is_whole and (is_short or self._masks_every_turn(loop)):
+        if not is_whole and (is_short or self._masks_every_iteration(loop)):
             with f.counting(begin, end, lanes) as counter:
-                self._masked_turn(
+                self._masked_iteration(
                     loop, counter, loop.extent if is_short and isinstance(loop.extent, int) else end
                 )
             return
         whole_end = end if is_whole else f.binary("and", end, -lanes)  # `begin` is a multiple of `lanes`
         with f.counting(begin, whole_end, lanes) as counter:
-            self._turn(loop, counter)
+            self._iteration(loop, counter)
         if not is_whole:
             with f.when(f.binary("icmp slt", whole_end, end)):
-                self._masked_turn(
+                self._masked_iteration(
                     loop, whole_end, loop.extent % lanes if isinstance(loop.extent, int) else end
                 )
 
-    def _masks_every_turn(self, loop: Loop) -> bool:
+    def _masks_every_iteration(self, loop: Loop) -> bool:
         cost = sum(body_cost(inner) for inner in loop.subtree())
         is_contiguous = cost == sum(body_cost(inner, loop, loop.lanes) for inner in loop.subtree())
         return target.has_cheap_masks() and is_contiguous and cost >= _COSTLY_BODY
 
-    def _masked_turn(self, loop: Loop, counter: Register, end_or_count: Register | int) -> None:
+    def _masked_iteration(self, loop: Loop, counter: Register, end_or_count: Register | int) -> None:
         f = self._f
         if isinstance(end_or_count, int):
             self._mask = sequence([lane < end_or_count for lane in range(loop.lanes)], BOOL)
@@ -157,9 +160,9 @@ class LoopWriter:
             self._mask = f.binary(
                 "icmp slt", sequence(range(loop.lanes), _INT32), f.convert("trunc", left, _INT32)
             )
-        self._turn(loop, counter)
+        self._iteration(loop, counter)
 
-    def _turn(self, loop: Loop, counter: Register) -> None:
+    def _iteration(self, loop: Loop, counter: Register) -> None:
         self._frame.symbols[loop.counter] = counter
         self._body(loop)
 
@@ -200,7 +203,7 @@ class LoopWriter:
             )
 
     def _row_place(self, kept: Value, loop: Loop) -> Place:
-        """Where a value is kept: side by side along `loop`, or a vector a turn if the lanes are outside."""
+        """Where a value is kept: side by side along `loop`, or as vectors if an outer loop has the lanes."""
         assert isinstance(loop.extent, int)
         width = 1 if self._along in (None, loop) else self._along.lanes
         if kept not in self._rows:
@@ -209,10 +212,10 @@ class LoopWriter:
         position = self._f.binary("mul", self._frame.symbols[loop.counter], width)
         return Place(self._rows[kept], position, self._along.lanes if self._along else 1, literal(1))
 
-    def _holds(self, guard: Guard, *others: Register | None) -> Register | None:
-        tests = [self._at_least_zero(margin) for margin in sorted(guard, key=repr)]
+    def _holds(self, predicate: Predicate, *others: Register | None) -> Register | None:
+        tests = [self._at_least_zero(margin) for margin in sorted(predicate, key=repr)]
         # Without mask registers, LLVM 22 may load the lanes that are off if only those are constant.
-        hides = guard and not target.has_cheap_masks()
+        hides = predicate and not target.has_cheap_masks()
         tests += [self._f.hidden(other) if hides else other for other in others if other is not None]
         return functools.reduce(functools.partial(self._f.binary, "and"), tests) if tests else None
 
@@ -231,18 +234,20 @@ class LoopWriter:
     def _value(self, value: Value) -> Register:
         f, operands = self._f, [self._registers.get(operand) for operand in value.operands]
         match value.op:
-            case "constant":
+            case Op.CONSTANT:
                 return literal(value.params["value"], value.dtype)
-            case "same":
+            case Op.SAME:
                 return self._registers[value.operands[0]]
-            case "index":
+            case Op.INDEX:
                 return self._per_lane(value.address)
-            case "inside":
-                return self._holds(value.guard) or literal(True, BOOL)
-            case "load":
+            case Op.INSIDE:
+                return self._holds(value.predicate) or literal(True, BOOL)
+            case Op.LOAD:
                 assert value.node is not None
                 place = self._place(self._sources[value.node], value.address)
-                if not value.guard or self._along in loops_in(value.guard):  # else whole rows lie outside
+                if not value.predicate or self._along in loops_in(
+                    value.predicate
+                ):  # else whole rows lie outside
                     self._prefetch(value.node, place, for_writing=False)
                 self._prefetch_tile(value, place)
                 if (tile := self._tiles.get(value)) is not None:
@@ -250,32 +255,35 @@ class LoopWriter:
                         innermost(loops_in([value.address]), self._schedule.root).counter
                     ]
                     place = dataclasses.replace(tile, position=f.binary("mul", row, tile.lanes))
-                mask = self._holds(value.guard, self._mask if place.lanes > 1 or value.guard else None)
+                mask = self._holds(
+                    value.predicate, self._mask if place.lanes > 1 or value.predicate else None
+                )
                 return memory.load(f, place, value.dtype, mask)
-            case "gather":
+            case Op.GATHER:
                 return self._gather(value, self._registers[value.operands[0]])
-            case "recall":
+            case Op.RECALL:
                 return memory.load(
                     f, self._row_place(value.params["source"], value.params["loop"]), value.dtype, None
                 )
-            case "reduce":
+            case Op.REDUCE:
                 total = self._accumulators[value]
                 return (
                     total.across_lanes()
                     if any(x.lanes > 1 for x in value.params["loops"])
                     else total.per_lane()
                 )
-            case "running":
+            case Op.RUNNING:
                 self._accumulators[value].add(self._registers[value.operands[0]], None)
                 return self._accumulators[value].per_lane()
-            case "check":
+            case p.check:
                 x, ok = (self._registers[operand] for operand in value.operands)
                 self._fail_unless(ok, value)
                 return x
+        assert isinstance(value.op, Primitive)
         return apply(f, value.op, [x for x in operands if x is not None], **value.params)
 
     def _fail_unless(self, ok: Register, value: Value) -> None:
-        failed = self._holds(value.guard, self._mask, self._f.binary("xor", ok, True))
+        failed = self._holds(value.predicate, self._mask, self._f.binary("xor", ok, True))
         assert failed is not None
         self._frame.fail_if(failed, value.params["failure"])
 
@@ -290,4 +298,4 @@ class LoopWriter:
         else:
             place = self._place(base, value.address)
             place.position = f.binary("add", place.position, shift)
-        return memory.load(f, place, value.dtype, self._holds(value.guard, self._mask))
+        return memory.load(f, place, value.dtype, self._holds(value.predicate, self._mask))

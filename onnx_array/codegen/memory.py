@@ -9,7 +9,7 @@ import numpy as np
 from ..graph.node import BOOL
 from ..loops import target
 from ..loops.schedule import LONGEST_SHUFFLED_STRIDE
-from .ir_builder import Function, Register, element_type, literal, sequence, suffix, type_of
+from .ir_builder import IRBuilder, Register, element_type, literal, sequence, suffix, type_of
 
 _WIDEST_TILE = 16
 _BYTE = np.dtype(np.uint8)
@@ -27,10 +27,10 @@ class Place:
     def known_stride(self) -> int | None:
         return None if self.stride is None else self.stride.literal
 
-    def at(self, f: Function, dtype: np.dtype, shift: int = 0) -> str:
+    def at(self, f: IRBuilder, dtype: np.dtype, shift: int = 0) -> str:
         return f.offset(self.base, dtype, f.binary("add", self.position, shift) if shift else self.position)
 
-    def each(self, f: Function, dtype: np.dtype) -> str:
+    def each(self, f: IRBuilder, dtype: np.dtype) -> str:
         """Return a vector of every lane's address."""
         base, positions = self.base, self.position
         if self.stride is not None:
@@ -38,7 +38,7 @@ class Place:
         return f"<{self.lanes} x ptr> {f.offset(base, dtype, positions)}"
 
 
-def load(f: Function, place: Place, dtype: np.dtype, mask: Register | None) -> Register:
+def load(f: IRBuilder, place: Place, dtype: np.dtype, mask: Register | None) -> Register:
     if dtype == BOOL:
         return f.binary("icmp ne", load(f, place, _BYTE, mask), 0)
     lanes, stride = place.lanes, place.known_stride()
@@ -48,7 +48,7 @@ def load(f: Function, place: Place, dtype: np.dtype, mask: Register | None) -> R
             zeros = f.slot(type_of(dtype, lanes), initial="zeroinitializer")
             address = f.name(f"select {f.any(mask)}, ptr {address}, ptr {zeros}")
         return _load_run(f, address, dtype, lanes, None)
-    mask = mask and f.spread(mask, lanes)
+    mask = mask and f.splat(mask, lanes)
     if stride == 1:
         return _load_run(f, place.at(f, dtype), dtype, lanes, mask)
     if stride == -1:
@@ -69,9 +69,9 @@ def load(f: Function, place: Place, dtype: np.dtype, mask: Register | None) -> R
     return Register(f.call(name, type_of(dtype, lanes), *arguments), dtype, lanes)
 
 
-def store(f: Function, place: Place, value: Register, mask: Register | None) -> None:
+def store(f: IRBuilder, place: Place, value: Register, mask: Register | None) -> None:
     lanes, stride = place.lanes, place.known_stride()
-    value = f.spread(f.convert("zext", value, _BYTE) if value.dtype == BOOL else value, lanes)
+    value = f.splat(f.convert("zext", value, _BYTE) if value.dtype == BOOL else value, lanes)
     if lanes == 1 or stride == 1:
         _store_run(f, place.at(f, value.dtype), value, mask)
     elif mask is None and stride is not None and 1 < stride <= LONGEST_SHUFFLED_STRIDE:
@@ -89,7 +89,7 @@ def can_transpose(place: Place, dtype: np.dtype, width: int) -> bool:
     return is_strided and dtype.itemsize >= 4 and width.bit_count() == 1 and 1 < width <= _WIDEST_TILE
 
 
-def transposed(f: Function, place: Place, dtype: np.dtype, width: int, used: Register) -> Place:
+def transposed(f: IRBuilder, place: Place, dtype: np.dtype, width: int, used: Register) -> Place:
     """Copy to the stack the `used` elements from each lane's place on, so that the lanes lie side by side."""
     assert place.stride is not None
     mask = None if used.literal == width else f.binary("icmp slt", sequence(range(width)), used)
@@ -107,8 +107,8 @@ def transposed(f: Function, place: Place, dtype: np.dtype, width: int, used: Reg
     return tile
 
 
-def prefetch(f: Function, place: Place, dtype: np.dtype, distance: int, for_writing: bool) -> None:
-    """Ask for the cache lines that a later turn needs. Hardware does too, but stops at each page's end."""
+def prefetch(f: IRBuilder, place: Place, dtype: np.dtype, distance: int, for_writing: bool) -> None:
+    """Ask for the cache lines that are needed later. Hardware does too, but stops at each page's end."""
     stride = place.known_stride()
     if stride is not None and 1 <= stride <= LONGEST_SHUFFLED_STRIDE:
         for ahead in range(0, place.lanes * stride * dtype.itemsize, target.LINE_BYTES):
@@ -116,7 +116,7 @@ def prefetch(f: Function, place: Place, dtype: np.dtype, distance: int, for_writ
             prefetch_line(f, address, for_writing)
 
 
-def prefetch_line(f: Function, address: str, for_writing: bool) -> None:
+def prefetch_line(f: IRBuilder, address: str, for_writing: bool) -> None:
     f.call("llvm.prefetch.p0", "void", f"ptr {address}", f"i32 {int(for_writing)}", "i32 3", "i32 1")
 
 
@@ -126,11 +126,11 @@ def _run_starts(lanes: int, stride: int) -> list[int]:
     return [*range(0, last, lanes), last]
 
 
-def _reversed(f: Function, x: Register) -> Register:
+def _reversed(f: IRBuilder, x: Register) -> Register:
     return f.shuffle(x, None, range(x.lanes)[::-1])
 
 
-def _load_run(f: Function, address: str, dtype: np.dtype, lanes: int, mask: Register | None) -> Register:
+def _load_run(f: IRBuilder, address: str, dtype: np.dtype, lanes: int, mask: Register | None) -> Register:
     vector = type_of(dtype, lanes)
     if mask is None:
         return Register(f.name(f"load {vector}, ptr {address}, align 1"), dtype, lanes)
@@ -138,7 +138,7 @@ def _load_run(f: Function, address: str, dtype: np.dtype, lanes: int, mask: Regi
     return Register(f.call(f"llvm.masked.load.{suffix(dtype, lanes)}.p0", vector, *arguments), dtype, lanes)
 
 
-def _store_run(f: Function, address: str, value: Register, mask: Register | None) -> None:
+def _store_run(f: IRBuilder, address: str, value: Register, mask: Register | None) -> None:
     if mask is None:
         f.do(f"store {value}, ptr {address}, align 1")
         return

@@ -18,15 +18,15 @@ from ..graph import sizes
 from ..graph.graph import Graph, bodies_of
 from ..graph.node import BOOL, INT64, Node, walk
 from .frame import PLAN, RUN, Frame
-from .fused import Contents, KernelCall, labels, size_operands
-from .ir_builder import Function, Register, literal
+from .fused import Contents, KernelCall, fused, labels, size_operands
+from .ir_builder import IRBuilder, Register, literal
 from .kernel_code import FIRST_HOST_FAILURE, MAX_BUFFERS, KernelCode, NativeCode, buffer_types, callee_name
 from .writes import write_in_place
 
 Action = Callable[[], None]
 
-_WRITES = ("update", "scatter")
-_SUPPORTED = ("parameter", "constant", "size", "reshape", "pick", "fused", "branch", *_WRITES)
+_WRITES = (p.update, p.scatter)
+_SUPPORTED = (p.parameter, p.constant, p.size, p.reshape, p.pick, fused, p.branch, *_WRITES)
 _MOST_STACK_BYTES = 1 << 17
 _CYCLES_PER_CALL = 20
 _FOREVER = 2**62
@@ -43,33 +43,34 @@ def _bytes(node: Node) -> sizes.Size:
 
 
 def _base(node: Node) -> Node:
-    return node.inputs[0] if node.op == "reshape" else node
+    return node.inputs[0] if node.op is p.reshape else node
 
 
 def whole_loop(node: Node) -> KernelCall | None:
     """Return the code for a loop whose body is compiled already, or None if onnxruntime must run it."""
     nodes = list(node.params["body"].nested_nodes())
-    constants = list(dict.fromkeys(x for x in nodes if x.op == "constant"))
-    operands, outputs = [*node.inputs, *constants], tuple(p.result_types(node))
+    constants = list(dict.fromkeys(x for x in nodes if x.op is p.constant))
+    operands, outputs = [*node.inputs, *constants], node.types
     if (
         any(body.definitions or body.assumptions for x in (node, *nodes) for body in bodies_of(x).values())
-        or any(x.op not in _SUPPORTED or x.ndim >= MOST_AXES for x in nodes)
+        or any(x.op not in _SUPPORTED for x in nodes)
+        or any(x.ndim >= MOST_AXES for x in node.params["body"].nested_arrays())
         or any(x.ndim > MOST_AXES for x in operands)
         or len(operands) + len(outputs) > MAX_BUFFERS // 2
     ):
         return None
     inputs = [*operands, *size_operands(operands, node.symbols)]
-    callees = tuple(x.params["kernel"] for x in nodes if x.op == "fused")
+    callees = tuple(x.params["kernel"] for x in nodes if x.op is fused)
     declarations: dict[str, None] = {}
     failures: list[Failure] = []
 
-    plan = Function(PLAN, declarations)
-    step_cost = _CYCLES_PER_CALL * (len(callees) + 1) + sum(_bytes(x) for x in nodes if x.op == "pick")
-    is_open_ended = node.op == "loop" or any(callee.may_run_long for callee in callees)
+    plan = IRBuilder(PLAN, declarations)
+    step_cost = _CYCLES_PER_CALL * (len(callees) + 1) + sum(_bytes(x) for x in nodes if x.op is p.pick)
+    is_open_ended = node.op is p.loop or any(callee.may_run_long for callee in callees)
     work = _FOREVER if is_open_ended else node.params["length"] * step_cost
     Frame(plan, inputs, failures).finish_plan(outputs, literal(1), work, node.source)
 
-    run = Function(RUN, declarations)
+    run = IRBuilder(RUN, declarations)
     try:
         _Driver(Frame(run, inputs, failures), node, len(inputs), constants, callees).write()
     except _TooLarge:
@@ -88,14 +89,14 @@ class _Driver:
         self._frame, self._f, self._node, self._callees = frame, frame.f, node, callees
         self._body: Graph = node.params["body"]
         self._stack_bytes = 0
-        self._results = [frame.buffer(inputs + index) for index in range(len(p.result_types(node)))]
+        self._results = [frame.buffer(inputs + index) for index in range(len(node.types))]
         self._stop = frame.buffer(inputs + len(self._results))
         given = [frame.buffer(position) for position in range(len(node.inputs) + len(constants))]
         self._places = dict(zip(constants, given[len(node.inputs) :]))
 
         parameters, carried = list(self._body.parameters), node.params["carried"]
         self._control = self._f.slot("i64")  # the step's number, or whether to go on
-        if node.op == "scan":
+        if node.op is p.scan:
             self._places[parameters.pop(0)] = self._control
         else:
             self._copy(self._control, given.pop(0), 1)
@@ -106,7 +107,7 @@ class _Driver:
             self._copy(self._places[parameter], initial, _bytes(parameter))
 
     def write(self) -> None:
-        f, is_scan = self._f, self._node.op == "scan"
+        f, is_scan = self._f, self._node.op is p.scan
         steps = self._frame.evaluate(self._node.params["length"]) if is_scan else literal(_FOREVER)
         with f.when(f.binary("icmp sgt", steps, 0) if is_scan else self._flag(self._control)):
             actions = self._prepare(self._body)
@@ -122,7 +123,7 @@ class _Driver:
     def _advance(self, step: Register) -> None:
         f, carried = self._f, len(self._state)
         following, extras = self._body.outputs[:carried], self._body.outputs[carried:]
-        if self._node.op == "scan":
+        if self._node.op is p.scan:
             for y, stacked in zip(extras, self._results[carried:]):
                 row = f.offset(stacked, _BYTE, f.binary("mul", step, self._frame.evaluate(_bytes(y))))
                 self._copy(row, self._place(y), _bytes(y))
@@ -138,7 +139,7 @@ class _Driver:
             self._copy(spare, self._place(y), _bytes(y))
         for y, spare, place in moves:
             self._copy(place, spare, _bytes(y))
-        if self._node.op == "loop":
+        if self._node.op is p.loop:
             f.leave_if(f.binary("xor", self._flag(self._control), True), literal(0))
 
     def _prepare(self, graph: Graph) -> list[Action]:
@@ -146,11 +147,11 @@ class _Driver:
         # Reading first lets a write have the array to itself.
         writes_last = sorted(graph.outputs, key=lambda output: _base(output).op in _WRITES)
         nodes, actions = walk(writes_last), []
-        last_reader = {_base(x): node for node in nodes if node.op != "reshape" for x in node.inputs}
+        last_reader = {_base(x): node for node in nodes if node.op is not p.reshape for x in node.inputs}
         for node in nodes:
-            if node.op == "fused":
+            if node.op is fused:
                 actions.append(self._prepare_call(node))
-            elif node.op == "branch":
+            elif node.op is p.branch:
                 actions.append(self._prepare_branch(node))
             elif node.op in _WRITES:
                 old = _base(node.inputs[0])
@@ -219,7 +220,7 @@ class _Driver:
 
     def _place(self, node: Node) -> str:
         node = _base(node)
-        if node.op == "size":  # stored again wherever it is wanted, as an earlier store may lie in a branch
+        if node.op is p.size:  # stored again wherever it is wanted, as an earlier store may lie in a branch
             self._frame.write_sizes(place := self._room(node), [node.params["value"]])
             return place
         if node not in self._places:

@@ -25,7 +25,7 @@ def write_in_place(frame: Frame, node: Node, target: str, operands: Sequence[str
             counters.append(loops.enter_context(f.counting(literal(0), length, 1)))
             source = f.binary("add", f.binary("mul", source, length), counters[-1])
         for axis, (at, length) in enumerate(zip(counters, map(frame.evaluate, node.shape))):
-            if node.op == "update":
+            if node.op is p.update:
                 step, start = node.params["steps"][axis], frame.evaluate(node.params["starts"][axis])
                 at = f.binary("add", f.binary("mul", at, step), start)
             elif axis == node.params["axis"]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..codegen.fused import fused
 from ..codegen.kernel_code import KernelCode
 from ..graph import primitives as p
 from ..graph import sizes
@@ -36,15 +37,15 @@ class DirectPlan(NamedTuple):
 
 
 def _base(node: Node) -> Node:
-    return node.inputs[0] if node.op == "reshape" else node
+    return node.inputs[0] if node.op is p.reshape else node
 
 
 def _can_run(node: Node) -> bool:
-    if node.op == "reshape":
+    if node.op is p.reshape:
         return sum(not isinstance(size, int) for size in node.shape) <= 1 and 0 not in node.shape
-    if node.op == "fused":
+    if node.op is fused:
         return not node.params["kernel"].calls_python
-    return node.op in ("parameter", "constant", "pick")
+    return node.op in (p.parameter, p.constant, p.pick)
 
 
 def direct_plan(graph: Graph) -> DirectPlan | None:
@@ -52,20 +53,23 @@ def direct_plan(graph: Graph) -> DirectPlan | None:
     if (
         graph.assumptions
         or not all(map(_can_run, graph.nodes))
-        or any(sizes.is_static(node.shape) and sizes.estimate(node.size) > _LARGEST for node in graph.nodes)
-        or any(node.op != "pick" for node in bases)
+        or any(
+            sizes.is_static(node.shape) and sizes.estimate(node.size) > _LARGEST
+            for node in graph.nested_arrays()
+        )
+        or any(node.op is not p.pick for node in bases)
         or len(set(bases)) < len(bases)
     ):
         return None
-    constants = [node for node in graph.nodes if node.op == "constant"]
+    constants = [node for node in graph.nodes if node.op is p.constant]
     slots = {node: slot for slot, node in enumerate([*graph.parameters, *constants])}
     steps: list[Reshape | Launch] = []
     for node in graph.nodes:
-        if node.op == "reshape":
+        if node.op is p.reshape:
             shape = tuple(size if isinstance(size, int) else -1 for size in node.shape)
             steps.append(Reshape(slots[node.inputs[0]], shape))
             slots[node] = len(slots)
-        elif node.op == "fused":
+        elif node.op is fused:
             results = p.picks(node)
             dtypes = (tuple(x.dtype for x in side) for side in (node.inputs, results))
             steps.append(Launch(node.params["kernel"], tuple(slots[x] for x in node.inputs), *dtypes))

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from ..fusion.stage import VIEWS
+from ..codegen.fused import fused
 from ..graph import primitives as p
 from ..graph.graph import Graph
 from ..graph.node import Node, walk
 
-_CANNOT_FAIL = {
-    *p.ELEMENTWISE,
-    *VIEWS,
-    *"parameter constant size iota reduce arg_reduce cumulative matmul concat update".split(),
-} - {"check"}
-_MAKE_FRESH_ARRAYS = ("fused", "matmul")  # another operator's result may be a view of its operand
+_MAKE_FRESH_ARRAYS = (fused, p.matmul)  # another operator's result may be a view of its operand
 
 
 def pairs_in_place(traced: Graph, compiled: Graph) -> frozenset[tuple[int, int]]:
@@ -20,7 +15,7 @@ def pairs_in_place(traced: Graph, compiled: Graph) -> frozenset[tuple[int, int]]
 
     A graph that can fail has none, as a failure must leave the arguments as they were.
     """
-    if traced.assumptions or any(node.op not in _CANNOT_FAIL for node in traced.nodes):
+    if traced.assumptions or any(node.op.can_fail for node in traced.nodes):
         return frozenset()
     return frozenset(
         (i, o)
@@ -31,7 +26,7 @@ def pairs_in_place(traced: Graph, compiled: Graph) -> frozenset[tuple[int, int]]
 
 
 def _may_overwrite(graph: Graph, parameter: Node, output: Node) -> bool:
-    if output.op != "pick" or parameter in graph.outputs:
+    if output.op is not p.pick or parameter in graph.outputs:
         return False
     (writer,) = output.inputs
     finished = set(walk(writer.inputs, lambda node: node.inputs))

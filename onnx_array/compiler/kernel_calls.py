@@ -10,7 +10,7 @@ from ..codegen.kernels import stage_kernel
 from ..codegen.whole_loops import whole_loop
 from ..fusion.partition import partition
 from ..fusion.rewrites import prepare
-from ..fusion.stage import VIEWS, Stage
+from ..fusion.stage import Stage
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.graph import Graph, rebuild_with_bodies
@@ -21,7 +21,19 @@ _SMALL = 1 << 13
 """Below this many elements, a loop saves only the overhead of a few nodes, at some 10 ms of compiling."""
 _MOST_SMALL_KERNELS = 32
 _FEW_STAGES = 8  # with so few, compiling them all may spare the call its session
-_ONE_GOOD_NODE = {*VIEWS, *"add subtract multiply divide cast less less_equal equal concat take".split()}
+_ONE_GOOD_NODE = (
+    p.add,
+    p.subtract,
+    p.multiply,
+    p.divide,
+    p.cast,
+    p.less,
+    p.less_equal,
+    p.equal,
+    p.concat,
+    p.take,
+)
+"""Like the views, each of these is as fast in onnxruntime as in a loop of its own."""
 
 
 def with_kernel_calls(graph: Graph, fuse: bool) -> Graph:
@@ -62,23 +74,26 @@ class _Compiler:
         )
 
     def _ordinary(self, node: Node, inputs: list[Node], assumed: tuple[Assumption, ...]) -> Node:
-        if node.op == "routine":
+        if node.op is p.routine:
             return host_callback(node, inputs)
         node = rebuild_with_bodies(node, inputs, lambda body: self.graph(body, assumed))
-        call = whole_loop(node) if self._fuse and node.op in ("scan", "loop") else None
+        call = whole_loop(node) if self._fuse and node.op.is_loop else None
         return node if call is None else call.on(call.inputs)
 
     def _kernel(self, stage: Stage, assumed: Sequence[Assumption], wants_all: bool) -> KernelCall | None:
         """Return the code of a stage, or None if onnxruntime's own kernels are to run its nodes."""
-        work = [node for node in stage.computed if node.inputs and node.op != "reshape"]
+        work = [node for node in stage.computed if node.inputs and node.op is not p.reshape]
         if not work:
             return None  # onnxruntime reshapes without a copy
-        touched = [*stage.outputs, *(node.inputs[0] for node in work if node.op.startswith("reduce"))]
-        if any(node.op == "reduce_blocks" for node in work) or any(
+        touched = [
+            *stage.outputs,
+            *(node.inputs[0] for node in work if node.op in (p.reduce, p.reduce_blocks)),
+        ]
+        if any(node.op is p.reduce_blocks for node in work) or any(
             sizes.bounds(x.size)[1] >= _SMALL for x in touched
         ):
             return stage_kernel(stage, assumed)
-        is_one_node = len(work) == 1 and work[0].op in _ONE_GOOD_NODE
+        is_one_node = len(work) == 1 and (work[0].op.is_view or work[0].op in _ONE_GOOD_NODE)
         if (is_one_node and not wants_all) or len(self._small_kernels) >= _MOST_SMALL_KERNELS:
             return None
         call = stage_kernel(stage, assumed)

@@ -65,7 +65,7 @@ def compile_program(
         graph = _with_bools_as_bytes(graph)
     compiled = with_kernel_calls(graph, fuse) if has_kernels else graph
     lowered = lower(compiled, input_names, _output_names(len(outputs), input_names), opsets)
-    foreign = [node for node in compiled.nested_nodes() if node.op == "foreign"]
+    foreign = [node for node in compiled.nested_nodes() if node.op is p.foreign]
     return Program(
         lowered,
         input_dtypes=tuple(node.dtype for node in traced.parameters),
@@ -88,7 +88,7 @@ def _output_names(count: int, input_names: Sequence[str]) -> list[str]:
 
 
 def _may_run_long(node: Node) -> bool:
-    return node.op in ("loop", "scan") or (node.op == "foreign" and node.params["fragment"].has_loops)
+    return node.op.is_loop or (node.op is p.foreign and node.params["fragment"].has_loops)
 
 
 def _with_bools_as_bytes(graph: Graph) -> Graph:
@@ -107,7 +107,7 @@ def _with_bools_as_bytes(graph: Graph) -> Graph:
 def _is_worth_threads(graph: Graph) -> bool:
     """Each session has a pool of its own, so one that will only ever see small arrays gets none."""
     work = 0.0
-    for node in graph.nested_nodes():
-        depth = node.inputs[0].shape[-1] if node.op == "matmul" else 1
+    for node in graph.nested_arrays():
+        depth = node.inputs[0].shape[-1] if node.op is p.matmul else 1
         work += sizes.bounds(node.size * depth)[1]
     return work >= _WORK_WORTH_THREADS

@@ -17,7 +17,7 @@ _ROUNDING = {1: 0.25, 2: 1e-2, 4: 1e-4, 8: 1e-10}  # by the bytes of a float; wh
 
 
 @dataclasses.dataclass(frozen=True)
-class Parting:
+class Divergence:
     program: Program
     step: Step
     key: Key
@@ -57,7 +57,7 @@ class Comparison:
         a, b = np.asarray(a), np.asarray(b)
         return a.shape != b.shape or bool(self.unlike(a, b).any())
 
-    def first(self, program: Program, feed: Values) -> Parting | None:
+    def first(self, program: Program, feed: Values) -> Divergence | None:
         """Return None if the outputs agree."""
         outputs = self._both(program, feed, ())
         if not (wrong := self._differing(program.outputs, *outputs)):
@@ -65,10 +65,10 @@ class Comparison:
         steps = _leading_to(program, wrong)
         exposed = self._both(program, feed, [key for step in steps for key in step.outputs])
         if still_wrong := self._differing(wrong, *exposed):
-            parting = self._along_differences(program, steps, still_wrong, exposed)
+            divergence = self._along_differences(program, steps, still_wrong, exposed)
         else:
-            parting = self._by_halves(program, feed, steps, wrong)
-        return parting and (self._in_body(parting, feed) or parting)
+            divergence = self._by_halves(program, feed, steps, wrong)
+        return divergence and (self._in_body(divergence, feed) or divergence)
 
     def _both(self, program: Program, feed: Values, wanted: Iterable[Key]) -> tuple[Values, Values]:
         keys = list(wanted)
@@ -80,36 +80,36 @@ class Comparison:
 
     def _along_differences(
         self, program: Program, steps: list[Step], wrong: list[Key], values: tuple[Values, Values]
-    ) -> Parting | None:
+    ) -> Divergence | None:
         """Go back for as long as an operand differs. A difference that dies out on the way is harmless."""
-        followed, parting = set(wrong), None
+        followed, divergence = set(wrong), None
         for step in reversed(steps):
             for key in (key for key in reversed(step.outputs) if key in followed):
-                parting = Parting(program, step, key, (values[0][key], values[1][key]), False)
-            if parting and parting.step is step:
+                divergence = Divergence(program, step, key, (values[0][key], values[1][key]), False)
+            if divergence and divergence.step is step:
                 followed.update(self._differing(step.inputs, *values))
-        return parting
+        return divergence
 
     def _by_halves(
         self, program: Program, feed: Values, steps: list[Step], wrong: list[Key]
-    ) -> Parting | None:
+    ) -> Divergence | None:
         """Look only at the values that cross one cut of the program, so that all before it is still fused."""
         last_use = {key: index for index, step in enumerate(steps) for key in step.inputs}
         last_use |= dict.fromkeys(wrong, len(steps))
-        found: dict[int, Parting] = {}
+        found: dict[int, Divergence] = {}
 
         def has_parted(cut: int) -> bool:
             makers = {k: step for step in steps[: cut + 1] for k in step.outputs if last_use.get(k, -1) > cut}
             a, b = self._both(program, feed, makers)
             for key in self._differing(makers, a, b)[:1]:
-                found[cut] = Parting(program, makers[key], key, (a[key], b[key]), True)
+                found[cut] = Divergence(program, makers[key], key, (a[key], b[key]), True)
             return cut in found
 
         return found.get(bisect.bisect_left(range(len(steps)), True, key=has_parted))
 
-    def _in_body(self, parting: Parting, feed: Values) -> Parting | None:
+    def _in_body(self, divergence: Divergence, feed: Values) -> Divergence | None:
         """Give both runtimes the same state at each step of a loop or branch, until one step differs."""
-        program, step, (first, second) = parting.program, parting.step, self.runtimes
+        program, step, (first, second) = divergence.program, divergence.step, self.runtimes
         if step.flow is not Flow.CONTROL:
             return None
         values = program.all_values(feed, first)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .divergence import Comparison, Parting
+from .divergence import Comparison, Divergence
 from .origins import Culprit, is_inexact
 from .programs import Flow, Key, Program, Step
 from .tables import shortened
@@ -66,8 +66,8 @@ def of_culprit(culprit: Culprit, what: str, remark: str = "") -> Finding:
     return _finding(step, name, culprit.inside, index, (value,), headline, [*details, remark])
 
 
-def of_parting(parting: Parting, comparison: Comparison) -> Finding:
-    (a, b), (first, second) = parting.values, (runtime.name for runtime in comparison.runtimes)
+def of_divergence(divergence: Divergence, comparison: Comparison) -> Finding:
+    (a, b), (first, second) = divergence.values, (runtime.name for runtime in comparison.runtimes)
     index: tuple[int, ...] = ()
     if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
         details = ["their sequences, maps or optional values differ"]
@@ -79,11 +79,11 @@ def of_parting(parting: Parting, comparison: Comparison) -> Finding:
             index
         )
         details.append(f"{first} gives {shortened(str(a[index]))}, {second} gives {shortened(str(b[index]))}")
-    if parting.is_rewritten:
+    if divergence.is_rewritten:
         details.append("they agree on each node alone, so this one was fused with those before it")
-    headline = f"{first} and {second} part at {_described(parting.step)}"
-    name = _name_of(parting.program, parting.key, parting.step)
-    return _finding(parting.step, name, parting.inside, index, parting.values, headline, details)
+    headline = f"{first} and {second} part at {_described(divergence.step)}"
+    name = _name_of(divergence.program, divergence.key, divergence.step)
+    return _finding(divergence.step, name, divergence.inside, index, divergence.values, headline, details)
 
 
 def _finding(

@@ -105,7 +105,7 @@ class Intermediates(Mapping[str, Any]):
     def first_difference(
         self, runtime: Any, other: Any = None, /, *, rtol: float | None = None, atol: float | None = None
     ) -> Finding | None:
-        """Return the first node at which two runtimes part, or None if their results agree.
+        """Return the first node at which two runtimes diverge, or None if their results agree.
 
         With one runtime, the other is the one that computed these values. A runtime is "reference" for
         onnx's ReferenceEvaluator, an optimisation level, a provider or a list of them, a dict with
@@ -122,8 +122,8 @@ class Intermediates(Mapping[str, Any]):
         comparison = Comparison(
             (self._runtime, first) if other is None else (first, Runtime.of(other)), rtol, atol
         )
-        parting = comparison.first(self._program, self._feed)
-        return findings.of_parting(parting, comparison) if parting else None
+        divergence = comparison.first(self._program, self._feed)
+        return findings.of_divergence(divergence, comparison) if divergence else None
 
     def table(self, rows: int | None = None) -> str:
         """Return each value's type, range and source as text; with `rows`, only the first and last ones."""

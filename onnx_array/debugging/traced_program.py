@@ -16,7 +16,7 @@ from ..compiler.pipeline import portable_model
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.graph import Graph
-from ..graph.node import PRIMITIVES, Node
+from ..graph.node import ALL_OPERANDS, Node
 from ..graph.passes.sizes import substitute_sizes
 from ..lowering import Style
 from ..runtime import files
@@ -27,13 +27,9 @@ from .programs import Along, Body, Entry, Flow, Key, Program, Runner, Step, Valu
 from .recording import Expression, Recording
 from .runtimes import LIVE, UNOPTIMISED, Home, Runtime
 
-_MOVED: dict[str, Sequence[int]] = {
-    **dict.fromkeys(["reshape", "transpose", "broadcast", "slice", "take", "take_along", "check"], (0,)),
-    **{"where": (1, 2), "update": (0, 1), "scatter": (0, 2)},
-}
-_REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
-_PICKS = ("pick", "result_of", "size_of")
-_BODIES = {"branch": "cond", "loop": "while_loop", "scan": "scan"}
+_REDUCTIONS = {p.add: "sum", p.multiply: "prod", p.maximum: "max", p.minimum: "min"}
+_PICKS = (p.pick, p.result_of, p.size_of)
+_BODIES = {p.branch: "cond", p.loop: "while_loop", p.scan: "scan"}
 
 
 class TracedProgram(Program):
@@ -66,8 +62,8 @@ class TracedProgram(Program):
         steps = []
         for node in nodes:
             # A constant that an expression gave may be a folded mistake, and so is a step.
-            if node.op not in ("parameter", "constant", *_PICKS) or (
-                node.op == "constant" and node in self._expressions
+            if node.op not in (p.parameter, p.constant, *_PICKS) or (
+                node.op is p.constant and node in self._expressions
             ):
                 outer_sizes = _outer_sizes(node).values()
                 steps += [self._step(size, [], [size]) for size in outer_sizes]
@@ -75,22 +71,22 @@ class TracedProgram(Program):
         return steps
 
     def _step(self, node: Node, inputs: list[Node], outputs: list[Node]) -> Step:
-        expression = self._expressions.get(node) if node.op == "constant" else self._recording.making(node)
+        expression = self._expressions.get(node) if node.op is p.constant else self._recording.making(node)
         location = expression.location if expression else node.source
         op_type = (
-            _REDUCTIONS[node.params["combine"]] if node.op == "reduce" else _BODIES.get(node.op, node.op)
+            _REDUCTIONS[node.params["combine"]] if node.op is p.reduce else _BODIES.get(node.op, node.op.name)
         )
-        op_type = getattr(node.params.get("routine"), "name", str(node.params.get("operator", op_type)))
+        op_type = getattr(node.params.get("algorithm"), "name", str(node.params.get("operator", op_type)))
         source, code = location.brief() if location else "", expression.text if expression else ""
         name = (
-            f"the {'cond' if node.op == 'branch' else 'loop'} at {source}" if node.op in _BODIES else op_type
+            f"the {'cond' if node.op is p.branch else 'loop'} at {source}" if node.op in _BODIES else op_type
         )
-        moved = _MOVED.get(node.op, range(len(node.inputs)))
+        moved = range(len(node.inputs))[node.op.copies or ALL_OPERANDS]
         return Step(node, name, op_type, inputs, outputs, _flow(node), moved, source, code)
 
     def _compile(self, wanted: Sequence[Key], runtime: Runtime) -> Runner:
         nodes: list[Any] = list(wanted)
-        constants = {node: node.value for node in nodes if node.op == "constant"}
+        constants = {node: node.value for node in nodes if node.op is p.constant}
         computed = [node for node in nodes if node not in constants]
         if not computed:
             return lambda feed: dict(constants)
@@ -150,25 +146,25 @@ class TracedProgram(Program):
 
     def move(self, step: Step, operands: Sequence[Any]) -> Sequence[np.ndarray] | None:
         node = step.node
-        if node.op in ("check", "reshape"):
+        if node.op in (p.check, p.reshape):
             return operands[:1]
-        evaluate = PRIMITIVES[node.op].evaluate
-        has_sizes = node.symbols and node.op in ("broadcast", "slice", "update")
+        evaluate = node.op.evaluate
+        has_sizes = node.symbols and node.op in (p.broadcast, p.slice_, p.update)
         return None if has_sizes or evaluate is None else [evaluate(*operands, **node.params)]
 
     def body(self, step: Step, values: Values) -> Body | None:
-        if step.node.op == "call":  # its body learns its sizes from its inputs
+        if step.node.op is p.call:  # its body learns its sizes from its inputs
             program = self._inner(step.node.params["body"], {})
-            given = [(program.outputs[y.params["index"]], y) for y in step.outputs if y.op == "result_of"]
+            given = [(program.outputs[y.params["index"]], y) for y in step.outputs if y.op is p.result_of]
             return Body(program, 1, dict(zip(program.inputs, step.node.inputs)), given, "the body")
         node, known = step.node, {symbol: int(values[x]) for symbol, x in _outer_sizes(step.node).items()}
-        is_other = node.op == "branch" and not values[node.inputs[0]]
+        is_other = node.op is p.branch and not values[node.inputs[0]]
         program = self._inner(node.params["otherwise" if is_other else "body"], known)
         inner, outputs = list(program.inputs), program.outputs
         carried = node.params.get("carried", len(outputs))
         results = [(outputs[y.params["index"]], y) for y in step.outputs]
         final = [pair for pair in results if pair[1].params["index"] < carried]
-        if node.op == "branch":
+        if node.op is p.branch:
             return Body(
                 program,
                 1,
@@ -176,7 +172,7 @@ class TracedProgram(Program):
                 final,
                 f"the {str(not is_other).lower()} branch",
             )
-        if node.op == "loop":
+        if node.op is p.loop:
             most_steps, initial = None if values[node.inputs[0]] else 0, dict(zip(inner, node.inputs[1:]))
             state = dict(zip(inner[:carried], outputs))
             return Body(program, most_steps, initial, final, carried=state, proceed=outputs[-1])
@@ -196,7 +192,7 @@ class TracedProgram(Program):
             graph = substitute_sizes(body, known)
             # Rebuilding a node may have made several of it, of which the last is the value.
             last = {id(node.source): node for node in sorted(graph.nodes, key=attrgetter("serial"))}
-            computed = (node for node in last.values() if node.op not in ("parameter", "constant"))
+            computed = (node for node in last.values() if node.op not in (p.parameter, p.constant))
             values = [(expression, node) for node in computed for expression in self._recording.giving(node)]
             values.sort(key=lambda pair: pair[0].serial)
             names = [f"input_{index}" for index in range(len(graph.parameters))]
@@ -215,15 +211,15 @@ def _outer_sizes(node: Node) -> dict[sizes.Symbol, Node]:
 
 
 def _flow(node: Node) -> Flow:
-    if node.op in (*_BODIES, "call"):
+    if node.op in (*_BODIES, p.call):
         return Flow.CONTROL
-    if node.op == "isnan" or (node.op == "equal" and node.inputs[0] is node.inputs[1]):
+    if node.op is p.isnan or (node.op is p.equal and node.inputs[0] is node.inputs[1]):
         return Flow.BLIND
-    if (node.op in _MOVED or node.op == "concat") and not node.params.get("combine"):
-        return Flow.MOVING
-    if node.op in ("matmul", "reduce", "cumulative", "dft") and node.dtype.kind in "fc":
-        return Flow.MIXING
-    return Flow.ELEMENTWISE if node.op in p.ELEMENTWISE else Flow.ANY
+    if node.op.copies:
+        return Flow.ANY if node.params.get("combine") else Flow.MOVING
+    if node.op.is_elementwise:
+        return Flow.ELEMENTWISE
+    return Flow.MIXING if node.op.kinds and node.dtype.kind in "fc" else Flow.ANY
 
 
 def _entries(
@@ -241,7 +237,7 @@ def _entries(
             continue
         if not expression.variable:
             unnamed[node] = len(rows)
-        text = expression.text or node.op
+        text = expression.text or node.op.name
         rows.append((expression.variable or text, Entry(node, text, expression.location.brief())))
     named = {(name, entry.key) for name, entry in rows}
     makers = {entry.key: entry for _, entry in reversed(rows)}
@@ -250,6 +246,6 @@ def _entries(
             position = unnamed.pop(node)
             rows[position] = label, rows[position][1]
         elif (label, node) not in named:
-            rows.append((label, makers.get(node) or Entry(node, node.op)))
+            rows.append((label, makers.get(node) or Entry(node, node.op.name)))
     counters: defaultdict[str, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
     return {name if (n := next(counters[name])) == 1 else f"{name}#{n}": entry for name, entry in rows}

@@ -20,12 +20,12 @@ _COORDINATES = (2,)
 
 
 def _squared_norm(x: Node) -> Node:
-    return p.reduce(x * x, "add", _COORDINATES)
+    return p.reduce(x * x, p.add, _COORDINATES)
 
 
 def _chebyshev(a: Node, b: Node) -> Node:
     gaps = abs(a - b)
-    return p.maximum(p.reduce(p.where(p.isnan(gaps), 0, gaps), "maximum", _COORDINATES), 0)  # SciPy skips NaN
+    return p.maximum(p.reduce(p.where(p.isnan(gaps), 0, gaps), p.maximum, _COORDINATES), 0)  # SciPy skips NaN
 
 
 def _cosine(a: Node, b: Node) -> Node:
@@ -37,7 +37,7 @@ def _cosine(a: Node, b: Node) -> Node:
 _METRICS: dict[str, Callable[[Node, Node], Node]] = {
     "euclidean": lambda a, b: p.sqrt(_squared_norm(a - b)),
     "sqeuclidean": lambda a, b: _squared_norm(a - b),
-    "cityblock": lambda a, b: p.reduce(abs(a - b), "add", _COORDINATES),
+    "cityblock": lambda a, b: p.reduce(abs(a - b), p.add, _COORDINATES),
     "chebyshev": _chebyshev,
     "cosine": _cosine,
 }

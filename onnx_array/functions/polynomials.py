@@ -42,7 +42,7 @@ def _vector(x: Tensor) -> Tensor:
 def _first_true(mask: Node) -> Node:
     """Return the position of the first true element, or the length if there is none."""
     length = p.size(mask.shape[0])
-    return p.minimum(p.reduce_all(p.where(mask, p.iota(mask.shape[0]), length), "minimum"), length)
+    return p.minimum(p.reduce_all(p.where(mask, p.iota(mask.shape[0]), length), p.minimum), length)
 
 
 def _from_first(x: Node, matters: Node) -> Node:
@@ -60,7 +60,7 @@ def vander(x: Array, N: Any = None, increasing: bool = False) -> Tensor:
         raise ValueError("x must be a one-dimensional array or sequence.")
     (width,) = as_shape(x.shape[0] if N is None else N)
     factors = p.where(p.equal(p.iota(width), 0), 1, to_node(x[:, None], np.promote_types(x.dtype, INT64)))
-    powers = JitTensor(p.cumulative(factors, "multiply", 1))
+    powers = JitTensor(p.cumulative(factors, p.multiply, 1))
     return powers if increasing else flip(powers, 1)
 
 
@@ -114,7 +114,7 @@ def polymul(a1: Array, a2: Array) -> Node:
     terms = ravel(outer(a, b)).node
     places = ravel(arange(a.shape[0])[:, None] + arange(b.shape[0])).node
     empty = p.full((larger(a.shape[0] + b.shape[0] - 1, 0),), 0, terms.dtype)
-    return p.scatter(empty, places, terms, 0, "maximum" if terms.dtype == BOOL else "add")
+    return p.scatter(empty, places, terms, 0, p.maximum if terms.dtype == BOOL else p.add)
 
 
 @array_function

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import BOOL, INT64, Node
+from ..graph.node import BOOL, INT64, Node, Primitive
 from ..tensors import Tensor
 from ..tensors.numbers import require_at_least
 from ..tensors.promotion import aligned, result_dtype, to_node
@@ -23,24 +23,24 @@ __all__ = ["argmax", "argmin", "count_nonzero", "flatnonzero", "nonzero", "searc
 _LONGEST_UNROLLED_SEARCH = 2**24
 
 
-def _position_of(x: Tensor, combine: str, axis: int | None, keepdims: bool) -> Node:
+def _position_of(x: Tensor, combine: Primitive, axis: int | None, keepdims: bool) -> Node:
     if axis is None or not x.ndim:
         return p.reshape(_position_of(ravel(x), combine, axis or 0, False), (1,) * x.ndim * keepdims)
     axis = one_axis(axis, x.ndim)
-    require_at_least(x.shape[axis], 1, f"attempt to get arg{combine[:3]} of an empty sequence")
+    require_at_least(x.shape[axis], 1, f"attempt to get arg{combine.name[:3]} of an empty sequence")
     return without_axes(p.arg_reduce(x.node, combine, axis), (axis,), keepdims)
 
 
 @array_function
 def argmax(x: Array, /, axis: int | None = None, out: Out = None, *, keepdims: bool = False) -> Node:
     """The position of the first largest element, or of the first NaN."""
-    return _position_of(x, "maximum", axis, keepdims)
+    return _position_of(x, p.maximum, axis, keepdims)
 
 
 @array_function
 def argmin(x: Array, /, axis: int | None = None, out: Out = None, *, keepdims: bool = False) -> Node:
     """The position of the first smallest element, or of the first NaN."""
-    return _position_of(x, "minimum", axis, keepdims)
+    return _position_of(x, p.minimum, axis, keepdims)
 
 
 @array_function
@@ -120,5 +120,5 @@ def searchsorted(x1: Array, x2: Operand, /, side: str = "left", sorter: Array | 
             state = step(p.constant(1 << exponent, INT64), state[1])
         return state[1]
     powers = p.constant([1 << exponent for exponent in range(63)], INT64)
-    state[0] = p.reduce_all(powers * p.cast(powers <= p.size(length), INT64), "maximum")
+    state[0] = p.reduce_all(powers * p.cast(powers <= p.size(length), INT64), p.maximum)
     return p.while_loop(lambda stride, _: stride > 0, step, state)[1]

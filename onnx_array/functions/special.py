@@ -10,7 +10,6 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph.node import Node
-from ..graph.primitives import special as primitives
 from ..tensors import Tensor
 from ..tensors.promotion import WEAK_TYPES, aligned, result_dtype, to_node
 from .machinery.axes import some_axes
@@ -70,14 +69,14 @@ def _xlogy(x: Node, y: Node) -> Node:
     return p.where(p.equal(x, 0) & p.equal(y, y), 0, x * p.log(y))
 
 
-erf = _SpecialUfunc("erf", primitives.erf, "The error function.")
-erfc = _SpecialUfunc("erfc", primitives.erfc, "`1 - erf(x)`, accurate where that is tiny.")
-erfinv = _SpecialUfunc("erfinv", primitives.erfinv, "The inverse of `erf`.")
+erf = _SpecialUfunc("erf", p.erf, "The error function.")
+erfc = _SpecialUfunc("erfc", p.erfc, "`1 - erf(x)`, accurate where that is tiny.")
+erfinv = _SpecialUfunc("erfinv", p.erfinv, "The inverse of `erf`.")
 expit = _SpecialUfunc("expit", _expit, "The logistic sigmoid, `1 / (1 + exp(-x))`.")
-gammaln = _SpecialUfunc("gammaln", primitives.gammaln, "The logarithm of the gamma function's magnitude.")
+gammaln = _SpecialUfunc("gammaln", p.gammaln, "The logarithm of the gamma function's magnitude.")
 logit = _SpecialUfunc("logit", _logit, "The inverse of `expit`, `log(x / (1 - x))`.")
-ndtr = _SpecialUfunc("ndtr", primitives.ndtr, "The standard normal distribution function.")
-ndtri = _SpecialUfunc("ndtri", primitives.ndtri, "The inverse of `ndtr`.")
+ndtr = _SpecialUfunc("ndtr", p.ndtr, "The standard normal distribution function.")
+ndtri = _SpecialUfunc("ndtri", p.ndtri, "The inverse of `ndtr`.")
 xlogy = _SpecialUfunc("xlogy", _xlogy, "`x1 * log(x2)`, but 0 where `x1` is 0 and `x2` is not NaN.", nin=2)
 
 
@@ -100,7 +99,7 @@ def log_softmax(x: Array, axis: Axes = None) -> Node:
     x = _as_inexact(x)
     peak = reductions.max(x, axis, keepdims=True)
     shifted = x.node - p.where(ew.isfinite(peak).node, peak.node, 0)
-    return shifted - p.log(p.reduce(p.exp(shifted), "add", reductions.reduced_axes(axis, x.ndim)))
+    return shifted - p.log(p.reduce(p.exp(shifted), p.add, reductions.reduced_axes(axis, x.ndim)))
 
 
 @array_function
@@ -132,10 +131,10 @@ def logsumexp(
 
 def _split_at_peak(a: Node, weigh: Callable[[Node], Node], axes: tuple[int, ...]) -> tuple[Node, Node, Node]:
     """Write the sum as `exp(peak) * weight * (1 + rest)`, so that log1p can keep a tiny rest."""
-    peak = p.reduce(a, "maximum", axes)
+    peak = p.reduce(a, p.maximum, axes)
     is_peak = p.equal(a, peak)
-    weight = p.reduce(weigh(p.cast(is_peak, a.dtype)), "add", axes)
-    others = p.reduce(weigh(p.where(is_peak, 0, p.exp(a - peak))), "add", axes)
+    weight = p.reduce(weigh(p.cast(is_peak, a.dtype)), p.add, axes)
+    others = p.reduce(weigh(p.where(is_peak, 0, p.exp(a - peak))), p.add, axes)
     return peak, weight, p.where(p.equal(others, 0), 0, others / weight)
 
 
@@ -143,6 +142,6 @@ def _weighted_logsumexp(a: Node, b: Node, axes: tuple[int, ...]) -> tuple[Node, 
     peak, weight, rest = _split_at_peak(p.where(p.equal(b, 0), -math.inf, a), lambda term: b * term, axes)
     magnitude = p.log1p(p.where(rest < -1, -2 - rest, rest)) + p.log(abs(weight)) + peak
     # Where that fails, as when the peaks' weights cancel, the plain sum decides.
-    plain, is_usable = p.reduce(b * p.exp(a), "add", axes), p.isfinite(magnitude)
+    plain, is_usable = p.reduce(b * p.exp(a), p.add, axes), p.isfinite(magnitude)
     sign = p.where(is_usable, p.sign(rest + 1) * p.sign(weight), p.sign(plain))
     return p.where(is_usable, magnitude, p.log(abs(plain))), sign

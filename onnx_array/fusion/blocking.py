@@ -4,21 +4,13 @@ from __future__ import annotations
 
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import Node, make, primitive
+from ..graph.node import Node
 from ..graph.sizes import Size
 from ..loops.nest import must_stay_in_order
 
 _BLOCK_ELEMENTS = 1 << 14  # with its neighbours along the kept axes, a block stays in the cache
 _FEWEST_ROWS_IN_BLOCK = 32  # keeps the partial results to a few percent of the data
 _ENOUGH_TASKS = 32
-
-
-@primitive()
-def reduce_blocks(x: Node, combine: str, axes: tuple[int, ...], block: int) -> Node:
-    """Like `reduce`, but along the first of `axes` only within each run of `block` elements."""
-    shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
-    shape[axes[0]] = (x.shape[axes[0]] + block - 1) // block
-    return make("reduce_blocks", (x,), x.dtype, tuple(shape), combine=combine, axes=axes, block=block)
 
 
 def _likely(shape: list[Size]) -> int:
@@ -28,19 +20,20 @@ def _likely(shape: list[Size]) -> int:
 def _fastest_axis(x: Node, depth: int = 8) -> int:
     """Return the axis along which the elements behind `x` lie side by side in memory, as far as it shows."""
     long_axes = [axis for axis, size in enumerate(x.shape) if size != 1]
-    source = next((operand for operand in x.inputs if operand.size == x.size), None)
+    operands = x.inputs if x.op.is_elementwise or x.op.is_view else ()
+    source = next((operand for operand in operands if operand.size == x.size), None)
     if source is not None and depth and long_axes:
-        if x.op == "transpose":
+        if x.op is p.transpose:
             return x.params["axes"].index(_fastest_axis(source, depth - 1))
         theirs = [axis for axis, size in enumerate(source.shape) if size != 1]
-        if (x.op in p.ELEMENTWISE or x.op == "reshape") and len(theirs) == len(long_axes):
+        if (x.op.is_elementwise or x.op is p.reshape) and len(theirs) == len(long_axes):
             return long_axes[theirs.index(_fastest_axis(source, depth - 1))]
     return long_axes[-1] if long_axes else 0
 
 
 def blocked(node: Node) -> Node:
     """Reduce in two steps where one would leave threads idle, or walk down columns out of the cache."""
-    if node.op != "reduce" or must_stay_in_order(node.params["combine"], node.dtype):
+    if node.op is not p.reduce or must_stay_in_order(node.params["combine"], node.dtype):
         return node
     (x,), axes, fastest = node.inputs, node.params["axes"], _fastest_axis(node.inputs[0])
     if fastest in axes or fastest > axes[-1]:
@@ -50,7 +43,7 @@ def blocked(node: Node) -> Node:
 
 
 def _in_blocks(node: Node, may_grow: bool = True) -> Node:
-    if node.op != "reduce":
+    if node.op is not p.reduce:
         return node
     (x,), combine, axes = node.inputs, node.params["combine"], node.params["axes"]
     lengths = [x.shape[axis] for axis in axes]
@@ -66,5 +59,5 @@ def _in_blocks(node: Node, may_grow: bool = True) -> Node:
         split and _likely(lengths[split:]) < block and (sizes.is_static(lengths[split:]) or not is_open_ended)
     ):
         split -= 1
-    partial = reduce_blocks(x, combine, axes[split:], max(block // _likely(lengths[split + 1 :]), 1))
+    partial = p.reduce_blocks(x, combine, axes[split:], max(block // _likely(lengths[split + 1 :]), 1))
     return _in_blocks(p.reduce(partial, combine, axes), may_grow=False)

@@ -17,12 +17,12 @@ from ..graph.graph import Graph
 from ..graph.node import FLOAT16, Node
 from ..graph.sizes import Shape
 from ..loops import costs, target
-from ..loops.nest import Loop, Value, loops_in
-from .stage import VIEWS, Stage, extents_of, moved_last, reshape_groups
+from ..loops.nest import Loop, Op, Value, loops_in
+from .expansions import reshape_groups
+from .stage import EXPANSIONS, Stage, extents_of, moved_last
 
 MOST_AXES = 8
-_REDUCTIONS = ("reduce", "reduce_blocks")
-_FREE = {*VIEWS, "constant", "size", "iota"}
+_REDUCTIONS = (p.reduce, p.reduce_blocks)
 _MOST_PARTS, _MOST_TINY_PARTS, _TINY = 4, 32, 256  # each element of a fused concat tests every part
 _CHEAP, _CHEAP_TO_REPEAT, _HEAVY = 8, 2, 1000
 _MOST_COPIES = 8
@@ -32,19 +32,21 @@ _SMALLEST_FUSED_UPDATE = 0.25  # of the array; a smaller one is scattered in pla
 
 
 def is_fusible(node: Node) -> bool:
+    if not (node.op.is_elementwise or node.op is p.cumulative or EXPANSIONS.find(node.op)):
+        return False
     involved = (node, *node.inputs)
     if any(
         x.ndim > MOST_AXES or 0 in x.shape or (x.dtype == FLOAT16 and not target.has_half()) for x in involved
     ):
         return False
-    if node.op == "constant":
+    if node.op is p.constant:
         return node.scalar is not None
-    if node.op == "concat":
+    if node.op is p.concat:
         return len(node.inputs) <= (_MOST_PARTS if sizes.bounds(node.size)[1] > _TINY else _MOST_TINY_PARTS)
-    if node.op == "update":
+    if node.op is p.update:
         is_large = sizes.estimate(node.inputs[1].size) >= _SMALLEST_FUSED_UPDATE * sizes.estimate(node.size)
         return is_large and set(node.params["steps"]) == {1}
-    return node.op in p.ELEMENTWISE or node.op in (*_FREE, *_REDUCTIONS, "cumulative", "take", "take_along")
+    return True
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,16 +64,16 @@ class _Upstream:
 
 def _upstream(node: Node, known: dict[Node, _Upstream]) -> _Upstream:
     level = max((known[x].level for x in node.inputs), default=0)
-    if not is_fusible(node) or node.op == "cumulative":
+    if not is_fusible(node) or node.op is p.cumulative:
         return _Upstream(level=level)
     if node.op in _REDUCTIONS:
         return _Upstream(_HEAVY, level + 1, False, (node.inputs[0].shape, node.params["axes"]))
     # A smaller operand is broadcast: its work is hoisted or stored, and not repeated for each element.
-    spreads = node.op in p.ELEMENTWISE or node.op == "broadcast"
-    sources = [known[x] for x in dict.fromkeys(node.inputs) if not spreads or x.size == node.size]
-    if node.op in ("take", "take_along"):
+    broadcasts = node.op.is_elementwise or node.op is p.broadcast
+    sources = [known[x] for x in dict.fromkeys(node.inputs) if not broadcasts or x.size == node.size]
+    if node.op in (p.take, p.take_along):
         sources = sources[-1:]
-    in_place = node.op in p.ELEMENTWISE or node.op == "reshape"
+    in_place = node.op.is_elementwise or node.op is p.reshape
     return _Upstream(
         min(costs.of_node(node) + sum(source.weight for source in sources), _HEAVY),
         level,
@@ -98,8 +100,8 @@ class _Partition:
         for position, node in reversed(list(enumerate(graph.nodes))):
             is_ordinary = not self._place(node, position)
             for operand in graph.needs(node)[0 if is_ordinary else len(node.inputs) :]:
-                self._need(operand, position, by_matmul=node.op == "matmul" and node.ndim == 2)
-            if node.op in ("take", "take_along"):
+                self._need(operand, position, by_matmul=node.op is p.matmul and node.ndim == 2)
+            if node.op in (p.take, p.take_along):
                 self._need(node.inputs[0], position)
 
     def _need(self, node: Node, position: int, by_matmul: bool = False) -> None:
@@ -115,17 +117,18 @@ class _Partition:
         if not is_fusible(node):
             self._load(node, uses)
             return False
-        if node.op == "cumulative":
+        if node.op is p.cumulative:
             self._load(node, uses)
             self.stages.append(
                 Stage(extents_of(moved_last(node.shape, node.params["axis"])), position, self._on_request)
             )
             self.stages[-1].store_running(node)
             return True
-        if node.op in _FREE and self._can_look_through(node):
+        is_free = node.op.is_view or not node.inputs
+        if is_free and self._can_look_through(node):
             self._expand(node, uses)
             return node not in self._needed_at or self._store_view(node, position)
-        if node.op in _FREE:
+        if is_free:
             self._load(node, uses)
             return self._store_view(node, position)
         if node in self._needed_at or not self._compute_in_place(node, uses):
@@ -149,16 +152,16 @@ class _Partition:
 
     def _can_look_through(self, node: Node) -> bool:
         """Behind a reshape that merges axes, any but a flat read would take a division for each element."""
-        return node.op != "reshape" or self._upstream[node.inputs[0]].is_flat or not _merges_axes(node)
+        return node.op is not p.reshape or self._upstream[node.inputs[0]].is_flat or not _merges_axes(node)
 
     def _store_view(self, node: Node, position: int) -> bool:
-        is_gemm_flag = node.op == "transpose" and node.dtype.kind == "f" and self._only_multiplied.get(node)
-        if not node.inputs or is_gemm_flag or (node.op == "reshape" and not is_fusible(node.inputs[0])):
+        is_gemm_flag = node.op is p.transpose and node.dtype.kind == "f" and self._only_multiplied.get(node)
+        if not node.inputs or is_gemm_flag or (node.op is p.reshape and not is_fusible(node.inputs[0])):
             return False
-        source = node.inputs[0] if node.op == "reshape" else node
+        source = node.inputs[0] if node.op is p.reshape else node
         stage = self._stage_for(node, source, position)
         own = stage.store(node, source)
-        if source is node and own.op == "requested":
+        if source is node and own.op is Op.REQUESTED:
             self._expand(node, [(stage, own)])
         return True
 
@@ -180,20 +183,22 @@ class _Partition:
         ):
             return False
         if own:
-            is_identity = source is node and own[0].index == stage.own_index(node.shape) and not own[0].guard
-            return len(own) == 1 and is_identity and own[0].op != "load"
-        is_plain = source.op not in VIEWS and stage.outputs[0].op not in ("transpose", "slice")
+            is_identity = (
+                source is node and own[0].index == stage.own_index(node.shape) and not own[0].predicate
+            )
+            return len(own) == 1 and is_identity and own[0].op is not Op.LOAD
+        is_plain = not source.op.is_view and stage.outputs[0].op not in (p.transpose, p.slice_)
         return is_plain and self._upstream[source].pattern == self._upstream[stage.outputs[0]].pattern
 
     def _compute_in_place(self, node: Node, uses: list[tuple[Stage, Value]]) -> bool:
         weight = self._upstream[node].weight
-        if node.op == "reduce_blocks" or len(uses) > _MOST_COPIES or any(stage.is_full for stage, _ in uses):
+        if node.op is p.reduce_blocks or len(uses) > _MOST_COPIES or any(stage.is_full for stage, _ in uses):
             return False
         if weight > _CHEAP_TO_REPEAT and any(_is_repeated(*use) for use in uses):
             return False
         if weight > _CHEAP and any(stage.body.is_sequential for stage, _ in uses):
             return False  # on its own it has vector lanes
-        if node.op == "reduce" and not all(_suits_reduction(node, *use) for use in uses):
+        if node.op is p.reduce and not all(_suits_reduction(node, *use) for use in uses):
             return False
         if len(uses) == 1 or weight <= _CHEAP:
             self._expand(node, uses)
@@ -219,7 +224,7 @@ def _keep_first(uses: list[tuple[Stage, Value]], rows: dict[Value, Loop]) -> tup
     stage.keep(first, rows[first])
     for _, value in uses:
         if value is not first:
-            value.op, value.params = "recall", {"source": first, "loop": rows[value]}
+            value.op, value.params = Op.RECALL, {"source": first, "loop": rows[value]}
     return stage, first
 
 
@@ -229,7 +234,7 @@ def _is_repeated(stage: Stage, value: Value) -> bool:
 
 
 def _suits_reduction(node: Node, stage: Stage, value: Value) -> bool:
-    if value.guard:
+    if value.predicate:
         return False
     if stage.scope_of(value) is not stage.root or stage.body is stage.root:
         return True
@@ -241,7 +246,11 @@ def _row_loops(uses: list[tuple[Stage, Value]]) -> dict[Value, Loop] | None:
     rows = {value: stage.scope_of(value) for stage, value in uses}
     model, along = next(iter(rows.items()))
     for value, loop in rows.items():
-        if value.guard or loop.parent is None or (loop.parent, loop.extent) != (along.parent, along.extent):
+        if (
+            value.predicate
+            or loop.parent is None
+            or (loop.parent, loop.extent) != (along.parent, along.extent)
+        ):
             return None
         if (
             tuple(sizes.substitute(at, {loop.counter: along.counter.expr}) for at in value.index)

@@ -11,17 +11,20 @@ from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.graph import Graph
 from ..graph.node import BOOL, INT64, Node
+from ..graph.rules import RuleTable
 from .blocking import blocked
 
 _SMALL_PRODUCT = 1 << 15  # multiplications, below which a call of MatMul costs more than it saves
 _NARROW_MATRIX = 64  # elements of a right operand for which MatMul's packing never pays
 _SMALL_ARRAY = 1024
 
+_REWRITES: RuleTable[Callable[..., Node]] = RuleTable("rewriting for loops")
+
 
 def prepare(graph: Graph) -> Graph:
     def replace(node: Node, inputs: list[Node]) -> Node:
         node = node.rebuild(inputs)
-        rewrite = _REWRITES.get(node.op)
+        rewrite = _REWRITES.find(node.op)
         return node if rewrite is None else rewrite(node, *node.inputs)
 
     return graph.rewritten(replace)
@@ -31,6 +34,12 @@ def _most(size: sizes.Size) -> float:
     return sizes.bounds(size)[1]
 
 
+@_REWRITES.register(p.reduce)
+def _in_two_steps(node: Node, x: Node) -> Node:
+    return blocked(node)
+
+
+@_REWRITES.register(p.arg_reduce)
 def _first_extreme(node: Node, x: Node) -> Node:
     axis = node.params["axis"]
     is_extreme = p.equal(x, blocked(p.reduce(x, node.params["combine"], [axis])))
@@ -39,10 +48,11 @@ def _first_extreme(node: Node, x: Node) -> Node:
     dtype = np.dtype(np.int32) if _most(x.shape[axis]) < 2**31 else INT64
     positions = p.cast(p.along(p.iota(x.shape[axis]), axis, x.ndim), dtype)
     return p.cast(
-        blocked(p.reduce(p.where(is_extreme, positions, np.iinfo(dtype).max), "minimum", [axis])), INT64
+        blocked(p.reduce(p.where(is_extreme, positions, np.iinfo(dtype).max), p.minimum, [axis])), INT64
     )
 
 
+@_REWRITES.register(p.matmul)
 def _product_as_sum(node: Node, a: Node, b: Node) -> Node:
     """MatMul suits large matrices. With vectors or tiny ones the work is reading, which loops do best."""
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
@@ -54,12 +64,13 @@ def _product_as_sum(node: Node, a: Node, b: Node) -> Node:
     if not suits_loops or node.dtype == BOOL:
         return node
     terms = p.reshape(a, (*a.shape, 1)) * p.reshape(b, (*b.shape[:-2], 1, *b.shape[-2:]))
-    return p.reshape(blocked(p.reduce(terms, "add", [-2])), node.shape)
+    return p.reshape(blocked(p.reduce(terms, p.add, [-2])), node.shape)
 
 
+@_REWRITES.register(p.scatter)
 def _write_as_select(node: Node, x: Node, indices: Node, updates: Node) -> Node:
     """Write one row of a small array by choosing between it and every old row."""
-    axis, index = node.params["axis"], indices.inputs[0] if indices.op == "broadcast" else indices
+    axis, index = node.params["axis"], indices.inputs[0] if indices.op is p.broadcast else indices
     if node.params["combine"] or index.size != 1 or indices.shape[axis] != 1 or _most(x.size) > _SMALL_ARRAY:
         return node
     length = p.size(x.shape[axis])
@@ -72,11 +83,3 @@ def _write_as_select(node: Node, x: Node, indices: Node, updates: Node) -> Node:
         p.along(p.iota(x.shape[axis]), axis, x.ndim), p.where(index < 0, index + length, index)
     )
     return p.where(is_chosen, updates, x)
-
-
-_REWRITES: dict[str, Callable[..., Node]] = {
-    "arg_reduce": _first_extreme,
-    "matmul": _product_as_sum,
-    "reduce": lambda node, x: blocked(node),
-    "scatter": _write_as_select,
-}

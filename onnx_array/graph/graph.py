@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from ..locks import cached_property
 from . import sizes
-from .node import Node, standing_for, walk
+from .node import Node, TupleNode, standing_for, walk
 from .shape_env import Assumption
 from .sizes import Symbol
 
@@ -66,6 +66,10 @@ class Graph:
             yield node
             for body in bodies_of(node).values():
                 yield from body.nested_nodes()
+
+    def nested_arrays(self) -> Iterator[Node]:
+        """Yield the nested nodes that have a dtype and a shape."""
+        return (node for node in self.nested_nodes() if not isinstance(node, TupleNode))
 
     def rewritten(self, replace: Callable[[Node, list[Node]], Node]) -> Graph:
         """Return the graph in which each node has become `replace(node, its new inputs)`."""

@@ -1,13 +1,14 @@
-"""Immutable, interned nodes."""
+"""Primitives, and the immutable, interned nodes that apply them."""
 
 from __future__ import annotations
 
+import dataclasses
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,10 @@ from .sizes import Shape, Symbol, next_serial
 BOOL, INT64, FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i8", "f2", "f4", "f8"))
 DTYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()))
 
+ALL_KINDS = "biufc"
+FIRST_OPERAND, ALL_OPERANDS = slice(1), slice(None)
+
+Backend = Literal["onnx", "loops"]
 Item = TypeVar("Item")
 
 _KEY_ELEMENTS = 128  # of a constant, that go into its key
@@ -30,34 +35,55 @@ class ArrayType(NamedTuple):
     shape: Shape
 
 
-class Primitive(NamedTuple):
-    build: Callable[..., Node]
-    """Checks operands, simplifies and makes the node, as `build(*inputs, **params)`."""
-    evaluate: Callable[..., Any] | None
-    """The same on NumPy arrays, for folding constants."""
-
-
 PRIMITIVES: dict[str, Primitive] = {}
 
 
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Primitive:
+    """An operation of the graph. Calling it builds a node; its traits tell passes what they may do to one."""
+
+    name: str
+    build: Callable[..., Node]
+    """Checks operands, simplifies and makes the node, as `build(*inputs, **params)`."""
+    evaluate: Callable[..., Any] | None = None
+    """The same on NumPy arrays, for folding constants."""
+    _: dataclasses.KW_ONLY
+    kinds: str
+    """The dtype kinds that it computes on. It has none if it only makes values or passes them on."""
+    can_fail: bool
+    """Whether some values make it raise when the graph runs."""
+    copies: slice | None = None
+    """The operands from which each element of the result is taken unchanged."""
+    is_elementwise: bool = False
+    is_view: bool = False
+    """Whether the position of a result's element alone tells where it lies in the only operand."""
+    is_loop: bool = False
+    only: Backend | None = None
+    """The back end whose own passes make it, and which alone can then run it."""
+
+    def __post_init__(self) -> None:
+        PRIMITIVES[self.name] = self
+
+    def __call__(self, *inputs: Any, **params: Any) -> Node:
+        return self.build(*inputs, **params)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
 def primitive(
-    evaluate: Callable[..., Any] | None = None,
-) -> Callable[[Callable[..., Node]], Callable[..., Node]]:
-    """Register the decorated builder as the primitive of the same name."""
-
-    def register(build: Callable[..., Node]) -> Callable[..., Node]:
-        PRIMITIVES[build.__name__.rstrip("_")] = Primitive(build, evaluate)
-        return build
-
-    return register
+    evaluate: Callable[..., Any] | None = None, **traits: Any
+) -> Callable[[Callable[..., Node]], Primitive]:
+    """Turn the decorated builder into the primitive of the same name."""
+    return lambda build: Primitive(build.__name__.rstrip("_"), build, evaluate, **traits)
 
 
-def _operator(op: str, reflected: bool = False) -> Callable[..., Node]:
-    return lambda *operands: PRIMITIVES[op].build(*(operands[::-1] if reflected else operands))
+def _operator(name: str, reflected: bool = False) -> Callable[..., Node]:
+    return lambda *operands: PRIMITIVES[name].build(*(operands[::-1] if reflected else operands))
 
 
 class Node:
-    """One application of a primitive.
+    """One application of a primitive, which gives an array.
 
     The operators build strict primitives, where Python scalars take the other operand's dtype and nothing
     is promoted. `==` is identity.
@@ -66,13 +92,23 @@ class Node:
     __slots__ = "__weakref__ dtype inputs op params serial shape size source symbols".split()
 
     def __init__(
-        self, op: str, inputs: tuple[Node, ...], dtype: np.dtype, shape: Shape, params: Mapping[str, Any]
+        self,
+        op: Primitive,
+        inputs: tuple[Node, ...],
+        dtype: np.dtype,
+        shape: Shape,
+        params: Mapping[str, Any],
     ) -> None:
-        self.op, self.inputs, self.dtype, self.shape, self.params = op, inputs, dtype, shape, params
-        self.size = sizes.product(shape)
+        self.dtype, self.shape, self.size = dtype, shape, sizes.product(shape)
+        self._record(op, inputs, params, shape)
+
+    def _record(
+        self, op: Primitive, inputs: tuple[Node, ...], params: Mapping[str, Any], shapes: Any
+    ) -> None:
+        self.op, self.inputs, self.params = op, inputs, params
         self.serial = next_serial()
         self.source: Location | None = _inherited_source.get() or user_location()
-        self.symbols = _symbols_in((shape, *params.values()))
+        self.symbols = _symbols_in((shapes, *params.values()))
 
     @property
     def ndim(self) -> int:
@@ -83,9 +119,14 @@ class Node:
         return ArrayType(self.dtype, self.shape)
 
     @property
+    def types(self) -> tuple[ArrayType, ...]:
+        """The type of each result."""
+        return (self.type,)
+
+    @property
     def value(self) -> np.ndarray | None:
         """The array, if this is a constant."""
-        return self.params["value"] if self.op == "constant" else None
+        return self.params["value"] if self.op is constant else None
 
     @property
     def scalar(self) -> Any:
@@ -97,7 +138,7 @@ class Node:
         inputs = tuple(inputs)
         if inputs == self.inputs and not changed:
             return self
-        return PRIMITIVES[self.op].build(*inputs, **{**self.params, **changed})
+        return self.op.build(*inputs, **{**self.params, **changed})
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.dtype}{list(self.shape)}>"
@@ -116,6 +157,25 @@ class Node:
     __lt__, __le__ = _operator("less"), _operator("less_equal")
     __gt__, __ge__ = _operator("less", True), _operator("less_equal", True)
     __neg__, __abs__, __invert__ = _operator("negative"), _operator("absolute"), _operator("invert")
+
+
+class TupleNode(Node):
+    """A node with several results, each of which another node reads. It has no dtype, shape or size."""
+
+    __slots__ = ("_types",)
+
+    def __init__(
+        self, op: Primitive, inputs: tuple[Node, ...], types: tuple[ArrayType, ...], params: Mapping[str, Any]
+    ) -> None:
+        self._types = types
+        self._record(op, inputs, params, tuple(shape for _, shape in types))
+
+    @property
+    def types(self) -> tuple[ArrayType, ...]:
+        return self._types
+
+    def __repr__(self) -> str:
+        return f"<{self.op} ({', '.join(f'{dtype}{list(shape)}' for dtype, shape in self.types)})>"
 
 
 _NO_SYMBOLS: frozenset[Symbol] = frozenset()
@@ -151,12 +211,12 @@ class standing_for:
 _interned: weakref.WeakValueDictionary[tuple[Any, ...], Node] = weakref.WeakValueDictionary()
 
 
-def make(op: str, inputs: tuple[Node, ...], dtype: np.dtype, shape: Shape, /, **params: Any) -> Node:
+def make(op: Primitive, inputs: tuple[Node, ...], dtype: np.dtype, shape: Shape, /, **params: Any) -> Node:
     """Return the one node with these parts, or the constant that it folds to."""
     key = (op, *(node.serial for node in inputs), *params.values())
     node = _interned.get(key)
     if node is None:
-        evaluate = PRIMITIVES[op].evaluate
+        evaluate = op.evaluate
         if evaluate is not None and 0 in shape and sizes.is_static(shape):
             return constant(np.empty(shape, dtype))
         node = Node(op, inputs, dtype, shape, params)
@@ -166,8 +226,17 @@ def make(op: str, inputs: tuple[Node, ...], dtype: np.dtype, shape: Shape, /, **
     return node
 
 
+def make_tuple(op: Primitive, inputs: tuple[Node, ...], types: Iterable[ArrayType], /, **params: Any) -> Node:
+    """Return the one node with these parts, which has a result of each of the `types`."""
+    key = (op, *(node.serial for node in inputs), *params.values())
+    node = _interned.get(key)
+    if node is None:
+        node = _interned[key] = TupleNode(op, inputs, tuple(types), params)
+    return node
+
+
 def _is_worth_folding(node: Node) -> bool:
-    if node.symbols or any(operand.op != "constant" for operand in node.inputs):
+    if node.symbols or any(operand.op is not constant for operand in node.inputs):
         return False
     elements = sizes.estimate(node.size)
     if elements > max(_FOLDED_ELEMENTS, sum(sizes.estimate(x.size) for x in node.inputs)):
@@ -193,12 +262,13 @@ def folding_at_most(total_bytes: int) -> Iterator[None]:
 
 
 def apply_with_numpy(node: Node, values: list[np.ndarray]) -> np.ndarray:
-    evaluate = PRIMITIVES[node.op].evaluate
+    evaluate = node.op.evaluate
     assert evaluate is not None
     with np.errstate(all="ignore"):
         return np.asarray(evaluate(*values, **node.params)).astype(node.dtype, copy=False)
 
 
+@primitive(kinds="", can_fail=False)
 def constant(value: Any, dtype: Any = None) -> Node:
     """Return a node that holds a snapshot of `value`.
 
@@ -213,12 +283,12 @@ def constant(value: Any, dtype: Any = None) -> Node:
     if array.dtype == BOOL:
         array = np.asarray(array.view(np.uint8) != 0)
     sample = array if array.size <= _KEY_ELEMENTS else array.reshape(-1)[:: array.size // _KEY_ELEMENTS]
-    key = ("constant", array.dtype, array.shape, sample.tobytes())
+    key = (constant, array.dtype, array.shape, sample.tobytes())
     node = _interned.get(key)
     if node is None or (sample.size < array.size and not _same_bytes(node.params["value"], array)):
         snapshot = array.copy()
         snapshot.flags.writeable = False
-        node = _interned[key] = Node("constant", (), array.dtype, array.shape, {"value": snapshot})
+        node = _interned[key] = Node(constant, (), array.dtype, array.shape, {"value": snapshot})
     return node
 
 
@@ -227,9 +297,10 @@ def _same_bytes(a: np.ndarray, b: np.ndarray) -> bool:
     return bool(np.array_equal(a.reshape(-1).view(word), b.reshape(-1).view(word)))
 
 
+@primitive(kinds="", can_fail=False)
 def parameter(dtype: np.dtype, shape: Shape, name: str = "x") -> Node:
     """Return a new input of a graph."""
-    return Node("parameter", (), dtype, shape, {"name": name})
+    return Node(parameter, (), dtype, shape, {"name": name})
 
 
 def walk(roots: Iterable[Item], needs: Callable[[Item], Iterable[Item]] = attrgetter("inputs")) -> list[Item]:
@@ -256,8 +327,7 @@ def evaluate_constant(root: Node, given: Mapping[Node, np.ndarray] | None = None
     values = dict(given or {})
     order = [node for node in walk([root]) if node not in values]
     if any(
-        node.symbols or node.op == "parameter" or (node.inputs and PRIMITIVES[node.op].evaluate is None)
-        for node in order
+        node.symbols or node.op is parameter or (node.inputs and node.op.evaluate is None) for node in order
     ):
         return None
     for node in order:

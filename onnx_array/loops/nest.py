@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import Node, walk
+from ..graph.node import Node, Primitive, walk
 from ..graph.sizes import Size, Symbol
 
-Guard = frozenset[Size]
+Predicate = frozenset[Size]
 """Expressions that are all at least 0 wherever an access is real. Elsewhere it must not touch memory."""
 
-ALWAYS: Guard = frozenset()
+ALWAYS: Predicate = frozenset()
 OUTPUT_LEVEL = math.inf
 
 
@@ -43,7 +45,7 @@ class Loop:
         self.lanes = 1
         self.is_tile = False
         self.is_sequential = False
-        """Whether each turn needs the one before, so that it can have neither lanes nor threads."""
+        """Whether each iteration needs the one before, so that it can have neither lanes nor threads."""
 
     def child(self, extent: Size, level: float) -> Loop:
         """Return the inner loop of this extent and level, which independent reductions share."""
@@ -66,26 +68,40 @@ class Loop:
             yield from child.subtree()
 
 
+class Op(enum.Enum):
+    """How a value comes about, if not by an element-wise primitive."""
+
+    REQUESTED = enum.auto()
+    """That is not decided yet."""
+    SAME = enum.auto()
+    """It is its operand."""
+    CONSTANT = enum.auto()
+    """It is `params["value"]`."""
+    INDEX = enum.auto()
+    """It is the int64 `address`."""
+    INSIDE = enum.auto()
+    """It tells whether `predicate` holds."""
+    LOAD = enum.auto()
+    """It is the element of `node` at `address`."""
+    GATHER = enum.auto()
+    """It is the element of `params["source"]` at `address` plus its operand times `params["stride"]`."""
+    REDUCE = enum.auto()
+    """It is its operand, combined over `params["loops"]`."""
+    RUNNING = enum.auto()
+    """It is its operand, combined with those of the earlier iterations of the innermost loop."""
+    RECALL = enum.auto()
+    """It is `params["source"]`, which an earlier loop kept, at the counter of `params["loop"]`."""
+
+
 @dataclasses.dataclass(eq=False, slots=True)
 class Value:
-    """One element of a node. `op` is an element-wise primitive, or one of these:
+    """One element of a node."""
 
-    same      its operand
-    constant  `params["value"]`
-    index     the int64 `address`
-    inside    whether `guard` holds
-    load      the element of `node` at `address`
-    gather    that of `params["source"]` at `address`, plus its operand times `params["stride"]`
-    reduce    its operand, combined over `params["loops"]`
-    running   its operand, combined with those of the earlier turns of the innermost loop
-    recall    the row of `params["source"]`, which an earlier loop kept, at the counter of `params["loop"]`
-    """
-
-    op: str
+    op: Op | Primitive
     dtype: np.dtype
     node: Node | None = None
     index: tuple[Size, ...] = ()
-    guard: Guard = ALWAYS
+    predicate: Predicate = ALWAYS
     operands: list[Value] = dataclasses.field(default_factory=list)
     params: dict[str, Any] = dataclasses.field(default_factory=dict)
     address: Size = 0
@@ -95,7 +111,7 @@ class Value:
     """The loop over which a later `recall` wants this value kept."""
 
     def expressions(self) -> list[Size]:
-        return [self.address, *self.guard]
+        return [self.address, *self.predicate]
 
 
 @dataclasses.dataclass(eq=False)
@@ -114,14 +130,14 @@ class LoopNest:
             self.body = self.body.child(extent, OUTPUT_LEVEL)
 
 
-def must_stay_in_order(combine: str, dtype: np.dtype) -> bool:
+def must_stay_in_order(combine: Primitive, dtype: np.dtype) -> bool:
     """A float product overflows or not according to its order, and NumPy's is sequential."""
-    return combine == "multiply" and dtype.kind == "f"
+    return combine is p.multiply and dtype.kind == "f"
 
 
 def all_values(roots: Iterable[Value]) -> list[Value]:
     """Return the roots and all that they need, each value after its needs."""
-    return walk(roots, lambda value: [value.params["source"]] if value.op == "recall" else value.operands)
+    return walk(roots, lambda value: [value.params["source"]] if value.op is Op.RECALL else value.operands)
 
 
 def loops_in(expressions: Iterable[Size]) -> set[Loop]:

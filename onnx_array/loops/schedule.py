@@ -1,4 +1,4 @@
-"""Lay out a loop nest: where each value is computed, which loops merge, which get vector lanes and threads."""
+"""Lay out a nest: where each value is computed, which loops merge, which get vector lanes and threads."""
 
 from __future__ import annotations
 
@@ -11,7 +11,18 @@ from ..graph import sizes
 from ..graph.node import BOOL
 from ..graph.sizes import Size
 from . import costs, target
-from .nest import ALWAYS, Loop, LoopNest, Store, Value, all_values, innermost, loops_in, must_stay_in_order
+from .nest import (
+    ALWAYS,
+    Loop,
+    LoopNest,
+    Op,
+    Store,
+    Value,
+    all_values,
+    innermost,
+    loops_in,
+    must_stay_in_order,
+)
 from .tiling import tile_transposes
 
 LONGEST_SHUFFLED_STRIDE = 4
@@ -42,7 +53,7 @@ def schedule(nest: LoopNest) -> Schedule:
 
 
 def _through_views(value: Value) -> Value:
-    while value.op == "same" and value.kept_along is None:
+    while value.op is Op.SAME and value.kept_along is None:
         value = value.operands[0]
     return value
 
@@ -55,11 +66,11 @@ def _place_values(nest: LoopNest) -> None:
         value.operands = list(map(_through_views, value.operands))
     scopes: dict[Value, Loop] = {}
     for value in all_values(roots):
-        if value.op not in ("load", "gather", "inside", "check"):
-            value.guard = ALWAYS
-        if value.op == "reduce":
+        if value.op not in (Op.LOAD, Op.GATHER, Op.INSIDE, p.check):
+            value.predicate = ALWAYS
+        if value.op is Op.REDUCE:
             scope = value.params["loops"][0].parent
-        elif value.op == "recall":
+        elif value.op is Op.RECALL:
             scope = value.params["loop"]
         else:
             loops = [*loops_in(value.expressions()), *(scopes[operand] for operand in value.operands)]
@@ -83,7 +94,7 @@ def _merge_into_child(outer: Loop) -> None:
     if inner.reductions != outer.reductions or inner.level != outer.level or parent is None:
         return
     accesses = list(_accesses(inner))
-    if any(value.kept_along or value.op == "recall" for value in inner.values):
+    if any(value.kept_along or value.op is Op.RECALL for value in inner.values):
         return
     if not loops_in(loop.extent for loop in inner.subtree()).isdisjoint((outer, inner)):
         return
@@ -96,7 +107,9 @@ def _merge_into_child(outer: Loop) -> None:
     for access in accesses:
         access.address = sizes.substitute(access.address, {outer.counter: 0})
         if isinstance(access, Value):
-            access.guard = frozenset(sizes.substitute(margin, {outer.counter: 0}) for margin in access.guard)
+            access.predicate = frozenset(
+                sizes.substitute(margin, {outer.counter: 0}) for margin in access.predicate
+            )
     inner.extent, inner.parent = outer.extent * inner.extent, parent
     parent.children[parent.children.index(outer)] = inner
     for reduction in outer.reductions:
@@ -117,20 +130,20 @@ def _access_cost(address: Size, along: Loop | None, lanes: int) -> float:
 
 
 def _operation_cost(value: Value) -> int:
-    if value.op in p.ELEMENTWISE and value.node is not None and value.node.op == value.op:
+    if value.node is not None and value.node.op is value.op:
         return costs.of_node(value.node)
-    return 0 if value.op == "constant" else 1
+    return 0 if value.op is Op.CONSTANT else 1
 
 
 def body_cost(loop: Loop, along: Loop | None = None, lanes: int = 1) -> float:
-    """The cost of one turn of `loop`, without its inner loops, when `along` has the lanes."""
+    """The cost of one iteration of `loop`, without its inner loops, when `along` has the lanes."""
     total: float = _LOOP_OVERHEAD + sum(
         2 * _access_cost(store.address, along, lanes) for store in loop.stores
     )
     for value in loop.values:
-        if value.op == "gather" and along is not None and _varies(value.operands[0], along):
+        if value.op is Op.GATHER and along is not None and _varies(value.operands[0], along):
             total += 1.5 * lanes
-        elif value.op in ("load", "gather"):
+        elif value.op in (Op.LOAD, Op.GATHER):
             total += _access_cost(value.address, along, lanes)
         else:
             total += _operation_cost(value)
@@ -141,15 +154,15 @@ def _varies(value: Value, along: Loop) -> bool:
     return any(along in loops_in(needed.expressions()) for needed in all_values([value]))
 
 
-def _turn_cost(loop: Loop, along: Loop, lanes: int) -> float:
-    inner = sum(_trips(child) * _turn_cost(child, along, lanes) for child in loop.children)
+def _iteration_cost(loop: Loop, along: Loop, lanes: int) -> float:
+    inner = sum(_trips(child) * _iteration_cost(child, along, lanes) for child in loop.children)
     return body_cost(loop, along, lanes) + inner
 
 
 def _can_have_lanes(loop: Loop) -> bool:
     inner = list(loop.subtree())[1:]
     rows = [
-        v.kept_along or v.params["loop"] for x in inner for v in x.values if v.kept_along or v.op == "recall"
+        v.kept_along or v.params["loop"] for x in inner for v in x.values if v.kept_along or v.op is Op.RECALL
     ]
     return (
         not loop.is_sequential
@@ -172,7 +185,7 @@ def _best_lanes(loop: Loop) -> tuple[float, list[Loop]]:
     if _can_have_lanes(loop):
         lanes = _register_lanes(loop)
         across = 3 * math.log2(lanes) * len(loop.reductions)
-        vector = math.ceil(_trips(loop) / lanes) * _turn_cost(loop, loop, lanes) + across
+        vector = math.ceil(_trips(loop) / lanes) * _iteration_cost(loop, loop, lanes) + across
         # A symbolic loop that is short in this call may be long in the next, and a mask costs little.
         if vector < scalar or not (loop.children or isinstance(loop.extent, int)):
             return vector, [loop]
@@ -197,7 +210,7 @@ def _lanes_for(loop: Loop) -> int:
 
 
 def _shared_loop(nest: LoopNest) -> Loop | None:
-    """Return the outermost output loop with enough turns, without making each task repeat a reduction."""
+    """Return the outermost output loop that is long enough, without making tasks repeat a reduction."""
     candidates: list[Loop] = []
     for loop in reversed(list(nest.body.path())):
         if loop.is_sequential or loops_in([loop.extent]):
@@ -214,7 +227,7 @@ def _shared_loop(nest: LoopNest) -> Loop | None:
 def _work(loop: Loop, lanes: int = 1) -> Size:
     """In 64ths of a cycle."""
     lanes = _register_lanes(loop) if loop.lanes > 1 else lanes
-    moved = sum(v.dtype.itemsize for v in loop.values if v.op in ("load", "gather"))
+    moved = sum(v.dtype.itemsize for v in loop.values if v.op in (Op.LOAD, Op.GATHER))
     moved += sum(store.value.dtype.itemsize for store in loop.stores)
     own = math.ceil(64 * max(body_cost(loop) / lanes, _CYCLES_PER_BYTE * moved))
     extent = _trips(loop) if loops_in([loop.extent]) else loop.extent

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..graph import sizes
-from .nest import OUTPUT_LEVEL, Loop, LoopNest, Value, all_values
+from .nest import OUTPUT_LEVEL, Loop, LoopNest, Op, Value, all_values
 from .target import LINE_BYTES
 
 _SMALLEST = 1 << 14  # elements; fewer stay in the cache anyway
@@ -16,10 +16,10 @@ def tile_transposes(nest: LoopNest) -> None:
     if inner.parent is None or inner.is_sequential or sizes.estimate(elements) < _SMALLEST:
         return
     values = all_values(store.value for store in inner.stores)
-    if any(value.op == "reduce" for value in values):
+    if any(value.op is Op.REDUCE for value in values):
         return
     for value in values:
-        if value.op == "load" and _step(value, inner) * value.dtype.itemsize > LINE_BYTES:
+        if value.op is Op.LOAD and _step(value, inner) * value.dtype.itemsize > LINE_BYTES:
             band = LINE_BYTES // value.dtype.itemsize
             for outer in list(inner.path())[1:]:
                 if _step(value, outer) == 1 and sizes.estimate(outer.extent) > band:
@@ -40,6 +40,6 @@ def _split(nest: LoopNest, outer: Loop, band: int, values: list[Value]) -> None:
     moved: dict[sizes.Symbol, sizes.Size] = {outer.counter: first + rows.counter.expr}
     for value in values:
         value.address = sizes.substitute(value.address, moved)
-        value.guard = frozenset(sizes.substitute(margin, moved) for margin in value.guard)
+        value.predicate = frozenset(sizes.substitute(margin, moved) for margin in value.predicate)
     for store in rows.stores:
         store.address = sizes.substitute(store.address, moved)

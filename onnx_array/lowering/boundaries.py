@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ..graph import primitives as p
 from ..graph.node import FLOAT16, FLOAT32, FLOAT64, ArrayType, Node
 from ..graph.sizes import Size, Symbol
 from .builder import Builder
@@ -25,7 +26,7 @@ def rounded(b: Builder, name: str, dtype: np.dtype) -> str:
 def handed_over(b: Builder, fragment: Fragment, operands: Mapping[str, Node]) -> dict[str, str]:
     """Return the value that stands for each of the fragment's inputs."""
     names = {own: _finished(b, x, fragment) for own, x in operands.items()}
-    an_input = next((name for node, name in b.names.items() if node.op == "parameter"), None)
+    an_input = next((name for node, name in b.names.items() if node.op is p.parameter), None)
     if an_input is None or not _is_hurt_by_fixed_sizes(fragment):
         return names
     aliases: dict[Size, Size] = collections.defaultdict(lambda: Symbol("size").expr)
@@ -45,9 +46,9 @@ def handed_over(b: Builder, fragment: Fragment, operands: Mapping[str, Node]) ->
 def _finished(b: Builder, operand: Node, fragment: Fragment) -> str:
     """Return the operand's value, such that our last step is not merged into the fragment's first."""
     name, source = b.names[operand], operand
-    while source.op == "cast":
+    while source.op is p.cast:
         (source,) = source.inputs
-    is_transposed = source.op == "transpose" and operand.dtype in (FLOAT32, FLOAT64)
+    is_transposed = source.op is p.transpose and operand.dtype in (FLOAT32, FLOAT64)
     if b.model.style.portable and is_transposed and "MatMul" in fragment.operators:
         return b.op("Sum", name)  # MatmulTransposeFusion miscompiles a product with a vector
     return rounded(b, name, operand.dtype) if operand.inputs else name

@@ -14,6 +14,7 @@ import onnx
 from onnx import helper
 
 from ..errors import Failure, Location, TracingError, located
+from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import INT64, ArrayType, Node, constant
 from ..graph.sizes import Atom, Ramp, Shape, Size, Symbol
@@ -133,10 +134,10 @@ class Builder:
     def bind(self, node: Node, name: str) -> None:
         """Record the value of `node`, whose axes then tell the sizes that they carry."""
         self.names[node] = name
-        if node.op in ("parameter", "nonzero"):
+        if node.op in (p.parameter, p.nonzero):
             for axis, size in enumerate(node.shape):
                 symbol = sizes.as_symbol(size)
-                if symbol is not None and (symbol not in self._symbols or node.op == "nonzero"):
+                if symbol is not None and (symbol not in self._symbols or node.op is p.nonzero):
                     self._symbols[symbol] = name, axis
 
     def replace(self, node: Node, name: str) -> None:

@@ -16,7 +16,7 @@ import numpy as np
 from ..errors import Failure
 from ..graph import sizes
 from ..graph.graph import Graph
-from ..graph.node import ArrayType, Node
+from ..graph.node import ArrayType, Node, TupleNode
 from ..graph.shape_env import Assumption
 from .builder import Builder
 from .operations import needed_names
@@ -83,7 +83,7 @@ class Assumptions:
             self._place(node, [*agreements, *self._due(node)])
 
     def check_result(self, node: Node) -> None:
-        if self._pending:
+        if self._pending and not isinstance(node, TupleNode):
             self._place(node, self._due(node))
 
     def check_the_rest(self, outputs: list[str]) -> None:

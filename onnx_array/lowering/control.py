@@ -6,10 +6,10 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.graph import Graph
 from ..graph.node import BOOL, INT64, ArrayType, Node, parameter
-from ..graph.primitives import result_types
 from .builder import Builder
 from .emit import emit, emits
 
@@ -26,16 +26,16 @@ def _emit_body(b: Builder, body: Graph, names: Sequence[str]) -> tuple[Builder, 
 
 
 def _results(b: Builder, node: Node, op_type: str, inputs: Sequence[str], **attributes: Any) -> list[str]:
-    types = result_types(node)
+    types = node.types
     return list(map(b.typed, b.several(op_type, inputs, len(types), **attributes), types))
 
 
-@emits("pick")
+@emits(p.pick)
 def _pick(b: Builder, node: Node, results: Sequence[str]) -> str:
     return results[node.params["index"]]
 
 
-@emits("branch")
+@emits(p.branch)
 def _branch(b: Builder, node: Node, predicate: str, *captured: str) -> Sequence[str]:
     arms = {}
     for attribute, param in (("then_branch", "body"), ("else_branch", "otherwise")):
@@ -44,19 +44,19 @@ def _branch(b: Builder, node: Node, predicate: str, *captured: str) -> Sequence[
     return _results(b, node, "If", [predicate], **arms)
 
 
-@emits("loop")
+@emits(p.loop)
 def _loop(b: Builder, node: Node, first: str, *operands: str) -> Sequence[str]:
     carried = node.params["carried"]
-    state = _fresh_inputs(b, "state", result_types(node))
+    state = _fresh_inputs(b, "state", node.types)
     inner, outputs = _emit_body(b, node.params["body"], [*(name for name, _ in state), *operands[carried:]])
     inputs = [*_fresh_inputs(b, "step", [_COUNTER, _FLAG]), *state]
     body = inner.close(inputs, [outputs[-1], *outputs[:-1]])
     return _results(b, node, "Loop", ["", first, *operands[:carried]], body=body)
 
 
-@emits("scan")
+@emits(p.scan)
 def _scan(b: Builder, node: Node, *operands: str) -> Sequence[str]:
-    carried, length, types = node.params["carried"], node.params["length"], result_types(node)
+    carried, length, types = node.params["carried"], node.params["length"], node.types
     if b.model.style.portable and (rows := _rows_scanned(node)):
         return _scan_rows(b, node, operands, rows)
     step, flag = _fresh_inputs(b, "step", [_COUNTER, _FLAG])
@@ -86,7 +86,7 @@ def _rows_scanned(node: Node) -> list[Node]:
     step, captured = body.parameters[0], body.parameters[1 + node.params["carried"] :]
     readers = [reader for reader in body.nodes if step in reader.inputs]
     takes_rows = all(
-        x.op == "take"
+        x.op is p.take
         and x.params["axis"] == 0
         and x.inputs[0] in captured
         and x.inputs[0].shape[0] == length
@@ -101,7 +101,7 @@ def _scan_rows(b: Builder, node: Node, operands: Sequence[str], rows: Sequence[N
     given = {row: parameter(*row.type) for row in rows}
     rewritten = body.rewritten(lambda x, inputs: given[x] if x in given else x.rebuild(inputs))
     rewritten = dataclasses.replace(rewritten, parameters=(*body.parameters[1:], *given.values()))
-    state = _fresh_inputs(b, "state", result_types(node)[:carried])
+    state = _fresh_inputs(b, "state", node.types[:carried])
     items = _fresh_inputs(b, "row", [row.type for row in rows])
     names = [*(name for name, _ in state), *operands[carried:], *(name for name, _ in items)]
     inner, outputs = _emit_body(b, rewritten, names)

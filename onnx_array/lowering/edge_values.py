@@ -6,20 +6,18 @@ import math
 
 import numpy as np
 
+from ..graph import primitives as p
 from ..graph.node import Node
 
 _DEPTH = 6  # of the operations that a proof looks through
 _LARGEST_SEARCHED_CONSTANT = 1 << 20
-_MOVING = frozenset(["reshape", "broadcast", "slice", "transpose", "take", "take_along", "check"])
 
 
 def _sources(node: Node) -> tuple[Node, ...]:
     """Return the operands whose elements `node` only chooses among, if that is all it does."""
-    if node.op in _MOVING:
-        return node.inputs[:1]
-    if node.op in ("concat", "update", "maximum", "minimum"):
+    if node.op in (p.maximum, p.minimum):
         return node.inputs
-    return node.inputs[1:] if node.op == "where" else ()
+    return node.inputs[node.op.copies] if node.op.copies and not node.params.get("combine") else ()
 
 
 def may_be_negative_zero(node: Node, depth: int = _DEPTH) -> bool:
@@ -28,17 +26,17 @@ def may_be_negative_zero(node: Node, depth: int = _DEPTH) -> bool:
     if node.value is not None:
         value = node.value
         return value.size > _LARGEST_SEARCHED_CONSTANT or bool((np.signbit(value) & (value == 0)).any())
-    if node.op in ("absolute", "exp", "log") or (node.op == "cast" and node.inputs[0].dtype.kind != "f"):
+    if node.op in (p.absolute, p.exp, p.log) or (node.op is p.cast and node.inputs[0].dtype.kind != "f"):
         return False
     if not depth:
         return True
-    if node.op == "add":
+    if node.op is p.add:
         return all(may_be_negative_zero(x, depth - 1) for x in node.inputs)
-    if node.op in ("subtract", "sqrt"):
+    if node.op in (p.subtract, p.sqrt):
         return may_be_negative_zero(node.inputs[0], depth - 1)
     if sources := _sources(node):
         return any(may_be_negative_zero(x, depth - 1) for x in sources)
-    return not (node.op == "multiply" and node.inputs[0] is node.inputs[1])
+    return not (node.op is p.multiply and node.inputs[0] is node.inputs[1])
 
 
 def may_be_nan(node: Node, depth: int = _DEPTH) -> bool:
@@ -46,9 +44,9 @@ def may_be_nan(node: Node, depth: int = _DEPTH) -> bool:
         return False
     if node.value is not None:
         return bool(np.isnan(node.value.max(initial=0)))
-    if node.op == "where" and node.inputs[0].op == "isnan" and node.inputs[0].inputs[0] is node.inputs[2]:
+    if node.op is p.where and node.inputs[0].op is p.isnan and node.inputs[0].inputs[0] is node.inputs[2]:
         return may_be_nan(node.inputs[1], depth - 1)
-    operands = node.inputs if node.op in ("absolute", "negative", "cast", "exp") else _sources(node)
+    operands = node.inputs if node.op in (p.absolute, p.negative, p.cast, p.exp) else _sources(node)
     if operands and depth > 0:
         return any(may_be_nan(x, depth - 1) for x in operands)
     return math.isinf(_magnitude(node, depth))
@@ -68,12 +66,12 @@ def _magnitude(node: Node, depth: int) -> float:
 
 
 def _computed_magnitude(node: Node, depth: int) -> float:
-    if node.op in ("add", "subtract"):
+    if node.op in (p.add, p.subtract):
         return sum(_magnitude(x, depth) for x in node.inputs)
-    if node.op == "multiply":
+    if node.op is p.multiply:
         return math.prod(_magnitude(x, depth) for x in node.inputs)
-    if node.op == "divide" and (divisors := node.inputs[1].value) is not None:
+    if node.op is p.divide and (divisors := node.inputs[1].value) is not None:
         least = float(np.abs(divisors).min(initial=math.inf))
         return _magnitude(node.inputs[0], depth) / least if least > 0 else math.inf
-    operands = node.inputs if node.op in ("absolute", "negative", "cast") else _sources(node)
+    operands = node.inputs if node.op in (p.absolute, p.negative, p.cast) else _sources(node)
     return max((_magnitude(x, depth) for x in operands), default=math.inf)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from onnx import helper
 
+from ..graph import primitives as p
 from ..graph.node import BOOL, Node
 from ..graph.primitives import common_shape
 from .builder import Builder
@@ -14,16 +15,16 @@ from .emit import emits
 from .kernels import NATIVE_FLOAT_OPERATORS, ROUGH_FLOAT_OPERATORS, carrier, native_operator
 
 _PLAIN = {
-    "sqrt": "Sqrt",
-    "floor": "Floor",
-    "ceil": "Ceil",
-    "rint": "Round",
-    "isnan": "IsNaN",
-    "equal": "Equal",
-    "absolute": "Abs",
+    p.sqrt: "Sqrt",
+    p.floor: "Floor",
+    p.ceil: "Ceil",
+    p.rint: "Round",
+    p.isnan: "IsNaN",
+    p.equal: "Equal",
+    p.absolute: "Abs",
 }
-_ARITHMETIC = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div"}
-_LOGIC = {"bitwise_and": "And", "bitwise_or": "Or", "bitwise_xor": "Xor", "invert": "Not"}
+_ARITHMETIC = {p.add: "Add", p.subtract: "Sub", p.multiply: "Mul", p.divide: "Div"}
+_LOGIC = {p.bitwise_and: "And", p.bitwise_or: "Or", p.bitwise_xor: "Xor", p.invert: "Not"}
 _UINT8 = np.dtype("u1")
 
 
@@ -39,7 +40,7 @@ def _native(b: Builder, node: Node, *operands: str) -> str:
     return b.op(operator, *operands)
 
 
-@emits("cast")
+@emits(p.cast)
 def _cast(b: Builder, node: Node, x: str) -> str:
     return b.cast(x, node.inputs[0].dtype, node.dtype)
 
@@ -47,11 +48,11 @@ def _cast(b: Builder, node: Node, x: str) -> str:
 @emits(*_ARITHMETIC)
 def _arithmetic(b: Builder, node: Node, x: str, y: str) -> str:
     left, right = node.inputs
-    if node.op in ("add", "multiply") and left.scalar is not None:
+    if node.op in (p.add, p.multiply) and left.scalar is not None:
         left, right, x, y = right, left, y, x
     if node.dtype.kind != "f":
         return b.op(_ARITHMETIC[node.op], x, y)
-    if node.op == "divide" and left.scalar == 1 and right.shape == node.shape:
+    if node.op is p.divide and left.scalar == 1 and right.shape == node.shape:
         return b.op("Reciprocal", y)  # DivMulFusion would turn (1 / y) * z into z / y
     if right.scalar is None:
         return b.op(_ARITHMETIC[node.op], x, y)
@@ -59,32 +60,34 @@ def _arithmetic(b: Builder, node: Node, x: str, y: str) -> str:
     value = right.params["value"]
     with np.errstate(all="ignore"):
         rounded = np.float32(right.scalar)
-    if node.op in ("add", "subtract"):
+    if node.op in (p.add, p.subtract):
         if rounded == 0:
-            return b.op("Sum", x, b.constant(value if node.op == "add" else -value, node.dtype))
+            return b.op("Sum", x, b.constant(value if node.op is p.add else -value, node.dtype))
         return b.op(_ARITHMETIC[node.op], x, y)
     if rounded == 1 and right.scalar != 1:
         return b.op("Neg", b.op(_ARITHMETIC[node.op], x, b.constant(-value, node.dtype)))
     return b.op(_ARITHMETIC[node.op], x, b.constant(value, node.dtype))
 
 
-@emits("negative")
+@emits(p.negative)
 def _negative(b: Builder, node: Node, x: str) -> str:
     return b.op("Sub", b.constant(0, node.dtype), x) if node.dtype.kind == "u" else b.op("Neg", x)
 
 
-@emits("less", "less_equal")
+@emits(p.less, p.less_equal)
 def _order(b: Builder, node: Node, *operands: str) -> str:
     if node.inputs[0].dtype == BOOL:
         operands = tuple(b.cast(x, BOOL, _UINT8) for x in operands)
-    return b.op("Less" if node.op == "less" else "LessOrEqual", *operands)
+    return b.op("Less" if node.op is p.less else "LessOrEqual", *operands)
 
 
-@emits("maximum", "minimum")
+@emits(p.maximum, p.minimum)
 def _extreme(b: Builder, node: Node, x: str, y: str) -> str:
     wide = carrier("Max", node.dtype)
     # Of 0.0 and -0.0, NumPy returns the second and onnxruntime the first.
-    result = b.op(node.op[:3].title(), b.cast(y, node.dtype, wide), b.cast(x, node.dtype, wide))
+    result = b.op(
+        "Max" if node.op is p.maximum else "Min", b.cast(y, node.dtype, wide), b.cast(x, node.dtype, wide)
+    )
     return b.cast(result, wide, node.dtype)
 
 
@@ -96,7 +99,7 @@ def _logic(b: Builder, node: Node, *operands: str) -> str:
     return b.op("Bitwise" + _LOGIC[node.op], *operands)
 
 
-@emits("left_shift", "right_shift")
+@emits(p.left_shift, p.right_shift)
 def _shift(b: Builder, node: Node, x: str, count: str) -> str:
     dtype, unsigned = node.dtype, np.dtype(f"u{node.dtype.itemsize}")
 
@@ -104,7 +107,7 @@ def _shift(b: Builder, node: Node, x: str, count: str) -> str:
         operands = (b.cast(name, dtype, unsigned) for name in (value, count))
         return b.cast(b.op("BitShift", *operands, direction=direction), unsigned, dtype)
 
-    if node.op == "left_shift":
+    if node.op is p.left_shift:
         return shift(x, "LEFT")
     if dtype.kind == "u":
         return shift(x, "RIGHT")
@@ -114,18 +117,18 @@ def _shift(b: Builder, node: Node, x: str, count: str) -> str:
     return select(b, negative, b.op("Sub", minus_one, shifted), shifted, dtype)
 
 
-@emits("signbit")
+@emits(p.signbit)
 def _signbit(b: Builder, node: Node, x: str) -> str:
     bits = np.dtype(f"i{node.inputs[0].dtype.itemsize}")
     return b.op("Less", b.op("BitCast", x, to=helper.np_dtype_to_tensor_dtype(bits)), b.constant(0, bits))
 
 
-@emits("fmod")
+@emits(p.fmod)
 def _fmod(b: Builder, node: Node, x: str, y: str) -> str:
     return b.op("Mod", x, y, fmod=1)
 
 
-@emits("floor_divide", "remainder")
+@emits(p.floor_divide, p.remainder)
 def _integer_division(b: Builder, node: Node, x: str, y: str) -> str:
     dtype, signed = node.dtype, node.dtype.kind == "i"
     zero, one = b.constant(0, dtype), b.constant(1, dtype)
@@ -137,7 +140,7 @@ def _integer_division(b: Builder, node: Node, x: str, y: str) -> str:
         special = b.op("Or", special, b.op("Equal", y, b.constant(-1, dtype)))
     divisor = select(b, special, one, y, dtype) if risky else y
     rest = b.op("Mod", x, divisor)
-    if node.op == "remainder":
+    if node.op is p.remainder:
         return rest
     quotient = b.op("Div", x, divisor)
     if signed:  # Div truncates
@@ -155,7 +158,7 @@ def select(b: Builder, condition: str, x: str, y: str, dtype: np.dtype) -> str:
     return b.cast(b.op("Where", condition, b.cast(x, dtype, wide), b.cast(y, dtype, wide)), wide, dtype)
 
 
-@emits("where")
+@emits(p.where)
 def _where(b: Builder, node: Node, condition: str, x: str, y: str) -> str:
     test, if_true, if_false = node.inputs
     if not b.strict or node.dtype.kind != "f" or not any(map(may_be_negative_zero, (if_true, if_false))):
@@ -166,7 +169,7 @@ def _where(b: Builder, node: Node, condition: str, x: str, y: str) -> str:
         return not may_be_negative_zero(first) and common_shape([test.shape, last.shape]) == node.shape
 
     opposite = b.op("Xor", condition, b.constant(True, BOOL))  # NotWhereFusion would undo a Not
-    if test.op == "invert":
+    if test.op is p.invert:
         opposite = b.names[test.inputs[0]]
         condition = b.op("Xor", opposite, b.constant(True, BOOL))
     if is_exact(if_true, if_false):
@@ -177,7 +180,7 @@ def _where(b: Builder, node: Node, condition: str, x: str, y: str) -> str:
     return b.op("Mul", b.op("Where", condition, one, y), b.op("Where", opposite, one, x))
 
 
-@emits("check")
+@emits(p.check)
 def _check(b: Builder, node: Node, x: str, ok: str) -> str:
     if node.inputs[1].ndim:
         ok = b.cast(b.op("ReduceMin", b.cast(ok, BOOL, _UINT8), keepdims=0), _UINT8, BOOL)

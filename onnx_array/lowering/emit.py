@@ -3,38 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
+from ..graph import primitives as p
+from ..graph.decompositions import can_decompose
 from ..graph.graph import Graph
-from ..graph.node import Node
+from ..graph.node import Node, Primitive
+from ..graph.rules import RuleTable
 from ..graph.sizes import Symbol
 from .builder import Builder
 from .checks import Assumptions
 
-Emitter = TypeVar("Emitter", bound=Callable[..., Any])
-EMITTERS: dict[str, Callable[..., Any]] = {}
-
-
-def emits(*ops: str) -> Callable[[Emitter], Emitter]:
-    """Register `emitter(builder, node, *input names)`, which returns the name or names of the results."""
-
-    def register(emitter: Emitter) -> Emitter:
-        EMITTERS.update(dict.fromkeys(ops, emitter))
-        return emitter
-
-    return register
-
-
 Idiom = Callable[[Builder, Node], str | None]
-IDIOMS: dict[str, list[Idiom]] = {}
+
+# A parameter has its name already, and the others are always rewritten before this.
+_NEVER_EMITTED = (p.parameter, p.routine, p.update)
 
 
-def idiom(*ops: str) -> Callable[[Idiom], Idiom]:
+def _needs_emitter(op: Primitive, kind: str | None) -> bool:
+    is_gone = op in _NEVER_EMITTED or kind == "c" or can_decompose(op, kind, "onnx")
+    return op.only != "loops" and not is_gone
+
+
+EMITTERS: RuleTable[Callable[..., Any]] = RuleTable("ONNX", _needs_emitter)
+"""For each primitive, `emitter(builder, node, *input names)`, which returns its results' names."""
+emits = EMITTERS.register
+
+_IDIOMS: dict[Primitive, list[Idiom]] = {}
+
+
+def idiom(*ops: Primitive) -> Callable[[Idiom], Idiom]:
     """Register a shorter way to write a node and those that lead to it, which may decline with None."""
 
     def register(attempt: Idiom) -> Idiom:
         for op in ops:
-            IDIOMS.setdefault(op, []).append(attempt)
+            _IDIOMS.setdefault(op, []).append(attempt)
         return attempt
 
     return register
@@ -55,7 +58,7 @@ def emit(b: Builder, graph: Graph, inputs: Sequence[str], checks_names: bool = F
     assumptions = Assumptions(b, graph)
     assumptions.check_inputs(and_their_names=checks_names)
     for node in graph.nodes:
-        if node.op != "parameter":
+        if node.op is not p.parameter:
             b.current = node
             b.bind(node, _emit_node(b, node))
             assumptions.check_result(node)
@@ -68,7 +71,7 @@ def emit(b: Builder, graph: Graph, inputs: Sequence[str], checks_names: bool = F
 
 
 def _emit_node(b: Builder, node: Node) -> Any:
-    for attempt in IDIOMS.get(node.op, ()) if b.model.style.portable else ():
+    for attempt in _IDIOMS.get(node.op, ()) if b.model.style.portable else ():
         if name := attempt(b, node):
             return b.typed(name, node.type)
     result = EMITTERS[node.op](b, node, *(b.names[operand] for operand in node.inputs))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..errors import Failure, located
+from ..graph import primitives as p
 from ..graph.node import Node
 from .boundaries import handed_over, rounded
 from .builder import Builder
@@ -16,10 +17,10 @@ from .opset_rules import Unconvertible
 from .opsets import converted
 
 
-@emits("result_of")
+@emits(p.result_of)
 def _result_of(b: Builder, node: Node, results: Sequence[str]) -> str:
     name = results[node.params["index"]]
-    if node.inputs[0].op != "foreign":
+    if node.inputs[0].op is not p.foreign:
         return name
     name = rounded(b, name, node.dtype)
     if b.model.style.portable:
@@ -30,12 +31,12 @@ def _result_of(b: Builder, node: Node, results: Sequence[str]) -> str:
     return b.op("Reshape", name, b.shape(node.shape), name=label, allowzero=1)
 
 
-@emits("size_of")
+@emits(p.size_of)
 def _size_of(b: Builder, node: Node, results: Sequence[str]) -> str:
     return b.op("Gather", b.op("Shape", results[node.params["index"]]), b.constant(node.params["axis"]))
 
 
-@emits("foreign")
+@emits(p.foreign)
 def _foreign(b: Builder, node: Node, *operands: str) -> Sequence[str]:
     original, given = node.params["fragment"], dict(zip(node.params["inputs"], node.inputs))
     try:

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 import onnx
 from onnx import helper, numpy_helper
 
+from ..graph import primitives as p
 from ..graph.node import Node
 from .builder import Builder, ModelParts
 from .emit import emit, emits
 from .model import graph_proto, imports_for
 
 
-@emits("call")
+@emits(p.call)
 def _call(b: Builder, node: Node, *operands: str) -> Sequence[str]:
     body, operator = node.params["body"], node.params["operator"]
     if not b.model.style.portable:

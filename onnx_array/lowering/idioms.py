@@ -9,7 +9,7 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import FLOAT32, FLOAT64, Node
+from ..graph.node import FLOAT32, FLOAT64, Node, Primitive
 from .builder import Builder
 from .emit import idiom
 from .reductions import gemm
@@ -18,44 +18,44 @@ _WIDEST_LAYER = 1 << 14  # beyond it the kernel's running variance is less accur
 _MOST_SPELLED_TAPS = 64
 
 
-def _either_way(node: Node, op: str) -> Iterator[tuple[Node, ...]]:
-    if node.op == op:
+def _either_way(node: Node, op: Primitive) -> Iterator[tuple[Node, ...]]:
+    if node.op is op:
         yield from (node.inputs, node.inputs[::-1])
 
 
 def _padded(node: Node) -> Node:
     """Undo a reshape that only dropped leading axes of size 1, which broadcasting puts back."""
-    if node.op == "reshape":
+    if node.op is p.reshape:
         (source,) = node.inputs
         if source.shape == (1,) * (source.ndim - node.ndim) + node.shape:
             return source
     return node
 
 
-def _reduced_axes(node: Node, combine: str, x: Node) -> tuple[int, ...]:
+def _reduced_axes(node: Node, combine: Primitive, x: Node) -> tuple[int, ...]:
     """Return the axes along which `node` combines the elements of `x`; none if it is something else."""
     node = _padded(node)
-    is_reduction = node.op == "reduce" and node.params["combine"] == combine and node.inputs[0] is x
+    is_reduction = node.op is p.reduce and node.params["combine"] == combine and node.inputs[0] is x
     return node.params["axes"] if is_reduction else ()
 
 
-@idiom("add")
+@idiom(p.add)
 def _gemm(b: Builder, node: Node) -> str | None:
-    for product, addend in _either_way(node, "add"):
-        is_plain = product.op == "matmul" and node.ndim == 2 and product.shape == node.shape
+    for product, addend in _either_way(node, p.add):
+        is_plain = product.op is p.matmul and node.ndim == 2 and product.shape == node.shape
         if is_plain and node.dtype.kind == "f" and b.uses[product] == 1:
             return gemm(b, product, b.names[addend])
     return None
 
 
-@idiom("divide")
+@idiom(p.divide)
 def _softmax(b: Builder, node: Node) -> str | None:
     weights, total = node.inputs
-    if weights.op != "exp" or weights.inputs[0].op != "subtract":
+    if weights.op is not p.exp or weights.inputs[0].op is not p.subtract:
         return None
     x, peak = weights.inputs[0].inputs
-    axes = _reduced_axes(total, "add", weights)
-    if len(axes) != 1 or _reduced_axes(peak, "maximum", x) != axes or x.shape != node.shape:
+    axes = _reduced_axes(total, p.add, weights)
+    if len(axes) != 1 or _reduced_axes(peak, p.maximum, x) != axes or x.shape != node.shape:
         return None
     # The float32 kernel flushes small results to zero, and adds long rows in sequence.
     wide = FLOAT64 if b.strict else node.dtype
@@ -72,25 +72,25 @@ class _LayerNorm(NamedTuple):
 def _averaged(node: Node) -> Node | None:
     """Return what `node` is the mean of, along the last axis."""
     node = _padded(node)
-    if node.op != "divide" or (total := _padded(node.inputs[0])).op != "reduce":
+    if node.op is not p.divide or (total := _padded(node.inputs[0])).op is not p.reduce:
         return None
     (x,) = total.inputs
     is_mean = isinstance(x.shape[-1], int) and node.inputs[1].scalar == x.shape[-1]
-    return x if is_mean and _reduced_axes(total, "add", x) == (x.ndim - 1,) else None
+    return x if is_mean and _reduced_axes(total, p.add, x) == (x.ndim - 1,) else None
 
 
-def _standardised(centred: Node, spread: Node) -> _LayerNorm | None:
+def _standardised(centred: Node, deviation: Node) -> _LayerNorm | None:
     """Match `(x - mean(x)) / sqrt(var(x) + epsilon)`."""
     if (
-        centred.op != "subtract"
+        centred.op is not p.subtract
         or _averaged(centred.inputs[1]) is not centred.inputs[0]
-        or spread.op != "sqrt"
+        or deviation.op is not p.sqrt
     ):
         return None
-    for variance, epsilon in _either_way(spread.inputs[0], "add"):
+    for variance, epsilon in _either_way(deviation.inputs[0], p.add):
         squares = _averaged(variance)
         is_variance = (
-            squares is not None and squares.op == "multiply" and squares.inputs == (centred, centred)
+            squares is not None and squares.op is p.multiply and squares.inputs == (centred, centred)
         )
         if is_variance and epsilon.scalar is not None and epsilon.scalar > 0:
             return _LayerNorm(centred.inputs[0], float(epsilon.scalar))
@@ -102,17 +102,19 @@ def _is_per_feature(node: Node, norm: _LayerNorm) -> bool:
 
 
 def _unscaled(node: Node) -> _LayerNorm | None:
-    for centred, inverse in _either_way(node, "multiply"):
-        if inverse.op == "divide" and inverse.inputs[0].scalar == 1:
+    for centred, inverse in _either_way(node, p.multiply):
+        if inverse.op is p.divide and inverse.inputs[0].scalar == 1:
             return _standardised(centred, inverse.inputs[1])
-    return _standardised(*node.inputs) if node.op == "divide" else None
+    return _standardised(*node.inputs) if node.op is p.divide else None
 
 
 def _scaled(node: Node) -> _LayerNorm | None:
-    candidates = [(_unscaled(rest), scale) for rest, scale in _either_way(node, "multiply")]
-    if node.op == "divide":
-        above, spread = node.inputs
-        candidates += [(_standardised(rest, spread), scale) for rest, scale in _either_way(above, "multiply")]
+    candidates = [(_unscaled(rest), scale) for rest, scale in _either_way(node, p.multiply)]
+    if node.op is p.divide:
+        above, deviation = node.inputs
+        candidates += [
+            (_standardised(rest, deviation), scale) for rest, scale in _either_way(above, p.multiply)
+        ]
     for norm, scale in candidates:
         if norm and _is_per_feature(scale, norm):
             return norm._replace(scale=scale)
@@ -120,13 +122,13 @@ def _scaled(node: Node) -> _LayerNorm | None:
 
 
 def _shifted(node: Node) -> _LayerNorm | None:
-    for rest, bias in _either_way(node, "add"):
+    for rest, bias in _either_way(node, p.add):
         if (norm := _scaled(rest)) and _is_per_feature(bias, norm):
             return norm._replace(bias=bias)
     return _scaled(node)
 
 
-@idiom("divide", "multiply", "add")
+@idiom(p.divide, p.multiply, p.add)
 def _layer_normalization(b: Builder, node: Node) -> str | None:
     norm = _shifted(node)
     if norm is None or norm.x.shape != node.shape:
@@ -149,13 +151,13 @@ def _conv(b: Builder, signal: str, taps: str) -> str:
 def _summands(b: Builder, node: Node) -> list[Node]:
     """Return the terms of `a + b + c + ...`, if there are few."""
     terms: list[Node] = []
-    while node.op == "add" and (not terms or b.uses[node] == 1) and len(terms) < _MOST_SPELLED_TAPS:
+    while node.op is p.add and (not terms or b.uses[node] == 1) and len(terms) < _MOST_SPELLED_TAPS:
         node, last = node.inputs
         terms.append(last)
     return [node, *reversed(terms)]
 
 
-@idiom("add")
+@idiom(p.add)
 def _weighted_shifts(b: Builder, node: Node) -> str | None:
     """Match `x[0:n] * a + x[1:n+1] * b + ...`. onnxruntime's Conv has only float32, and no empty result."""
     if node.dtype != FLOAT32 or node.ndim != 1 or sizes.bounds(node.size)[0] < 1:
@@ -164,8 +166,8 @@ def _weighted_shifts(b: Builder, node: Node) -> str | None:
     pairs = [
         pair
         for term in terms
-        for pair in _either_way(term, "multiply")
-        if pair[0].op == "slice" and not pair[1].ndim
+        for pair in _either_way(term, p.multiply)
+        if pair[0].op is p.slice_ and not pair[1].ndim
     ]
     if len(terms) < 3 or len(pairs) != len(terms):
         return None
@@ -188,14 +190,19 @@ def _weighted_shifts(b: Builder, node: Node) -> str | None:
     return _conv(b, signal, b.op("Concat", *listed, axis=0))
 
 
-@idiom("reshape")
+@idiom(p.reshape)
 def _windows_times_taps(b: Builder, node: Node) -> str | None:
     """Match `sliding_window_view(x, len(taps)) @ taps`."""
     (product,) = node.inputs
-    if node.dtype != FLOAT32 or product.op != "matmul" or product.shape != (*node.shape, 1) or node.ndim != 1:
+    if (
+        node.dtype != FLOAT32
+        or product.op is not p.matmul
+        or product.shape != (*node.shape, 1)
+        or node.ndim != 1
+    ):
         return None
     windows, column = product.inputs
-    if windows.op != "take" or windows.inputs[0].ndim != 1:
+    if windows.op is not p.take or windows.inputs[0].ndim != 1:
         return None
     # Conv has no empty result. If the bounds allow a count below 0, a check ensures that a window fits.
     if sizes.bounds(windows.shape[0])[0] == 0 or sizes.bounds(windows.shape[1])[0] < 1:
@@ -203,7 +210,7 @@ def _windows_times_taps(b: Builder, node: Node) -> str | None:
     (x, positions), (count, width) = windows.inputs, windows.shape
     if x.size != count + width - 1 or positions is not p.along(p.iota(count), 0, 2) + p.iota(width):
         return None
-    taps = column.inputs[0] if column.op == "reshape" and column.inputs[0].ndim == 1 else None
+    taps = column.inputs[0] if column.op is p.reshape and column.inputs[0].ndim == 1 else None
     if column.value is not None:
         return _conv(b, b.names[x], b.constant(column.value[:, 0], FLOAT32))
     return _conv(b, b.names[x], b.reshape(b.names[column], (width,)) if taps is None else b.names[taps])

@@ -4,33 +4,36 @@ from __future__ import annotations
 
 import numpy as np
 
-NATIVE_FLOAT_OPERATORS: dict[str, tuple[str, str]] = {
-    "exp": ("Exp", "f4 f8"),
-    "log": ("Log", "f4 f8"),
-    "power": ("Pow", "f4 f8"),
-    "sin": ("Sin", "f4"),
-    "cos": ("Cos", "f4"),
-    "tan": ("Tan", "f4"),
-    "arctan": ("Atan", "f4"),
-    "sinh": ("Sinh", "f4"),
-    "cosh": ("Cosh", "f4"),
-    "arcsinh": ("Asinh", "f4"),
-    "arccosh": ("Acosh", "f4"),
-    "arctanh": ("Atanh", "f4"),
-    "erf": ("Erf", "f4"),
-    "rough_tanh": ("Tanh", "f8"),  # serves float32 tanh
+from ..graph import primitives as p
+from ..graph.node import Primitive
+
+NATIVE_FLOAT_OPERATORS: dict[Primitive, tuple[str, str]] = {
+    p.exp: ("Exp", "f4 f8"),
+    p.log: ("Log", "f4 f8"),
+    p.power: ("Pow", "f4 f8"),
+    p.sin: ("Sin", "f4"),
+    p.cos: ("Cos", "f4"),
+    p.tan: ("Tan", "f4"),
+    p.arctan: ("Atan", "f4"),
+    p.sinh: ("Sinh", "f4"),
+    p.cosh: ("Cosh", "f4"),
+    p.arcsinh: ("Asinh", "f4"),
+    p.arccosh: ("Acosh", "f4"),
+    p.arctanh: ("Atanh", "f4"),
+    p.erf: ("Erf", "f4"),
+    p.rough_tanh: ("Tanh", "f8"),  # serves float32 tanh
 }
 """Primitive to operator, and the dtypes in which that is within 4 ULP. The rest is decomposed.
 
 Asin and Acos are missing because they reach 4.2 ULP in float32.
 """
 
-ROUGH_FLOAT_OPERATORS: dict[str, tuple[str, str]] = {
-    "tanh": ("Tanh", "f4 f8"),
-    "sin": ("Sin", "f4 f8"),
-    "cos": ("Cos", "f4 f8"),
-    "arcsin": ("Asin", "f4"),
-    "arccos": ("Acos", "f4"),
+ROUGH_FLOAT_OPERATORS: dict[Primitive, tuple[str, str]] = {
+    p.tanh: ("Tanh", "f4 f8"),
+    p.sin: ("Sin", "f4 f8"),
+    p.cos: ("Cos", "f4 f8"),
+    p.arcsin: ("Asin", "f4"),
+    p.arccos: ("Acos", "f4"),
 }
 """Those that serve too when the model need not be strict."""
 
@@ -53,7 +56,7 @@ def carrier(operator: str, dtype: np.dtype) -> np.dtype:
     return np.dtype(_CARRIERS[operator].get(code(dtype), dtype))
 
 
-def native_operator(op: str, dtype: np.dtype, strict: bool = True) -> str | None:
+def native_operator(op: Primitive, dtype: np.dtype, strict: bool = True) -> str | None:
     table = NATIVE_FLOAT_OPERATORS if strict or op not in ROUGH_FLOAT_OPERATORS else ROUGH_FLOAT_OPERATORS
     operator, codes = table.get(op, (None, ""))
     return operator if code(dtype) in codes.split() else None

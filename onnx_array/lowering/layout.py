@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..errors import Failure
+from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import Node
 from ..graph.sizes import Ramp, Shape, Size
@@ -12,20 +13,20 @@ from .emit import emits
 from .reductions import emit_reduce
 
 _BEFORE_AXIS, _INT32_MAX = -(2**63), 2**31 - 1
-_SCATTER_REDUCTIONS = {"add": "add", "multiply": "mul", "maximum": "max", "minimum": "min"}
+_SCATTER_REDUCTIONS = {p.add: "add", p.multiply: "mul", p.maximum: "max", p.minimum: "min"}
 
 
-@emits("constant")
+@emits(p.constant)
 def _constant(b: Builder, node: Node) -> str:
     return b.initializer(node)
 
 
-@emits("size")
+@emits(p.size)
 def _size(b: Builder, node: Node) -> str:
     return b.size(node.params["value"])
 
 
-@emits("iota")
+@emits(p.iota)
 def _iota(b: Builder, node: Node) -> str:
     return b.op("Range", b.constant(0), b.size(node.shape[0]), b.constant(1))
 
@@ -49,15 +50,15 @@ def _sliced_axes(node: Node) -> list[int]:
     return [axis for axis, (a, b) in enumerate(zip(whole, taken)) if a != b]
 
 
-@emits("reshape")
+@emits(p.reshape)
 def _reshape(b: Builder, node: Node, x: str) -> str:
     (source,) = node.inputs
-    if source.op == "reduce":
+    if source.op is p.reduce:
         kept = tuple(size for axis, size in enumerate(source.shape) if axis not in source.params["axes"])
         if kept == node.shape:
             return emit_reduce(b, source, b.names[source.inputs[0]], keepdims=False)
     if dropped := _dropped_ones(source.shape, node.shape):
-        if source.op == "slice" and len(dropped) == 1 and _sliced_axes(source) == dropped:
+        if source.op is p.slice_ and len(dropped) == 1 and _sliced_axes(source) == dropped:
             (axis,) = dropped
             start = _from_end(source.params["starts"][axis], source.inputs[0].shape[axis])
             return b.op("Gather", b.names[source.inputs[0]], b.size(start), axis=axis)
@@ -67,12 +68,12 @@ def _reshape(b: Builder, node: Node, x: str) -> str:
     return b.reshape(x, node.shape)
 
 
-@emits("transpose")
+@emits(p.transpose)
 def _transpose(b: Builder, node: Node, x: str) -> str:
     return b.op("Transpose", x, perm=node.params["axes"])
 
 
-@emits("broadcast")
+@emits(p.broadcast)
 def _broadcast(b: Builder, node: Node, x: str) -> str:
     have = (1,) * (node.ndim - node.inputs[0].ndim) + node.inputs[0].shape
     return b.op("Expand", x, b.shape(tuple(want if size == 1 else 1 for size, want in zip(have, node.shape))))
@@ -95,7 +96,7 @@ def _slice_bounds(start: Size, step: int, count: Size, length: Size) -> tuple[Si
     return start, start + count * step
 
 
-@emits("slice")
+@emits(p.slice_)
 def _slice(b: Builder, node: Node, x: str) -> str:
     axes, starts, steps = _sliced_axes(node), node.params["starts"], node.params["steps"]
     spans = [_slice_bounds(starts[a], steps[a], node.shape[a], node.inputs[0].shape[a]) for a in axes]
@@ -118,7 +119,7 @@ def _slice_ends(b: Builder, ends: Shape, lengths: list[Size]) -> str:
     return b.op("Where", is_inside, given, b.constant([END_OF_AXIS] * len(ends)))
 
 
-@emits("concat")
+@emits(p.concat)
 def _concat(b: Builder, node: Node, *parts: str) -> str:
     return b.op("Concat", *parts, axis=node.params["axis"])
 
@@ -127,24 +128,24 @@ def _indexing(b: Builder, node: Node) -> str:
     return b.failing(Failure(IndexError, "index out of bounds", node.source))
 
 
-@emits("take", "take_along")
+@emits(p.take, p.take_along)
 def _take(b: Builder, node: Node, x: str, indices: str) -> str:
-    if node.inputs[1].op == "iota":
+    if node.inputs[1].op is p.iota:
         indices = b.op("Abs", indices)  # GatherToSliceFusion would clamp a Range that is out of bounds
-    operator = "Gather" if node.op == "take" else "GatherElements"
+    operator = "Gather" if node.op is p.take else "GatherElements"
     return b.op(operator, x, indices, name=_indexing(b, node), axis=node.params["axis"])
 
 
-@emits("scatter")
+@emits(p.scatter)
 def _scatter(b: Builder, node: Node, *operands: str) -> str:
     # Not ScatterND, whose threads race on repeated indices.
     combine = node.params["combine"]
-    if combine in ("maximum", "minimum"):
+    if combine in (p.maximum, p.minimum):
         b.need_opset(18, f"{combine}.at")
     reduction = {"reduction": _SCATTER_REDUCTIONS[combine]} if combine else {}
     return b.op("ScatterElements", *operands, name=_indexing(b, node), axis=node.params["axis"], **reduction)
 
 
-@emits("nonzero")
+@emits(p.nonzero)
 def _nonzero(b: Builder, node: Node, mask: str) -> str:
     return b.op("Squeeze", b.op("NonZero", mask), b.constant([0]))

@@ -8,44 +8,52 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.decompositions import decompose
-from ..graph.node import BOOL, INT64, Node
+from ..graph.decompositions import can_decompose, decompose
+from ..graph.node import BOOL, INT64, Node, TupleNode
+from ..graph.rules import RuleTable
 from .edge_values import may_be_nan
-from .emit import EMITTERS
-from .kernels import NATIVE_FLOAT_OPERATORS, ROUGH_FLOAT_OPERATORS, native_operator
+from .kernels import native_operator
 
-_DECOMPOSED_FOR = {"floor_divide": "f", "remainder": "f", "fmod": "iu"}
 _FIRST_OPSET_WITH_BITCAST = 26
 _SMALL_UPDATE = 0.25  # of the array; below that, writing single elements beats copying blocks
+
+_REWRITES: RuleTable[Callable[..., Node | None]] = RuleTable(
+    "rewriting for ONNX", lambda op, _: op is p.update
+)
 
 
 def legalise(node: Node, strict: bool, opset: int) -> Node | None:
     """Return what stands for `node` in ONNX, or None if it can be emitted as it is."""
-    if 0 in node.shape and node.inputs and node.op != "pick":
+    if isinstance(node, TupleNode):
+        return None
+    if 0 in node.shape and node.inputs and node.op is not p.pick:
         # Several kernels and optimisers mistake empty operands, and there is nothing to compute.
         return p.full(node.shape, 0, node.dtype)
     if not strict and _needs_only_guards(node):
         return None
-    if node.op in _REWRITES:
-        return _REWRITES[node.op](node, *node.inputs)
-    if node.op not in p.ELEMENTWISE:
+    if rewrite := _REWRITES.find(node.op):
+        return rewrite(node, *node.inputs)
+    if not node.op.is_elementwise or _has_exact_kernel(node, strict, opset):
         return None
-    dtype = node.inputs[0].dtype
-    is_tabled = node.op in NATIVE_FLOAT_OPERATORS or node.op in ROUGH_FLOAT_OPERATORS
-    lacks_kernel = is_tabled and not native_operator(node.op, dtype, strict)
-    lacks_kernel |= node.op == "signbit" and opset < _FIRST_OPSET_WITH_BITCAST
-    if node.op not in EMITTERS or lacks_kernel or dtype.kind in _DECOMPOSED_FOR.get(node.op, ""):
-        return decompose(node.op, node.inputs, "onnx", **node.params)
-    return None
+    can_be_split = can_decompose(node.op, node.inputs[0].dtype.kind, "onnx")
+    return decompose(node.op, node.inputs, "onnx", **node.params) if can_be_split else None
+
+
+def _has_exact_kernel(node: Node, strict: bool, opset: int) -> bool:
+    """Whether an operator serves this node better than a decomposition that it may have."""
+    if node.op is p.signbit:
+        return opset >= _FIRST_OPSET_WITH_BITCAST
+    return native_operator(node.op, node.inputs[0].dtype, strict) is not None
 
 
 def _needs_only_guards(node: Node) -> bool:
     """Whether the plain operator is right but for NaN, or for integers beyond 2**53."""
-    if node.op == "reduce":
+    if node.op is p.reduce:
         return node.dtype == INT64
-    return node.op == "scatter" and node.dtype.kind == "f"
+    return node.op is p.scatter and node.dtype.kind == "f"
 
 
+@_REWRITES.register(p.slice_)
 def _slice(node: Node, x: Node) -> Node | None:
     """Slice clamps a backward slice's ends differently from NumPy, so take it forwards and then reverse."""
     spans = list(zip(node.params["starts"], node.params["steps"], node.shape))
@@ -56,9 +64,10 @@ def _slice(node: Node, x: Node) -> Node | None:
     starts = tuple(0 if step > 0 else count - 1 for _, step, count in spans)
     steps = tuple(1 if step > 0 else -1 for _, step, _ in spans)
     # Made directly, as the builder would merge the two slices again.
-    return p.make("slice", (forwards,), x.dtype, node.shape, starts=starts, steps=steps, shape=node.shape)
+    return p.make(p.slice_, (forwards,), x.dtype, node.shape, starts=starts, steps=steps, shape=node.shape)
 
 
+@_REWRITES.register(p.update)
 def _update(node: Node, x: Node, part: Node) -> Node:
     starts, steps = node.params["starts"], node.params["steps"]
     in_range = all(sizes.bounds(start)[0] >= 0 for start in starts)
@@ -86,60 +95,54 @@ def _splice(x: Node, part: Node, starts: sizes.Shape, axis: int) -> Node:
     return p.concat(before, middle, after, axis=axis)
 
 
+@_REWRITES.register(p.scatter)
 def _scatter(node: Node, x: Node, indices: Node, updates: Node) -> Node | None:
     axis, combine = node.params["axis"], node.params["combine"]
     if combine and x.dtype == BOOL:
         combine = p.combiner_for(combine, BOOL)
         return p.cast(p.scatter(p.cast(x, "u1"), indices, p.cast(updates, "u1"), axis, combine), BOOL)
-    if combine in ("maximum", "minimum") and (may_be_nan(x) or may_be_nan(updates)):
+    if combine in (p.maximum, p.minimum) and (may_be_nan(x) or may_be_nan(updates)):
         # ScatterElements lets an update replace a NaN, so NaNs travel apart.
-        is_nan = p.scatter(p.isnan(x), indices, p.isnan(updates), axis, "maximum")
+        is_nan = p.scatter(p.isnan(x), indices, p.isnan(updates), axis, p.maximum)
         numbers = node.rebuild([p.where(p.isnan(x), 0, x), indices, p.where(p.isnan(updates), 0, updates)])
         return p.where(is_nan, np.nan, numbers)
     return None
 
 
+@_REWRITES.register(p.reduce)
 def _reduce(node: Node, x: Node) -> Node | None:
     """ReduceSum and ReduceProd round integers through float64 and saturate; MatMul and Mul are exact."""
     combine, axes = node.params["combine"], node.params["axes"]
     is_count = (
         x.dtype == INT64
-        and x.op == "cast"
+        and x.op is p.cast
         and x.inputs[0].dtype.kind in "biu"
         and x.inputs[0].dtype.itemsize < 4
     )
-    if x.dtype.kind not in "iu" or combine in ("maximum", "minimum") or (combine == "add" and is_count):
+    if x.dtype.kind not in "iu" or combine in (p.maximum, p.minimum) or (combine is p.add and is_count):
         return None
     kept = [axis for axis in range(x.ndim) if axis not in axes]
     length = sizes.product(x.shape[axis] for axis in axes)
     rows = p.reshape(p.transpose(x, [*kept, *axes]), (node.size, length))
-    if combine == "add":
+    if combine is p.add:
         return p.reshape(p.matmul(rows, p.full((length, 1), 1, x.dtype)), node.shape)
     padded = p.concat(p.full((node.size, 1), 1, x.dtype), rows, axis=1)
     return p.reshape(p.slice_axis(p.cumulative(padded, combine, 1), 1, length, 1), node.shape)
 
 
+@_REWRITES.register(p.cumulative)
 def _cumulative(node: Node, x: Node) -> Node | None:
     combine, axis = node.params["combine"], node.params["axis"]
-    if combine == "add":
+    if combine is p.add:
         return None
-    if combine == "multiply" and x.dtype.kind == "f":
+    if combine is p.multiply and x.dtype.kind == "f":
         return p.sequential_cumulative(x, combine, axis)
     positions = p.iota(x.shape[axis])
 
     # These operations are exact, so the order is free: each step doubles the span that an element covers.
     def step(span: Node, total: Node) -> list[Node]:
         earlier = p.take(total, p.maximum(positions - span, 0), axis)
-        combined = p.PRIMITIVES[combine].build(earlier, total)
+        combined = combine(earlier, total)
         return [span * 2, p.where(p.along(positions >= span, axis, x.ndim), combined, total)]
 
     return p.while_loop(lambda span, _: span < p.size(x.shape[axis]), step, [p.constant(1, INT64), x])[1]
-
-
-_REWRITES: dict[str, Callable[..., Node | None]] = {
-    "slice": _slice,
-    "update": _update,
-    "scatter": _scatter,
-    "reduce": _reduce,
-    "cumulative": _cumulative,
-}

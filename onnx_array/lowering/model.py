@@ -12,6 +12,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ..errors import Failure
+from ..graph import primitives as p
 from ..graph.graph import Graph
 from ..graph.node import DTYPES
 from ..graph.passes.expand import expand
@@ -101,8 +102,8 @@ def _opsets_for(graph: Graph, asked: Mapping[str, int], style: Style) -> dict[st
     """Return the newest version of each domain that any part wants, as converting upwards loses nothing."""
     opsets = dict(asked)
     for node in graph.nested_nodes():
-        wanted = node.params["fragment"].opsets if node.op == "foreign" else {}
-        if node.op == "call":
+        wanted = node.params["fragment"].opsets if node.op is p.foreign else {}
+        if node.op is p.call:
             wanted = {node.params["operator"].domain: node.params["operator"].version}
         opsets |= {domain: max(version, opsets.get(domain, 1)) for domain, version in wanted.items()}
     return opsets | dict(asked) if style.keeps_opsets else opsets

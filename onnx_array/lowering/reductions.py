@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import BOOL, FLOAT32, FLOAT64, INT64, Node
 from ..graph.primitives import identity
@@ -17,6 +18,7 @@ from .emit import emits
 from .kernels import carrier
 
 _UINT8, _UINT64 = np.dtype("u1"), np.dtype("u8")
+_EXTREMES = {p.maximum: "Max", p.minimum: "Min"}
 _LONGEST_FLOAT32_SUM = 8  # NumPy adds this many in sequence too
 
 
@@ -46,9 +48,9 @@ def _term_counts(node: Node) -> sizes.Interval:
 def _sum(b: Builder, node: Node, x: str, keepdims: bool) -> str:
     (terms,), dtype, operator = node.inputs, node.dtype, "ReduceSum"
     if b.model.style.portable and dtype.kind == "f" and b.uses[terms] == 1:
-        if terms.op == "absolute":
+        if terms.op is p.absolute:
             operator, x = "ReduceL1", b.names[terms.inputs[0]]
-        elif terms.op == "multiply" and terms.inputs[0] is terms.inputs[1]:
+        elif terms.op is p.multiply and terms.inputs[0] is terms.inputs[1]:
             operator, x = "ReduceSumSquare", b.names[terms.inputs[0]]
     # ReduceSum adds in sequence, and in float32 stalls altogether at 2**24 terms.
     is_long = dtype == FLOAT32 and _term_counts(node)[1] > _LONGEST_FLOAT32_SUM
@@ -59,28 +61,28 @@ def _sum(b: Builder, node: Node, x: str, keepdims: bool) -> str:
     return total
 
 
-@emits("reduce")
+@emits(p.reduce)
 def emit_reduce(b: Builder, node: Node, x: str, keepdims: bool = True) -> str:
     combine, axes, dtype = node.params["combine"], node.params["axes"], node.dtype
-    if combine == "multiply":
+    if combine is p.multiply:
         return _reduce(b, "ReduceProd", x, axes, keepdims)
-    if combine == "add":
+    if combine is p.add:
         return _sum(b, node, x, keepdims)
     wide = carrier("ReduceMax", dtype)
-    result = _reduce(b, "Reduce" + combine[:3].title(), _ordered(b, x, dtype, wide), axes, keepdims)
+    result = _reduce(b, "Reduce" + _EXTREMES[combine], _ordered(b, x, dtype, wide), axes, keepdims)
     if b.strict and may_be_nan(node.inputs[0]):  # ReduceMax skips NaN
         return b.op("Where", _has_nan(b, x, axes, keepdims), b.constant(np.nan, dtype), result)
     if not _term_counts(node)[0] and wide.itemsize > dtype.itemsize:
         # An empty axis gave the carrier's identity.
-        result = b.op(combine[:3].title(), result, b.constant(identity(combine, dtype), wide))
+        result = b.op(_EXTREMES[combine], result, b.constant(identity(combine, dtype), wide))
     result = b.cast(result, wide, dtype)
     return b.op("Add", result, b.constant(2**63, dtype)) if dtype == _UINT64 else result
 
 
-@emits("arg_reduce")
+@emits(p.arg_reduce)
 def _arg_reduce(b: Builder, node: Node, x: str) -> str:
     axis, dtype = node.params["axis"], node.inputs[0].dtype
-    operator = "Arg" + node.params["combine"][:3].title()
+    operator = "Arg" + _EXTREMES[node.params["combine"]]
     best = b.op(operator, _ordered(b, x, dtype, carrier("ReduceMax", dtype)), axis=axis)
     if not b.strict or not may_be_nan(node.inputs[0]):
         return best
@@ -88,14 +90,14 @@ def _arg_reduce(b: Builder, node: Node, x: str) -> str:
     return select(b, _has_nan(b, x, [axis], True), first_nan, best, INT64)
 
 
-@emits("cumulative")
+@emits(p.cumulative)
 def _cumulative_sum(b: Builder, node: Node, x: str) -> str:
     wide = carrier("CumSum", node.dtype)
     total = b.op("CumSum", b.cast(x, node.dtype, wide), b.constant(node.params["axis"]))
     return b.cast(total, wide, node.dtype)
 
 
-@emits("argsort", "top")
+@emits(p.argsort, p.top)
 def _argsort(b: Builder, node: Node, x: str) -> str:
     axis, dtype, largest = node.params["axis"], node.inputs[0].dtype, node.params.get("largest", False)
     operands = _ordered(b, x, dtype, carrier("TopK", dtype)), b.shape((node.shape[axis],))
@@ -105,22 +107,22 @@ def _argsort(b: Builder, node: Node, x: str) -> str:
 def gemm(b: Builder, product: Node, *addend: str) -> str:
     """Multiply two float matrices, leaving it to the operator to transpose them."""
     names = zip(("transA", "transB"), product.inputs)
-    flags: dict[str, Any] = {name: 1 for name, x in names if x.op == "transpose"}
-    bases = (b.names[x.inputs[0] if x.op == "transpose" else x] for x in product.inputs)
+    flags: dict[str, Any] = {name: 1 for name, x in names if x.op is p.transpose}
+    bases = (b.names[x.inputs[0] if x.op is p.transpose else x] for x in product.inputs)
     return b.op("Gemm", *bases, *addend, **flags)
 
 
 def _is_scaled(x: Node) -> bool:
-    while x.op in ("transpose", "reshape"):
+    while x.op in (p.transpose, p.reshape):
         (x,) = x.inputs
     return (
-        x.dtype == FLOAT32 and x.op in ("multiply", "divide") and any(y.scalar is not None for y in x.inputs)
+        x.dtype == FLOAT32 and x.op in (p.multiply, p.divide) and any(y.scalar is not None for y in x.inputs)
     )
 
 
-@emits("matmul")
+@emits(p.matmul)
 def _matmul(b: Builder, node: Node, *operands: str) -> str:
-    if node.ndim == 2 and node.dtype.kind == "f" and any(x.op == "transpose" for x in node.inputs):
+    if node.ndim == 2 and node.dtype.kind == "f" and any(x.op is p.transpose for x in node.inputs):
         return gemm(b, node)
     if b.model.style.portable and b.strict:
         # MatMulScaleFusion would move a scalar factor past the product, which can then overflow.

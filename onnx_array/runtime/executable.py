@@ -11,6 +11,7 @@ import onnx
 from ..codegen.fused import DOMAIN
 from ..compiler.pipeline import compile_program
 from ..compiler.program import Program
+from ..graph import primitives as p
 from ..graph.graph import Graph
 from ..graph.node import BOOL
 from ..locks import cached_property
@@ -40,7 +41,7 @@ def build_executable(
     input_names: Sequence[str] = (),
 ) -> Executable:
     names = list(input_names) or [f"input{index}" for index in range(len(graph.parameters))]
-    wants_kernels = fuse or any(node.op == "routine" for node in graph.nested_nodes())
+    wants_kernels = fuse or any(node.op is p.routine for node in graph.nested_nodes())
     has_kernels = placement.is_cpu and wants_kernels and shim.is_available()
     program = compile_program(
         graph, names, dict(target.opsets), on_cpu=placement.is_cpu, has_kernels=has_kernels, fuse=fuse

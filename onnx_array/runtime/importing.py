@@ -1,4 +1,4 @@
-"""Taking in a model from elsewhere. All of it is read at once, so its files may then change or go."""
+"""Importing a model from elsewhere. All of it is read at once, so its files may then change or go."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ Libraries: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _DATA_FIELDS = "raw_data float_data double_data int32_data int64_data uint64_data external_data data_location"
 
 
-class TakenIn(NamedTuple):
+class ImportedModel(NamedTuple):
     outline: onnx.ModelProto
     """The model, in which the large initializers have no data."""
     weights: dict[str, np.ndarray]
@@ -35,7 +35,7 @@ class TakenIn(NamedTuple):
         return files.embed(copy_of(self.outline), self.weights)
 
 
-def take_in(source: Source) -> TakenIn:
+def import_model(source: Source) -> ImportedModel:
     """Read a model, and raise ValueError unless it is whole and keeps to itself."""
     if not isinstance(source, onnx.ModelProto | bytes | str | os.PathLike):
         hint = "; pass its get_onnx()" if hasattr(source, "get_onnx") else ""
@@ -58,7 +58,9 @@ def take_in(source: Source) -> TakenIn:
             tensor.raw_data = data
     except ValueError as error:
         raise ValueError(f"{path or 'the model'} cannot be loaded: {error}") from None
-    return TakenIn(copy_of(model), weights)  # protobuf frees what was cleared only with the whole message
+    return ImportedModel(
+        copy_of(model), weights
+    )  # protobuf frees what was cleared only with the whole message
 
 
 def library_paths(given: Libraries) -> tuple[str, ...]:

@@ -26,7 +26,7 @@ def check_on_host(model: onnx.ModelProto) -> None:
         nodes = []
         for node in graph.node:
             if node.op_type in _INDEXING and "[check " in node.name:
-                nodes += _guard(node)
+                nodes += _bounds_check(node)
             nodes.append(node)
         del graph.node[:]
         graph.node.extend(nodes)
@@ -44,7 +44,7 @@ def with_order_kept(model: onnx.ModelProto, placement: Placement) -> Placement:
     return dataclasses.replace(placement, provider_options=options)
 
 
-def _guard(node: onnx.NodeProto) -> list[onnx.NodeProto]:
+def _bounds_check(node: onnx.NodeProto) -> list[onnx.NodeProto]:
     nodes: list[onnx.NodeProto] = []
 
     def op(op_type: str, *inputs: str, **attributes: Any) -> str:

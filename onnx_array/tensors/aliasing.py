@@ -8,11 +8,12 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ..errors import TracingError, located
+from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import Node, walk
+from ..graph.node import Node, TupleNode, walk
 from ..graph.sizes import Shape
 from .scope import current_scope
-from .views import Pick, Reshape, Step
+from .views import Pick, Reshape, ViewStep
 
 
 def only_splits(old: Shape, new: Shape) -> bool:
@@ -27,7 +28,7 @@ def only_splits(old: Shape, new: Shape) -> bool:
     return True
 
 
-def reshape_is_view(base: Node, steps: Sequence[Step], reshape: Reshape) -> tuple[bool, bool]:
+def reshape_is_view(base: Node, steps: Sequence[ViewStep], reshape: Reshape) -> tuple[bool, bool]:
     """Return whether `reshape` after `steps` is a view of a C-ordered base, and whether that is certain."""
     if all(isinstance(step, Reshape) for step in steps):
         return True, True
@@ -54,7 +55,7 @@ def reshape_is_view(base: Node, steps: Sequence[Step], reshape: Reshape) -> tupl
 def require_c_order(first: Node | None, is_settled_by_order: bool) -> None:
     """Raise unless NumPy would hold the array that began as `first` in C order."""
     sources = [] if first is None else walk([first], _inherits_order_from)
-    if not is_settled_by_order or any(node.op == "transpose" for node in sources):
+    if not is_settled_by_order or any(node.op is p.transpose for node in sources):
         raise located(
             TracingError(
                 "this write involves a reshaped array, and whether NumPy shares its memory depends on a "
@@ -62,9 +63,9 @@ def require_c_order(first: Node | None, is_settled_by_order: bool) -> None:
             )
         )
     scope = current_scope()
-    if scope is not None and any(node.op == "parameter" and node.ndim for node in sources):
+    if scope is not None and any(node.op is p.parameter and node.ndim for node in sources):
         scope.root.relies_on_c_order = True
 
 
 def _inherits_order_from(node: Node) -> tuple[Node, ...]:
-    return () if node.op == "matmul" or node.ndim < 2 else node.inputs
+    return () if isinstance(node, TupleNode) or node.op is p.matmul or node.ndim < 2 else node.inputs

@@ -13,7 +13,7 @@ from ..graph.graph import Graph
 from ..graph.node import parameter
 from ..runtime.devices import Array
 from ..runtime.placement import ON_CPU
-from .views import Step
+from .views import ViewStep
 
 Runner = Callable[[Sequence[Array]], list[Array]]
 
@@ -24,7 +24,7 @@ def read_only(device: str) -> ValueError:
 
 
 @functools.lru_cache(maxsize=64)
-def viewer(step: Step, dtype: np.dtype, shape: tuple[int, ...], device: str) -> Runner:
+def viewer(step: ViewStep, dtype: np.dtype, shape: tuple[int, ...], device: str) -> Runner:
     with shape_env.recording(shape_env.ShapeEnv()):
         source = parameter(dtype, shape)
         return on_device(Graph((source,), (step.on_node(source),)), device)

@@ -13,7 +13,7 @@ from .device import read_only, viewer
 from .host_arrays import native_array
 from .scope import current_scope
 from .tensor import Tensor
-from .views import Step
+from .views import ViewStep
 
 
 class EagerTensor(Tensor):
@@ -53,7 +53,7 @@ class EagerTensor(Tensor):
     def _concrete(self, use: str) -> np.ndarray:
         return self.numpy()
 
-    def _view(self, step: Step) -> Self:
+    def _view(self, step: ViewStep) -> Self:
         return type(self)(step.on_array(self.numpy()))
 
     def _write(self, value: Tensor) -> None:
@@ -146,7 +146,7 @@ class DeviceTensor(EagerTensor):
             raise located(BufferError(f"cannot share this tensor on {self.device!r}; use .to_device('cpu')"))
         return self._data.value.__dlpack__(stream=stream)
 
-    def _view(self, step: Step) -> Any:
+    def _view(self, step: ViewStep) -> Any:
         return tensor_of(viewer(step, self.dtype, self.shape, self.device)([self._data])[0])
 
     def _write(self, value: Tensor) -> None:

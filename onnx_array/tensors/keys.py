@@ -17,7 +17,7 @@ from .numbers import Dim
 from .promotion import holds_tensor, to_node
 from .tensor import Tensor
 from .traced import JitTensor
-from .views import Pick, Reshape, Slice, Step
+from .views import Pick, Reshape, Slice, ViewStep
 
 _FARTHEST = 2**60  # any slice bound beyond it means the same, and sums of such bounds fit an int64
 _NOT_AN_INDEX = (
@@ -68,11 +68,11 @@ def without_ellipsis(entries: list[Any], ndim: int) -> list[Any]:
     return [*entries[:at], *[slice(None)] * (ndim - used), *entries[at + 1 :]]
 
 
-def basic_steps(shape: Shape, entries: list[Any]) -> list[Step]:
+def basic_steps(shape: Shape, entries: list[Any]) -> list[ViewStep]:
     """Return the steps to the view that basic `entries`, one for each axis and any number of None, select."""
     spans: list[tuple[Size, int, Size]] = []
     kept: list[Size] = []
-    picks: list[Step] = []
+    picks: list[ViewStep] = []
     for entry in entries:
         axis = len(spans)
         if entry is None:

@@ -58,7 +58,7 @@ class TracedNumber:
         return getattr(self.specialise(), name)
 
     def __bool__(self) -> bool:
-        return bool(self != 0)
+        return bool(operator.ne(self, 0))
 
     def __int__(self) -> int:
         return int(self.specialise())

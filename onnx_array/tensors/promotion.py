@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import located
 from ..graph import primitives as p
 from ..graph import shape_env, sizes
-from ..graph.node import FLOAT64, INT64, Node
+from ..graph.node import FLOAT64, INT64, PRIMITIVES, Node
 from ..graph.shape_env import Condition
 from ..graph.sizes import Shape, Size
 from .host_arrays import native_array, supported
@@ -99,7 +99,7 @@ def _int_node(size: Size, dtype: np.dtype) -> Node:
 def _float_node(value: TracedFloat) -> Node:
     if value.op == "argument":
         return value.operands[0]
-    return p.PRIMITIVES[value.op].build(*(to_node(operand, FLOAT64) for operand in value.operands))
+    return PRIMITIVES[value.op](*(to_node(operand, FLOAT64) for operand in value.operands))
 
 
 def broadcast_shape(shapes: Sequence[Shape]) -> Shape:

@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import Failure, located
 from ..graph import primitives as p
 from ..graph import shape_env, sizes
-from ..graph.node import BOOL, INT64, Node, standing_for, walk
+from ..graph.node import BOOL, INT64, Node, Primitive, standing_for, walk
 from ..graph.shape_env import Condition, shown
 from ..graph.sizes import Shape, Size
 from ..locks import cached_property
@@ -94,15 +94,15 @@ class Selection:
     def read(self) -> Node:
         return p.take(self._rows, self._flat_index, self._axis)
 
-    def write(self, value: Node, combine: str | None = None) -> Node:
+    def write(self, value: Node, combine: Primitive | None = None) -> Node:
         """Return `x` with `value` written to, or combined into, the selected elements."""
         rows = None if combine else self._select(value)
         if rows is None:
             index = self._flat_index
             shape = (*self._before, index.size, *self._after)
             updates = p.reshape(fitted(value, (*self._before, *index.shape, *self._after)), shape)
-            spread = p.broadcast(p.along(p.reshape(index, (index.size,)), self._axis, len(shape)), shape)
-            rows = p.scatter(self._rows, spread, updates, self._axis, combine)
+            everywhere = p.broadcast(p.along(p.reshape(index, (index.size,)), self._axis, len(shape)), shape)
+            rows = p.scatter(self._rows, everywhere, updates, self._axis, combine)
         new = p.transpose(p.reshape(rows, self._arranged.shape), p.inverse_permutation(self._order))
         for step, base in zip(reversed(self._steps), reversed(self._chain)):
             new = step.back(base, new)
@@ -140,9 +140,9 @@ def without_mask(value: Node, axes: tuple[int, ...], fill: Any) -> Node:
     for axis in (
         axis for axis in axes if getattr(sizes.as_symbol(value.shape[axis]), "origin", None) is not None
     ):
-        sources = walk([value], lambda node: node.inputs if node.op in p.ELEMENTWISE else ())
+        sources = walk([value], lambda node: node.inputs if node.op.is_elementwise else ())
         positions = [
-            node.inputs[1] for node in sources if node.op == "take" and node.inputs[1].op == "nonzero"
+            node.inputs[1] for node in sources if node.op is p.take and node.inputs[1].op is p.nonzero
         ]
         if positions and positions[0].size == value.shape[axis]:
             (mask,) = positions[0].inputs
@@ -159,7 +159,7 @@ def _unmasked(value: Node, positions: Node, axis: int, length: Size) -> Node | N
         return node.ndim >= -axis and node.shape[axis] != 1
 
     def is_mapped(node: Node) -> bool:
-        return varies(node) and node.op in p.ELEMENTWISE and node.op != "check"
+        return varies(node) and node.op.is_elementwise and not node.op.can_fail
 
     new: dict[Node, Node] = {}
     for node in walk([value], lambda node: node.inputs if is_mapped(node) else ()):
@@ -168,7 +168,7 @@ def _unmasked(value: Node, positions: Node, axis: int, length: Size) -> Node | N
                 new[node] = node.rebuild(new[operand] for operand in node.inputs)
         elif not varies(node):
             new[node] = node
-        elif node.op == "take" and node.inputs[1] is positions and node.params["axis"] == node.ndim + axis:
+        elif node.op is p.take and node.inputs[1] is positions and node.params["axis"] == node.ndim + axis:
             new[node] = p.reshape(node.inputs[0], p.replaced(node.shape, axis, length))
         else:
             return None

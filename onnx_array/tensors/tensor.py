@@ -12,7 +12,7 @@ import numpy as np
 
 from ..graph.node import Node
 from ..runtime.devices import CPU, available_device, device_name
-from .views import Step
+from .views import ViewStep
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -56,7 +56,7 @@ class Tensor:
         """Return the data for `use`, which names what Python asked for."""
         raise NotImplementedError
 
-    def _view(self, step: Step) -> Self:
+    def _view(self, step: ViewStep) -> Self:
         raise NotImplementedError
 
     def _write(self, value: Tensor) -> None:

@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import TracingError, located
+from ..graph import primitives as p
 from ..graph import shape_env, sizes
 from ..graph.node import Node, evaluate_constant
 from . import aliasing
 from .numbers import to_dim
 from .scope import Scope, TraceTooLong, current_scope
 from .tensor import Tensor
-from .views import Reshape, Step
+from .views import Reshape, ViewStep
 
 _MOST_AXES = 64  # as in NumPy
 _MOST_STEPS = 10_000  # each write goes back through them all
@@ -71,7 +72,7 @@ class JitTensor(Tensor):
         if len(node.shape) > _MOST_AXES:
             raise located(ValueError(f"an array has at most {_MOST_AXES} axes, not {node.ndim}"))
         self._buffer = Buffer(node, current_scope(), None if c_order else node)
-        self._steps: tuple[Step, ...] = ()
+        self._steps: tuple[ViewStep, ...] = ()
         self._doubts: tuple[_Doubt, ...] = ()
         self._node = self._read_from = node
         self._is_scalar = is_scalar
@@ -90,7 +91,7 @@ class JitTensor(Tensor):
     def shape(self, shape: Any) -> None:
         view = self.reshape(shape)
         is_callers = (
-            self._buffer.first is not None and self._buffer.first.op == "parameter" and not self._steps
+            self._buffer.first is not None and self._buffer.first.op is p.parameter and not self._steps
         )
         if view._buffer is not self._buffer or is_callers:
             raise located(TracingError("cannot set the shape of this array in place; use reshape"))
@@ -155,7 +156,7 @@ class JitTensor(Tensor):
         value.flags.writeable = False  # a write would not reach the graph
         return value
 
-    def _view(self, step: Step) -> JitTensor:
+    def _view(self, step: ViewStep) -> JitTensor:
         if len(self._steps) >= _MOST_STEPS:
             raise located(TraceTooLong(f"views of views go more than {_MOST_STEPS} deep; copy one of them"))
         if (scope := current_scope()) is not None:

@@ -18,7 +18,7 @@ from ..graph.node import Node
 from ..graph.sizes import Shape
 
 
-class Step:
+class ViewStep:
     writable: ClassVar[bool] = True
 
     def on_node(self, x: Node) -> Node:
@@ -37,7 +37,7 @@ def _ints(shape: Shape) -> tuple[int, ...]:
 
 
 @dataclasses.dataclass(frozen=True)
-class Slice(Step):
+class Slice(ViewStep):
     starts: Shape
     steps: tuple[int, ...]
     shape: Shape
@@ -53,7 +53,7 @@ class Slice(Step):
 
 
 @dataclasses.dataclass(frozen=True)
-class Pick(Step):
+class Pick(ViewStep):
     """One position along an axis, given by an int64 scalar. The axis goes."""
 
     axis: int
@@ -71,7 +71,7 @@ class Pick(Step):
 
 
 @dataclasses.dataclass(frozen=True)
-class Reshape(Step):
+class Reshape(ViewStep):
     shape: Shape
 
     def on_node(self, x: Node) -> Node:
@@ -85,7 +85,7 @@ class Reshape(Step):
 
 
 @dataclasses.dataclass(frozen=True)
-class Transpose(Step):
+class Transpose(ViewStep):
     axes: tuple[int, ...]
 
     def on_node(self, x: Node) -> Node:
@@ -99,7 +99,7 @@ class Transpose(Step):
 
 
 @dataclasses.dataclass(frozen=True)
-class Part(Step):
+class Part(ViewStep):
     """The "real" or "imag" part of a complex array."""
 
     name: str
@@ -115,7 +115,7 @@ class Part(Step):
 
 
 @dataclasses.dataclass(frozen=True)
-class ReadOnly(Step):
+class ReadOnly(ViewStep):
     """Any view that NumPy does not let one write to, such as a broadcast or a diagonal."""
 
     writable: ClassVar[bool] = False

@@ -23,7 +23,7 @@ from . import trees
 from .arguments import Static
 from .surroundings import estimators
 from .surroundings.stand_ins import StandIns
-from .surroundings.watching import Watch
+from .surroundings.watching import StateGuards
 from .unusable import Unusable
 
 
@@ -54,7 +54,7 @@ class Trace:
     """For each leaf: its form, and its output's index, its array argument's index, or its static value."""
     written: list[int]
     shape_env: ShapeEnv
-    watch: Watch
+    state_guards: StateGuards
     relies_on_c_order: bool
 
 
@@ -68,8 +68,8 @@ def trace(
     """Trace `function` on the `(args, kwargs)` with these leaves. `numbers` are its scalar inputs."""
     known, inputs = ShapeEnv(), [leaf for leaf in leaves if isinstance(leaf, Input)]
     leaves = [leaf.value if type(leaf) is Static else leaf for leaf in leaves]
-    watch = Watch([function, *_methods_of(structure)], leaves)
-    with shape_env.recording(known), Scope() as scope, watch, StandIns(function) as stand_ins:
+    state_guards = StateGuards([function, *_methods_of(structure)], leaves)
+    with shape_env.recording(known), Scope() as scope, state_guards, StandIns(function) as stand_ins:
         scope.is_exporting = is_exporting
         tensors = {id(x): JitTensor(x.node, x.is_scalar) for x in inputs}
         given = [tensors[id(leaf)] if isinstance(leaf, Input) else stand_ins.of(leaf) for leaf in leaves]
@@ -87,7 +87,7 @@ def trace(
         outputs += [cells[index].node for index in written]
     graph = Graph.closing([*(x.node for x in inputs), *numbers], outputs, known.assumptions.items())
     graph = substitute_sizes(graph, known.replacements)
-    return Trace(graph, result_structure, results, written, known, watch, scope.relies_on_c_order)
+    return Trace(graph, result_structure, results, written, known, state_guards, scope.relies_on_c_order)
 
 
 def _call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

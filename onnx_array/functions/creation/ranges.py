@@ -37,7 +37,7 @@ def _range_length(start: Any, stop: Any, step: Any) -> Any:
 
 def _known(value: Any) -> Any:
     """Return a scalar tensor's value as a Python number if it has one, and a size as a Dim."""
-    if isinstance(value, JitTensor) and value.node.op == "size":
+    if isinstance(value, JitTensor) and value.node.op is p.size:
         return as_int(value)
     if isinstance(value, JitTensor) and value.known_value() is None:
         return value
@@ -93,7 +93,7 @@ def linspace(
     positions = p.along(p.iota(num), 0, span.ndim + 1)
     ramp, divisor = p.cast(positions, work), p.cast(p.maximum(intervals, 1), work)
     step = span / divisor
-    underflows = p.reduce_all(p.equal(step, 0), "maximum")
+    underflows = p.reduce_all(p.equal(step, 0), p.maximum)
     values = p.where(underflows, ramp / divisor * span, ramp * step) + first
     if endpoint:
         values = p.where(p.equal(positions, intervals) & (intervals > 0), last, values)

@@ -11,12 +11,12 @@ from ...graph import primitives as p
 from ...graph.node import Node
 from ...tensors import EagerTensor, Tensor
 from ...tensors.host_arrays import supported
-from ...tensors.views import Step
+from ...tensors.views import ViewStep
 from ..machinery.definition import Array, view_function
 
 
 @dataclasses.dataclass(frozen=True)
-class _Reinterpret(Step):
+class _Reinterpret(ViewStep):
     """A graph can do this only where a cast keeps the bits."""
 
     dtype: np.dtype

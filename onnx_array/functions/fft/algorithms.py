@@ -15,7 +15,6 @@ import numpy as np
 from ...graph import primitives as p
 from ...graph.decompositions.complex import Pair, pack, unpack
 from ...graph.node import FLOAT64, INT64, Node, evaluate_constant
-from ...graph.primitives.fourier import dft
 from ...graph.sizes import Size
 
 _COMPLEX128 = np.dtype(np.complex128)
@@ -132,13 +131,13 @@ def divided(x: Node, divisor: Node) -> Node:
 
 
 def _power_of_two(rows: Node) -> Node:
-    return p.complex_(*unpack(dft(pack(Pair(p.real(rows), p.imag(rows))))))
+    return p.complex_(*unpack(p.dft(pack(Pair(p.real(rows), p.imag(rows))))))
 
 
 def _next_power_of_two(least: Size) -> Size:
     powers = p.constant(1 << np.arange(63), INT64)
     enough = p.where(powers >= p.size(least), powers, 1 << 62)
-    return p.size_from(p.reduce_all(enough, "minimum"))
+    return p.size_from(p.reduce_all(enough, p.minimum))
 
 
 def _next_smooth(least: int) -> int:

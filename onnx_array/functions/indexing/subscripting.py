@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...graph import primitives as p
-from ...graph.node import INT64, Node
+from ...graph.node import INT64, Node, Primitive
 from ...tensors import EagerTensor, JitTensor, Tensor, keys
 from ...tensors.device import read_only
 from ...tensors.eager import DeviceTensor, wrap
@@ -40,7 +40,7 @@ def _gather(x: Array, entries: Nested) -> Node:
 
 
 @array_function
-def scattered(x: Array, entries: Nested, value: Array, combine: str | None = None) -> Node:
+def scattered(x: Array, entries: Nested, value: Array, combine: Primitive | None = None) -> Node:
     """Return a copy of `x` with `value`, of the same dtype, written or combined at the key's entries."""
     return Selection(x.node, entries).write(value.node, combine)
 

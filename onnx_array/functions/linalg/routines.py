@@ -66,7 +66,7 @@ def run(
     count = math.prod(stack)
     node = p.routine(
         *(p.reshape(x.node, (count, *x.shape[-2:])) for x in operands),
-        routine=routine,
+        algorithm=routine,
         types=[ArrayType(dtype, to_shape((count, *shape))) for dtype, shape in results],
         options=tuple(options.items()),
     )

@@ -45,7 +45,7 @@ def as_int(value: Any) -> Any:
         and value.known_value() is None
     ):
         count = p.cast(value.node, INT64)
-        if count.op != "size":
+        if count.op is not p.size:
             count = p.require(
                 p.maximum(count, 0), count >= 0, ValueError, "a computed size must not be negative"
             )

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ... import settings
+from ...graph import primitives as p
 from ...graph import shape_env, sizes
 from ...graph.graph import Graph
 from ...graph.node import Node, parameter
-from ...graph.primitives import ELEMENTWISE
 from ...runtime.cache import LruCache
 from ...runtime.devices import CPU, Array, moved
 from ...tensors import EagerTensor, JitTensor, Tensor
@@ -29,7 +29,7 @@ LARGE = 1 << 15
 
 # A session for large arrays has threads of its own, so fewer of those are kept.
 _CAPACITY = {False: 1024, True: 32}
-_AROUND_A_LOOP = ("parameter", "constant", "reshape", "reduce", "arg_reduce")
+_AROUND_A_LOOP = (p.parameter, p.constant, p.reshape, p.reduce, p.arg_reduce)
 _PLAIN = frozenset([int, bool, str, type(None)])
 _caches: dict[bool, LruCache[Any]] = {False: LruCache(), True: LruCache()}
 
@@ -57,7 +57,7 @@ def compile_eager(graph: Graph, large: bool, fuse: bool) -> Runner:
 
     chosen = settings.current()
     # Only a fused loop can read the sign of a NaN.
-    fuse = fuse or any(node.op in ("signbit", "copysign") for node in graph.nodes)
+    fuse = fuse or any(node.op in (p.signbit, p.copysign) for node in graph.nodes)
     # No arena: each of the many sessions would hold on to the most memory that it ever needed.
     return build_executable(
         graph, fuse=fuse and chosen.fusion, threads=chosen.threads if large else 1, arena=False
@@ -149,14 +149,14 @@ def _trace(record: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], 
         traced_args, keywords = map_tensors(as_parameter, [args, list(kwargs.items())], EagerTensor)
         result = record(*traced_args, **dict(keywords))
         map_tensors(lambda tensor: outputs.append(tensor.node), result)
-    if all(node.op == "constant" for node in outputs):
+    if all(node.op is p.constant for node in outputs):
         values = [node.params["value"] for node in outputs]
         return _Program(lambda _: [moved(value.copy(), device) for value in values], result, False)
     graph = Graph.closing(parameters, outputs, known.assumptions.items())
     if device != CPU:
         return _Program(on_device(graph, device), result, is_large=True)
     large = any(
-        sizes.is_static(node.shape) and sizes.estimate(node.size) >= LARGE for node in graph.nested_nodes()
+        sizes.is_static(node.shape) and sizes.estimate(node.size) >= LARGE for node in graph.nested_arrays()
     )
-    is_one_loop = all(node.op in ELEMENTWISE or node.op in _AROUND_A_LOOP for node in graph.nodes)
+    is_one_loop = all(node.op.is_elementwise or node.op in _AROUND_A_LOOP for node in graph.nodes)
     return _Program(compile_eager(graph, large, fuse=large or is_one_loop), result, large)

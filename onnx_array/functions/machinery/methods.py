@@ -103,7 +103,7 @@ def _method(function: Function) -> Function:
     return method
 
 
-def _spread(function: Function) -> Function:
+def _variadic(function: Function) -> Function:
     """`x.reshape(2, 3)` means `x.reshape((2, 3))`."""
     return lambda self, *args, **kwargs: function(self, *([args] if len(args) > 1 else args), **kwargs)
 
@@ -169,8 +169,8 @@ def bind(functions: Mapping[str, Callable[..., Any]]) -> None:
         "real": _assignable(ew.real),
         "imag": _assignable(ew.imag),
         "flat": property(_FlatView, lambda self, value: _FlatView(self).__setitem__(..., value)),
-        "reshape": _spread(shapes.reshape),
-        "transpose": _spread(shapes.transpose),
+        "reshape": _variadic(shapes.reshape),
+        "transpose": _variadic(shapes.transpose),
         "copy": lambda self, order="C": own_copy(self, order),
         "flatten": lambda self, order="C": shapes.reshape(self, -1, order, copy=True),
         "fill": lambda self, value: subscripting.setitem(self, ..., value),

@@ -24,7 +24,8 @@ from .checks import as_indices, checked
 from .definition import Array, Axes, Nested, Operand, Out, array_function, destination
 from .ufunc import Ufunc
 
-_LOGICAL = {"logical_and": "minimum", "logical_or": "maximum"}
+_LOGICAL = {"logical_and": p.minimum, "logical_or": p.maximum}
+_COMBINERS = {op.name: op for op in p.COMBINERS} | _LOGICAL
 
 
 def _require_binary(ufunc: Ufunc, method: str) -> None:
@@ -67,8 +68,8 @@ def _reduce(
         return (reductions.sum if name == "add" else reductions.prod)(x, axis, x.dtype, **options)
     if name in _LOGICAL and initial is None:
         options["initial"] = ufunc.identity
-    if (name := _LOGICAL.get(name, name)) in ("maximum", "minimum"):
-        return (reductions.max if name == "maximum" else reductions.min)(x, axis, **options)
+    if name in _COMBINERS:
+        return (reductions.max if _COMBINERS[name] is p.maximum else reductions.min)(x, axis, **options)
     if where is not True:
         raise NotImplementedError(f"{name}.reduce does not support the keyword `where`")
     axes = reductions.reduced_axes(axis, x.ndim)
@@ -98,8 +99,8 @@ def _reduce(
 def _accumulate(ufunc: Ufunc, array: Array, axis: int = 0, dtype: Any = None, out: Out = None) -> Node:
     _require_binary(ufunc, "accumulate")
     x, axis = to_node(array, _work_dtype(ufunc, array, dtype)), one_axis(axis, array.ndim)
-    if (name := _LOGICAL.get(ufunc.__name__, ufunc.__name__)) in p.COMBINERS:
-        return p.cumulative(x, name, axis)
+    if combine := _COMBINERS.get(ufunc.__name__):
+        return p.cumulative(x, combine, axis)
     rows = JitTensor(p.move_axis(x, axis, 0))
     if 0 not in x.shape:
         rows[1:] = JitTensor(_fold(ufunc, rows[0].node, rows[1:].node)[1])
@@ -111,8 +112,8 @@ def _reduceat(
     ufunc: Ufunc, array: Array, indices: Array, axis: int = 0, dtype: Any = None, out: Out = None
 ) -> Node:
     _require_binary(ufunc, "reduceat")
-    if (name := _LOGICAL.get(ufunc.__name__, ufunc.__name__)) not in p.COMBINERS:
-        raise NotImplementedError(f"{name}.reduceat is not supported")
+    if (combine := _COMBINERS.get(ufunc.__name__)) is None:
+        raise NotImplementedError(f"{ufunc.__name__}.reduceat is not supported")
     x, axis = to_node(array, _work_dtype(ufunc, array, dtype)), one_axis(axis, array.ndim)
     starts, length = as_indices(indices), array.shape[axis]
     starts = checked(starts, (starts >= 0) & (starts < length), "index out-of-bounds in reduceat", IndexError)
@@ -121,9 +122,9 @@ def _reduceat(
     runs = repeat(arange(starts.size), counts)
     sources = arange(runs.size) + (starts + counts - reductions.cumsum(counts))[runs]
     members = p.take(x, sources.node, axis)
-    totals = p.full(p.replaced(x.shape, axis, starts.size), p.identity(name, x.dtype), x.dtype)
+    totals = p.full(p.replaced(x.shape, axis, starts.size), p.identity(combine, x.dtype), x.dtype)
     return p.scatter(
-        totals, p.broadcast(p.along(runs.node, axis, x.ndim), members.shape), members, axis, name
+        totals, p.broadcast(p.along(runs.node, axis, x.ndim), members.shape), members, axis, combine
     )
 
 
@@ -139,14 +140,17 @@ def _applied_at(ufunc: Ufunc, x: Array, entries: Nested, *operands: Array) -> Te
     positions = reshape(arange(x.size), x.shape)[tuple(entries)]
     values = [ravel(JitTensor(broadcast_node(value.node, positions.node.shape))) for value in operands]
     positions = ravel(positions)
-    if name in (*p.COMBINERS, "subtract") and x.dtype == result_dtype(x, *values):
+    combine = p.add if name == "subtract" else _COMBINERS.get(name)
+    if combine and name not in _LOGICAL and x.dtype == result_dtype(x, *values):
         updates = values[0].astype(x.dtype)
-        name, updates = ("add", -updates) if name == "subtract" else (name, updates)
-        return reshape(scattered(flat, [positions], updates, name), x.shape)
+        updates = -updates if name == "subtract" else updates
+        return reshape(scattered(flat, [positions], updates, combine), x.shape)
 
     def step(index: Node, current: Node) -> list[Node]:
-        state, turn = JitTensor(current), JitTensor(index, True)
-        state[positions[turn]] = ufunc(state[positions[turn]], *(value[turn] for value in values))
+        state, iteration = JitTensor(current), JitTensor(index, True)
+        state[positions[iteration]] = ufunc(
+            state[positions[iteration]], *(value[iteration] for value in values)
+        )
         return [state.node]
 
     return reshape(JitTensor(p.for_loop(positions.shape[0], step, [flat.node])[0]), x.shape)

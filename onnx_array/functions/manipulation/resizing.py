@@ -11,7 +11,7 @@ from ...graph import primitives as p
 from ...graph.node import BOOL, INT64
 from ...graph.sizes import to_size
 from ...tensors import JitTensor, Tensor
-from ...tensors.numbers import Dim, require_at_least, require_equal
+from ...tensors.numbers import require_at_least, require_equal
 from ...tensors.promotion import fitted
 from ..creation.arrays import asarray, full
 from ..creation.ranges import arange
@@ -106,7 +106,7 @@ def _inserted(arr: Array, obj: Nested, values: Array, axis: int | None) -> Tenso
         count = values.shape[axis]
     block = JitTensor(fitted(values.node, p.replaced(x.node.shape, axis, to_size(count))))
     if isinstance(obj, int | np.integer):
-        return _insert_block(x, obj if type(obj) is Dim else int(obj), block, axis)
+        return _insert_block(x, int(obj) if isinstance(obj, np.integer) else obj, block, axis)
     return _insert_scattered(x, full(count, indices), block, axis)
 
 

@@ -275,13 +275,13 @@ def repeat(x: Array, /, repeats: Operand, axis: int | None = None) -> Node:
     counts = p.require(
         p.maximum(counts, 0), counts >= 0, ValueError, "repeats may not contain negative values."
     )
-    total = dim_from(p.reduce_all(counts, "add"))
+    total = dim_from(p.reduce_all(counts, p.add))
     # An output position copies the element numbered by how many runs have ended at or before it.
     ends = p.scatter(
         p.full((total + 1,), 0, INT64),
-        p.cumulative(counts, "add", 0),
+        p.cumulative(counts, p.add, 0),
         p.full(counts.shape, 1, INT64),
         0,
-        "add",
+        p.add,
     )
-    return p.take(x.node, p.slice_axis(p.cumulative(ends, "add", 0), 0, 0, total), axis)
+    return p.take(x.node, p.slice_axis(p.cumulative(ends, p.add, 0), 0, 0, total), axis)

@@ -37,7 +37,7 @@ def _stretch(x: Node, lead: Any, length: Any) -> Node:
 
 
 def _all_finite(x: Node) -> Node:
-    return p.reduce_all(ew.isfinite(JitTensor(x)).node, "minimum")
+    return p.reduce_all(ew.isfinite(JitTensor(x)).node, p.minimum)
 
 
 @dataclasses.dataclass

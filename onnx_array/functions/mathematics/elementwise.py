@@ -11,7 +11,7 @@ import numpy as np
 from ...errors import Failure
 from ...graph import primitives as p
 from ...graph.decompositions import complex as pairs
-from ...graph.node import BOOL, FLOAT16, FLOAT32, Node
+from ...graph.node import BOOL, FLOAT16, FLOAT32, Node, Primitive
 from ...tensors import Tensor
 from ...tensors.promotion import aligned, result_dtype, to_node
 from ...tensors.views import Part, ReadOnly
@@ -88,8 +88,8 @@ class _Power(Ufunc):
         return position == 1 and (isinstance(scalar, int) or scalar in _SHORT_POWERS)
 
 
-def _primitive(name: str) -> Ufunc:
-    return Ufunc(getattr(np, name), p.PRIMITIVES[name].build)
+def _primitive(op: Primitive) -> Ufunc:
+    return Ufunc(getattr(np, op.name), op.build)
 
 
 add = Ufunc(np.add, _by_kind(p.add, b=p.bitwise_or))
@@ -147,13 +147,13 @@ bitwise_invert = bitwise_not = invert = Ufunc(np.invert, p.invert)
 bitwise_left_shift = left_shift = Ufunc(np.left_shift, p.left_shift)
 bitwise_right_shift = right_shift = Ufunc(np.right_shift, p.right_shift)
 
-exp, exp2, expm1, cbrt = map(_primitive, ("exp", "exp2", "expm1", "cbrt"))
-log, log2, log10, log1p = map(_primitive, ("log", "log2", "log10", "log1p"))
-sin, cos, tan, sinh, cosh, tanh = map(_primitive, ("sin", "cos", "tan", "sinh", "cosh", "tanh"))
-asin, acos, atan = arcsin, arccos, arctan = tuple(map(_primitive, ("arcsin", "arccos", "arctan")))
-asinh, acosh, atanh = arcsinh, arccosh, arctanh = tuple(map(_primitive, ("arcsinh", "arccosh", "arctanh")))
-atan2 = arctan2 = _primitive("arctan2")
-hypot, logaddexp = map(_primitive, ("hypot", "logaddexp"))
+exp, exp2, expm1, cbrt = map(_primitive, (p.exp, p.exp2, p.expm1, p.cbrt))
+log, log2, log10, log1p = map(_primitive, (p.log, p.log2, p.log10, p.log1p))
+sin, cos, tan, sinh, cosh, tanh = map(_primitive, (p.sin, p.cos, p.tan, p.sinh, p.cosh, p.tanh))
+asin, acos, atan = arcsin, arccos, arctan = tuple(map(_primitive, (p.arcsin, p.arccos, p.arctan)))
+asinh, acosh, atanh = arcsinh, arccosh, arctanh = tuple(map(_primitive, (p.arcsinh, p.arccosh, p.arctanh)))
+atan2 = arctan2 = _primitive(p.arctan2)
+hypot, logaddexp = map(_primitive, (p.hypot, p.logaddexp))
 deg2rad = radians = Ufunc(np.deg2rad, _scaled(math.pi / 180))
 rad2deg = degrees = Ufunc(np.rad2deg, _scaled(180 / math.pi))
 

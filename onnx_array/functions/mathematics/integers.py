@@ -22,7 +22,7 @@ def _euclid(a: Node, b: Node) -> Node:
 
     shape = p.common_shape([a.shape, b.shape])
     state = [p.broadcast(a, shape), p.broadcast(b, shape)]
-    return p.while_loop(lambda _, b: p.reduce_all(p.cast(b, BOOL), "maximum"), step, state)[0]
+    return p.while_loop(lambda _, b: p.reduce_all(p.cast(b, BOOL), p.maximum), step, state)[0]
 
 
 def _gcd(a: Node, b: Node) -> Node:

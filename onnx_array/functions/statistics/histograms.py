@@ -29,7 +29,7 @@ def _tally(slots: Tensor, length: Any, weights: Tensor | None) -> Tensor:
     """Count the uses of each slot, or add up their weights in 64 bits."""
     amounts = full(slots.shape, 1) if weights is None else weights.astype(result_dtype(weights, INT64))
     amounts = reshape(amounts, slots.shape)
-    return JitTensor(p.scatter(p.full((length,), 0, amounts.dtype), slots.node, amounts.node, 0, "add"))
+    return JitTensor(p.scatter(p.full((length,), 0, amounts.dtype), slots.node, amounts.node, 0, p.add))
 
 
 @array_function

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...graph import primitives as p
-from ...graph.node import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, Node
+from ...graph.node import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, Node, Primitive
 from ...tensors import JitTensor, Tensor
 from ...tensors.host_arrays import supported
 from ...tensors.numbers import require_at_least
@@ -36,7 +36,7 @@ def without_axes(x: Node, axes: tuple[int, ...], keepdims: bool) -> Node:
 
 def _reduce(
     x: Tensor,
-    combine: str,
+    combine: Primitive,
     axis: Axes,
     dtype: np.dtype,
     keepdims: bool,
@@ -50,7 +50,7 @@ def _reduce(
     result = without_axes(p.reduce(node, combine, axes), axes, keepdims)
     if initial is None:
         return result
-    return getattr(ew, combine)(JitTensor(to_node(initial, dtype)), JitTensor(result)).node
+    return getattr(ew, combine.name)(JitTensor(to_node(initial, dtype)), JitTensor(result)).node
 
 
 def total_dtype(x: Tensor, dtype: Any, out: Out = None) -> np.dtype:
@@ -74,7 +74,7 @@ def sum(
     where: Operand = True,
 ) -> Node:
     """The sum along some axes, or of all elements."""
-    return _reduce(x, "add", axis, total_dtype(x, dtype, out), keepdims, initial, where)
+    return _reduce(x, p.add, axis, total_dtype(x, dtype, out), keepdims, initial, where)
 
 
 @array_function
@@ -89,10 +89,10 @@ def prod(
     where: Operand = True,
 ) -> Node:
     """The product along some axes, or of all elements."""
-    return _reduce(x, "multiply", axis, total_dtype(x, dtype, out), keepdims, initial, where)
+    return _reduce(x, p.multiply, axis, total_dtype(x, dtype, out), keepdims, initial, where)
 
 
-def _extreme(x: Tensor, combine: str, axis: Axes, keepdims: bool, initial: Any, where: Any) -> Node:
+def _extreme(x: Tensor, combine: Primitive, axis: Axes, keepdims: bool, initial: Any, where: Any) -> Node:
     if initial is None:
         if where is not True:
             raise ValueError(
@@ -116,7 +116,7 @@ def max(
     where: Operand = True,
 ) -> Node:
     """The largest element along some axes; NaN if there is one."""
-    return _extreme(x, "maximum", axis, keepdims, initial, where)
+    return _extreme(x, p.maximum, axis, keepdims, initial, where)
 
 
 @array_function
@@ -130,7 +130,7 @@ def min(
     where: Operand = True,
 ) -> Node:
     """The smallest element along some axes; NaN if there is one."""
-    return _extreme(x, "minimum", axis, keepdims, initial, where)
+    return _extreme(x, p.minimum, axis, keepdims, initial, where)
 
 
 amax, amin = max, min
@@ -141,7 +141,7 @@ def all(
     x: Array, /, axis: Axes = None, out: Out = None, keepdims: bool = False, *, where: Operand = True
 ) -> Node:
     """Whether every element along some axes is true."""
-    return _reduce(x, "minimum", axis, BOOL, keepdims, None, where)
+    return _reduce(x, p.minimum, axis, BOOL, keepdims, None, where)
 
 
 @array_function
@@ -149,7 +149,7 @@ def any(
     x: Array, /, axis: Axes = None, out: Out = None, keepdims: bool = False, *, where: Operand = True
 ) -> Node:
     """Whether some element along some axes is true."""
-    return _reduce(x, "maximum", axis, BOOL, keepdims, None, where)
+    return _reduce(x, p.maximum, axis, BOOL, keepdims, None, where)
 
 
 def _count(x: Tensor, axis: Axes, keepdims: bool, where: Any) -> Node:
@@ -235,7 +235,7 @@ def std(
     return to_node(ew.sqrt(variance), variance.dtype)
 
 
-def _accumulate(x: Tensor, combine: str, axis: int | None, dtype: Any, include_initial: bool) -> Node:
+def _accumulate(x: Tensor, combine: Primitive, axis: int | None, dtype: Any, include_initial: bool) -> Node:
     if axis is None and x.ndim > 1:
         raise ValueError("For arrays which have more than one dimension ``axis`` argument is required.")
     x = x if x.ndim else ravel(x)
@@ -252,7 +252,7 @@ def cumulative_sum(
     x: Array, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
 ) -> Node:
     """Running sums along an axis."""
-    return _accumulate(x, "add", axis, dtype, include_initial)
+    return _accumulate(x, p.add, axis, dtype, include_initial)
 
 
 @array_function
@@ -260,16 +260,16 @@ def cumulative_prod(
     x: Array, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
 ) -> Node:
     """Running products along an axis."""
-    return _accumulate(x, "multiply", axis, dtype, include_initial)
+    return _accumulate(x, p.multiply, axis, dtype, include_initial)
 
 
 @array_function
 def cumsum(x: Array, /, axis: int | None = None, dtype: Any = None, out: Out = None) -> Node:
     """Running sums along an axis, or of the flattened array."""
-    return _accumulate(ravel(x) if axis is None else x, "add", axis, total_dtype(x, dtype, out), False)
+    return _accumulate(ravel(x) if axis is None else x, p.add, axis, total_dtype(x, dtype, out), False)
 
 
 @array_function
 def cumprod(x: Array, /, axis: int | None = None, dtype: Any = None, out: Out = None) -> Node:
     """Running products along an axis, or of the flattened array."""
-    return _accumulate(ravel(x) if axis is None else x, "multiply", axis, total_dtype(x, dtype, out), False)
+    return _accumulate(ravel(x) if axis is None else x, p.multiply, axis, total_dtype(x, dtype, out), False)

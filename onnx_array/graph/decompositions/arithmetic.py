@@ -9,28 +9,28 @@ from ..node import FLOAT16, FLOAT32, Node
 from .registry import decomposition
 
 
-@decomposition("mul_add", only="onnx")
+@decomposition(p.mul_add, only="onnx")
 def mul_add(a: Node, b: Node, c: Node) -> Node:
     return a * b + c
 
 
-@decomposition("signbit", only="onnx")
+@decomposition(p.signbit, only="onnx")
 def signbit(x: Node) -> Node:
     # ONNX cannot read bits before opset 26, so every NaN counts as positive.
     return (x < 0) | (1 / x < 0)
 
 
-@decomposition("copysign", only="onnx")
+@decomposition(p.copysign, only="onnx")
 def copysign(magnitude: Node, sign: Node) -> Node:
     return abs(magnitude) * p.where(p.signbit(sign), sign.dtype.type(-1), 1)
 
 
-@decomposition("trunc", only="onnx")
+@decomposition(p.trunc, only="onnx")
 def trunc(x: Node) -> Node:
     return p.copysign(p.floor(abs(x)), x)
 
 
-@decomposition("sign", "fiu")
+@decomposition(p.sign, "fiu")
 def sign(x: Node) -> Node:
     if x.dtype.kind == "u":
         return p.cast(x > 0, x.dtype)
@@ -43,13 +43,13 @@ def _rounds_the_wrong_way(rest: Node, divisor: Node) -> Node:
     return p.not_equal(rest, 0) & ((rest < 0) ^ (divisor < 0))
 
 
-@decomposition("remainder")
+@decomposition(p.remainder)
 def remainder(a: Node, b: Node) -> Node:
     rest = p.fmod(a, b)
     return p.copysign(p.where(_rounds_the_wrong_way(rest, b), rest + b, rest), b)
 
 
-@decomposition("floor_divide")
+@decomposition(p.floor_divide)
 def floor_divide(a: Node, b: Node) -> Node:
     # Dividing what the exact remainder leaves keeps `a == b * (a // b) + a % b`, unlike `floor(a / b)`.
     rest = p.fmod(a, b)
@@ -59,13 +59,13 @@ def floor_divide(a: Node, b: Node) -> Node:
     return p.where(p.equal(b, 0), a / b, p.copysign(nearest, a / b))
 
 
-@decomposition("fmod", "iu")
+@decomposition(p.fmod, "iu")
 def integer_fmod(a: Node, b: Node) -> Node:
     rest = a % b
     return rest if a.dtype.kind == "u" else p.where(_rounds_the_wrong_way(rest, a), rest - b, rest)
 
 
-@decomposition("power", "iu")
+@decomposition(p.power, "iu")
 def integer_power(base: Node, exponent: Node) -> Node:
     """Square and multiply, which is exact and wraps. The exponent is not negative."""
     if exponent.scalar is not None and exponent.scalar > 0:

@@ -15,7 +15,7 @@ _ERFC_IS_ZERO = {32: 10.5, 64: 27.5}
 _HEAD_PLACES = {32: 8, 64: 20}  # after the point, in a number below 40 whose square is exact
 
 
-@decomposition("erf")
+@decomposition(p.erf)
 def erf(x: Node) -> Node:
     size = abs(x)
     near_zero = p.mul_add(size, fitted(coefficients.ERF, x * x), size)
@@ -42,13 +42,13 @@ def _upper_tail(size: Node, rate: float) -> Node:
     return (1 + excess) / p.mul_add(x, 2, 1) * p.exp(square * -rate)
 
 
-@decomposition("erfc")
+@decomposition(p.erfc)
 def erfc(x: Node) -> Node:
     tail = _upper_tail(abs(x), 1)
     return p.where(x < 0, 2 - tail, tail)
 
 
-@decomposition("ndtr")
+@decomposition(p.ndtr)
 def ndtr(x: Node) -> Node:
     tail = 0.5 * _upper_tail(abs(x), 0.5)
     return p.where(x > 0, 1 - tail, tail)
@@ -64,12 +64,12 @@ def _erfinv_ratio(complement: Node, reaches_far: bool) -> Node:
     return p.where(w < 6, fitted(coefficients.ERFINV, w - 3), root * tail)
 
 
-@decomposition("erfinv")
+@decomposition(p.erfinv)
 def erfinv(x: Node) -> Node:
     return (x + 0) * _erfinv_ratio((1 - x) * (1 + x), reaches_far=False)  # SciPy's erfinv(-0.0) is 0.0
 
 
-@decomposition("ndtri")
+@decomposition(p.ndtri)
 def ndtri(probability: Node) -> Node:
     ratio = _erfinv_ratio(4 * probability * (1 - probability), reaches_far=True)
     return (probability - 0.5) * math.sqrt(8) * ratio

@@ -46,24 +46,24 @@ def scaled_exp(x: Node, doublings: int) -> Node:
     return scale(p.polynomial(r, (1, 1, *coefficients.EXP[width(x)])), twice_biased)
 
 
-@decomposition("exp", only="loops")
+@decomposition(p.exp, only="loops")
 def exp(x: Node) -> Node:
     return scaled_exp(within_range(x, LN2), 0)
 
 
-@decomposition("exp2", only="loops")
+@decomposition(p.exp2, only="loops")
 def exp2(x: Node) -> Node:
     x = within_range(x, 1)
     k, twice_biased = nearest_integer(x, 1, 2 * exponent_bias(x))
     return scale(p.polynomial(x - k, (1, *coefficients.EXP2[width(x)])), twice_biased)
 
 
-@decomposition("exp2", only="onnx")
+@decomposition(p.exp2, only="onnx")
 def exp2_by_power(x: Node) -> Node:
     return p.power(2, x)
 
 
-@decomposition("expm1", only="loops")
+@decomposition(p.expm1, only="loops")
 def expm1(x: Node) -> Node:
     bias, places = exponent_bias(x), fraction_bits(x)
     clamped = at_least(at_most(x, (bias + 1.25) * LN2), -(places + 4) * LN2)
@@ -74,7 +74,7 @@ def expm1(x: Node) -> Node:
     return p.where(abs(x) < 2.0 ** -(places + 2), x, half + half)
 
 
-@decomposition("expm1", only="onnx")
+@decomposition(p.expm1, only="onnx")
 @in_float64
 def expm1_by_exp(x: Node) -> Node:
     # `grown - 1` is expm1 of `log(grown)`; one step along the tangent leads from there to `x`.

@@ -15,7 +15,7 @@ from .registry import decomposition
 _STIRLING_FROM = 7.5
 
 
-@decomposition("gammaln", only="loops")
+@decomposition(p.gammaln, only="loops")
 def gammaln(x: Node) -> Node:
     is_reflected = x < -0.5
     direct = _from_minus_half(p.where(is_reflected, -x, x))
@@ -26,7 +26,7 @@ def gammaln(x: Node) -> Node:
 
 
 # The terms cancel in part, which onnxruntime's float32 Log is not accurate enough for.
-decomposition("gammaln", only="onnx")(in_float64(gammaln))
+decomposition(p.gammaln, only="onnx")(in_float64(gammaln))
 
 
 def _from_minus_half(x: Node) -> Node:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from .. import primitives as p
 from ..node import FLOAT32, FLOAT64, Node
 from . import coefficients
@@ -23,9 +21,6 @@ from .floats import (
 from .registry import decomposition
 
 _HUGE = 2.0**28  # from here on, 1 is nothing beside a square
-
-_rough_tanh = p.define("rough_tanh", np.tanh)
-"""onnxruntime's float64 Tanh, which is up to 8 ULP off."""
 
 
 def _half_exp_in_loops(size: Node) -> Node:
@@ -49,27 +44,27 @@ def _cosh(half_exp: Node) -> Node:
     return half_exp + 0.25 / half_exp
 
 
-@decomposition("sinh", only="loops")
+@decomposition(p.sinh, only="loops")
 def sinh(x: Node) -> Node:
     return _sinh(x, _half_exp_in_loops(abs(x)))
 
 
-@decomposition("sinh", only="onnx")
+@decomposition(p.sinh, only="onnx")
 def sinh_by_exp(x: Node) -> Node:
     return _sinh(x, _half_exp_in_onnx(abs(x)))
 
 
-@decomposition("cosh", only="loops")
+@decomposition(p.cosh, only="loops")
 def cosh(x: Node) -> Node:
     return _cosh(_half_exp_in_loops(abs(x)))
 
 
-@decomposition("cosh", only="onnx")
+@decomposition(p.cosh, only="onnx")
 def cosh_by_exp(x: Node) -> Node:
     return _cosh(_half_exp_in_onnx(abs(x)))
 
 
-@decomposition("tanh", only="loops")
+@decomposition(p.tanh, only="loops")
 def tanh(x: Node) -> Node:
     """The addition formula for `|x| = k * log(2)/2 + r`, with a single division.
 
@@ -85,10 +80,10 @@ def tanh(x: Node) -> Node:
     return p.copysign(n / (n + (w - r) + 1), x)
 
 
-@decomposition("tanh", only="onnx")
+@decomposition(p.tanh, only="onnx")
 def tanh_in_onnx(x: Node) -> Node:
     if x.dtype == FLOAT32:
-        return p.cast(_rough_tanh(p.cast(x, FLOAT64)), FLOAT32)
+        return p.cast(p.rough_tanh(p.cast(x, FLOAT64)), FLOAT32)
     # The quotient is -tanh of `log(grown) / 2`; one step along the tangent leads from there to `x`.
     x = p.clamp(x, -20, 20)
     grown = p.exp(x + x)
@@ -101,19 +96,19 @@ def _log1p_or_log_of_double(usual: Node, x: Node) -> Node:
     return p.log1p(p.where(x > _HUGE, x - 1, usual)) + choose(x > _HUGE, LN2, 0, x)
 
 
-@decomposition("arcsinh")
+@decomposition(p.arcsinh)
 def arcsinh(x: Node) -> Node:
     size, square = abs(x), x * x
     return p.copysign(_log1p_or_log_of_double(size + square / (1 + p.sqrt(1 + square)), size), x)
 
 
-@decomposition("arccosh")
+@decomposition(p.arccosh)
 def arccosh(x: Node) -> Node:
     excess = p.where(x < 1, math.nan, x - 1)
     return _log1p_or_log_of_double(excess + p.sqrt(p.mul_add(excess, excess, excess + excess)), x)
 
 
-@decomposition("arctanh")
+@decomposition(p.arctanh)
 def arctanh(x: Node) -> Node:
     size = abs(x)
     return p.copysign(0.5 * p.log1p((size + size) / (1 - size)), x)

@@ -19,20 +19,20 @@ def _folded_arcsin(x: Node) -> tuple[Node, Node]:
     return is_steep, odd_series(coefficients.ARCSIN, p.where(is_steep, p.sqrt(square), size), square)
 
 
-@decomposition("arcsin")
+@decomposition(p.arcsin)
 def arcsin(x: Node) -> Node:
     is_steep, angle = _folded_arcsin(x)
     return p.copysign(p.where(is_steep, p.mul_add(angle, -2, math.pi / 2), angle), x)
 
 
-@decomposition("arccos")
+@decomposition(p.arccos)
 def arccos(x: Node) -> Node:
     is_steep, angle = _folded_arcsin(x)
     signed = angle * choose(x < 0, -1, 1, x)
     return p.where(is_steep, p.mul_add(signed, 2, choose(x < 0, math.pi, 0, x)), math.pi / 2 - signed)
 
 
-@decomposition("arctan")
+@decomposition(p.arctan)
 def arctan(x: Node) -> Node:
     # Measure from the nearest of the horizontal, the diagonal and the vertical.
     size = abs(x)
@@ -44,7 +44,7 @@ def arctan(x: Node) -> Node:
     return p.copysign(start + odd_series(coefficients.ARCTAN, slope, slope * slope), x)
 
 
-@decomposition("arctan2")
+@decomposition(p.arctan2)
 def arctan2(y: Node, x: Node) -> Node:
     is_steep = abs(y) > abs(x)
     short, long = p.minimum(abs(x), abs(y)), p.maximum(abs(x), abs(y))

@@ -28,19 +28,19 @@ def with_edges(logarithm: Node, x: Node) -> Node:
     return p.where(x > 0, p.where(x < math.inf, logarithm, x), choose(p.equal(x, 0), -math.inf, math.nan, x))
 
 
-@decomposition("log", only="loops")
+@decomposition(p.log, only="loops")
 def log(x: Node) -> Node:
     exponent, mantissa = split(x)
     return with_edges(p.mul_add(exponent, LN2, _log1p_near_zero(mantissa - 1)), x)
 
 
-@decomposition("log2", only="loops")
+@decomposition(p.log2, only="loops")
 def log2(x: Node) -> Node:
     exponent, mantissa = split(x)
     return with_edges(p.mul_add(_log1p_near_zero(mantissa - 1), 1 / LN2, exponent), x)
 
 
-@decomposition("log10", only="loops")
+@decomposition(p.log10, only="loops")
 def log10(x: Node) -> Node:
     exponent, mantissa = split(x)
     high, low = coefficients.LOG10_2[width(x)]  # two pieces make powers of ten come out as integers
@@ -58,17 +58,17 @@ def _log_in_base(x: Node, base: int, log_of_e: float) -> Node:
     return whole + p.log(x / p.power(base, whole)) * log_of_e
 
 
-@decomposition("log2", only="onnx")
+@decomposition(p.log2, only="onnx")
 def log2_by_log(x: Node) -> Node:
     return _log_in_base(x, 2, math.log2(math.e))
 
 
-@decomposition("log10", only="onnx")
+@decomposition(p.log10, only="onnx")
 def log10_by_log(x: Node) -> Node:
     return _log_in_base(x, 10, math.log10(math.e))
 
 
-@decomposition("log1p", only="loops")
+@decomposition(p.log1p, only="loops")
 def log1p(x: Node) -> Node:
     total = 1 + x
     exponent, mantissa = split_normal(total)
@@ -79,7 +79,7 @@ def log1p(x: Node) -> Node:
     return p.where(p.equal(x, 0), x, with_edges(p.mul_add(exponent, LN2, _log1p_near_zero(f)), total))
 
 
-@decomposition("log1p", only="onnx")
+@decomposition(p.log1p, only="onnx")
 @in_float64
 def log1p_by_log(x: Node) -> Node:
     total = 1 + x
@@ -87,7 +87,7 @@ def log1p_by_log(x: Node) -> Node:
     return p.where(p.isnan(step), 0, step) - (0 - p.log(total))  # in this order -0.0 stays
 
 
-@decomposition("logaddexp")
+@decomposition(p.logaddexp)
 def logaddexp(a: Node, b: Node) -> Node:
     larger, smaller = p.maximum(a, b), p.minimum(a, b)
     gap = p.where(p.equal(a, b), 0, smaller - larger)  # equal infinities have no difference

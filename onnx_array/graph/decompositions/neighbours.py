@@ -10,7 +10,7 @@ from .floats import choose
 from .registry import decomposition
 
 
-@decomposition("nextafter")
+@decomposition(p.nextafter)
 def nextafter(x: Node, towards: Node) -> Node:
     limits = np.finfo(x.dtype)
     scale = choose(abs(x) < 1, 2.0**64, 1, x)  # keeps the step itself from being rounded as a subnormal

@@ -24,7 +24,7 @@ from .logarithms import with_edges
 from .registry import decomposition
 
 
-@decomposition("power", only="loops")
+@decomposition(p.power, only="loops")
 def power(x: Node, y: Node) -> Node:
     size = abs(x)
     result = _single_power(size, y) if x.dtype == FLOAT32 else _double_power(size, y)
@@ -90,14 +90,14 @@ def _extended_log(x: Node) -> tuple[Node, Node]:
     return high, whole - high + linear + cubic_high + small_terms
 
 
-@decomposition("cbrt")
+@decomposition(p.cbrt)
 def cbrt(x: Node) -> Node:
     rough = p.exp(p.log(abs(x)) * (1 / 3))
     newton_step = (abs(x) / (rough * rough) - rough) * (1 / 3)
     return p.copysign(rough + p.where(p.isnan(newton_step), 0, newton_step), x)
 
 
-@decomposition("hypot")
+@decomposition(p.hypot)
 def hypot(x: Node, y: Node) -> Node:
     # Scaling by a power of two is exact, and keeps the squares from overflowing or vanishing.
     limit, factor = (2.0 ** round(share * exponent_bias(x)) for share in (0.4, 0.7))

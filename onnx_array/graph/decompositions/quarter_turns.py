@@ -39,7 +39,7 @@ def reduce_in_onnx(angle: Node) -> list[Node]:
         exact = _reduce_huge(p.where(huge, angle, _BASE))
         return [p.where(huge, new, old) for new, old in zip(exact, usual)]
 
-    return p.cond(p.reduce_all(huge, "maximum"), mended, lambda: usual)
+    return p.cond(p.reduce_all(huge, p.maximum), mended, lambda: usual)
 
 
 def _reduce_huge(angle: Node) -> tuple[Node, Node]:

@@ -1,43 +1,44 @@
-"""The table of decompositions."""
+"""The tables of decompositions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any
 
-import numpy as np
+from ..node import Backend, Node, Primitive
+from ..rules import Function, RuleTable
 
-from ..node import Node
+# The back ends' own tables say what must have a rule in one place or the other.
+_TABLES: dict[Backend, RuleTable[Callable[..., Node]]] = {
+    "onnx": RuleTable("decomposition for ONNX"),
+    "loops": RuleTable("decomposition for loops"),
+}
 
-Target = Literal["onnx", "loops"]
-Rule = TypeVar("Rule", bound=Callable[..., Node])
 
-_RULES: dict[tuple[str, str, Target], Callable[..., Node]] = {}
-
-
-def decomposition(op: str, kinds: str = "f", only: Target | None = None) -> Callable[[Rule], Rule]:
+def decomposition(
+    op: Primitive, kinds: str = "f", only: Backend | None = None
+) -> Callable[[Function], Function]:
     """Register `rule(*inputs, **params)` for `op` on operands whose dtype kind is in `kinds`.
 
     A rule never sees float16 or complex operands: passes remove those first. A rule for "loops" may use
     `bitcast` and `libm`, and nothing but element-wise primitives; one for "onnx" may use any other.
     """
 
-    def register(rule: Rule) -> Rule:
-        targets: tuple[Target, ...] = (only,) if only else ("onnx", "loops")
-        _RULES.update({(op, kind, target): rule for kind in kinds for target in targets})
+    def register(rule: Function) -> Function:
+        for table in [_TABLES[only]] if only else _TABLES.values():
+            table.add(op, rule, kinds)
         return rule
 
     return register
 
 
-def can_decompose(op: str, dtype: np.dtype, target: Target) -> bool:
-    return (op, dtype.kind, target) in _RULES
+def can_decompose(op: Primitive, kind: str | None, backend: Backend) -> bool:
+    return _TABLES[backend].find(op, kind) is not None
 
 
-def decompose(op: str, inputs: Sequence[Node], target: Target, **params: Any) -> Node:
+def decompose(op: Primitive, inputs: Sequence[Node], backend: Backend, **params: Any) -> Node:
     """Apply the rule for `op`. Its result may need decomposing in turn."""
-    dtype: np.dtype = inputs[0].dtype
-    rule = _RULES.get((op, dtype.kind, target))
+    rule = _TABLES[backend].find(op, inputs[0].dtype.kind)
     if rule is None:
-        raise NotImplementedError(f"{op} is not supported for {dtype}")
+        raise NotImplementedError(f"{op} is not supported for {inputs[0].dtype}")
     return rule(*inputs, **params)

@@ -31,21 +31,21 @@ def _flip_sign(x: Node, word: Node) -> Node:
     return from_bits(to_bits(x) ^ (word & 2 ** (width(x) - 1)))
 
 
-@decomposition("sin", only="loops")
+@decomposition(p.sin, only="loops")
 def sin(x: Node) -> Node:
     count, rest = reduce_in_loops(abs(x), 0)
     result = _flip_sign(_sin_or_cos(rest, _is_odd_word(count)), (count << (width(x) - 2)) ^ to_bits(x))
     return p.libm(is_huge(abs(x)), result, x, name="sin")
 
 
-@decomposition("cos", only="loops")
+@decomposition(p.cos, only="loops")
 def cos(x: Node) -> Node:
     count, rest = reduce_in_loops(abs(x), 1)
     result = _flip_sign(_sin_or_cos(rest, _is_odd_word(count)), count << (width(x) - 2))
     return p.libm(is_huge(abs(x)), result, x, name="cos")
 
 
-@decomposition("tan", only="loops")
+@decomposition(p.tan, only="loops")
 def tan(x: Node) -> Node:
     count, rest = reduce_in_loops(abs(x), 0)
     result = _flip_sign(_tan_or_cot(rest, _is_odd_word(count)), (count << (width(x) - 1)) ^ to_bits(x))
@@ -58,7 +58,7 @@ def _halve(count: Node) -> tuple[Node, Node]:
     return p.floor(half), half > p.floor(half)
 
 
-@decomposition("sin", only="onnx")
+@decomposition(p.sin, only="onnx")
 @in_float64
 def sin_in_onnx(x: Node) -> Node:
     count, rest = reduce_in_onnx(abs(x))
@@ -66,7 +66,7 @@ def sin_in_onnx(x: Node) -> Node:
     return _sin_or_cos(rest, is_odd) * choose(_halve(half_turns)[1] ^ p.signbit(x), -1, 1, x)
 
 
-@decomposition("cos", only="onnx")
+@decomposition(p.cos, only="onnx")
 @in_float64
 def cos_in_onnx(x: Node) -> Node:
     count, rest = reduce_in_onnx(abs(x))
@@ -74,7 +74,7 @@ def cos_in_onnx(x: Node) -> Node:
     return _sin_or_cos(rest, is_odd) * choose(_halve(half_turns)[1], -1, 1, x)
 
 
-@decomposition("tan", only="onnx")
+@decomposition(p.tan, only="onnx")
 @in_float64
 def tan_in_onnx(x: Node) -> Node:
     count, rest = reduce_in_onnx(abs(x))

@@ -14,17 +14,15 @@ import numpy as np
 
 from .. import primitives as p
 from ..decompositions.complex import RULES, Pair, pack, unpack
-from ..graph import Graph, rebuild_with_bodies
+from ..graph import Graph, bodies_of, rebuild_with_bodies
 from ..node import ArrayType, Node, standing_for
 
 Value = Node | Pair
 
-_MOVING = {"reshape", "transpose", "broadcast", "slice", "update", "concat", "take", "take_along", "check"}
-
 
 def split_complex(graph: Graph) -> Graph:
     """Return the graph on real numbers. A complex parameter or output gains a last axis of 2."""
-    if not any(map(_involves_complex, (*graph.parameters, *graph.nested_nodes()))):
+    if not any(map(_gives_complex, (*graph.parameters, *graph.nested_nodes()))):
         return graph
     return _Splitter().split(graph)
 
@@ -33,8 +31,8 @@ def _is_complex(x: Node | ArrayType) -> bool:
     return x.dtype.kind == "c"
 
 
-def _involves_complex(node: Node) -> bool:
-    return _is_complex(node) or (node.op == "routine" and any(map(_is_complex, node.params["types"])))
+def _gives_complex(node: Node) -> bool:
+    return any(map(_is_complex, node.types))
 
 
 def _packed_type(type_: ArrayType) -> ArrayType:
@@ -68,26 +66,24 @@ class _Splitter:
         return unpack(packed)
 
     def _convert(self, node: Node, inputs: list[Any]) -> Value:
-        if node.op == "routine":
+        if node.op is p.routine:
             return _packed_routine_node(node, [*map(self._packed, node.inputs)])
-        if node.op in ("branch", "loop", "scan", "call"):
+        if bodies_of(node):
             return rebuild_with_bodies(node, [*map(self._packed, node.inputs)], split_complex)
-        if not _is_complex(node) and not any(map(_is_complex, node.inputs)):
+        if not any(map(_gives_complex, (node, *node.inputs))):
             return node.rebuild(inputs)
-        if node.op == "parameter":
+        if node.op is p.parameter:
             return self._arriving(node, p.parameter(*_packed_type(node.type), **node.params))
-        if node.op == "pick":
-            return self._arriving(node, node.rebuild(inputs))
+        if node.op is p.pick:
+            return self._arriving(node, node.rebuild(inputs)) if _is_complex(node) else node.rebuild(inputs)
         if node.value is not None:
             return Pair(p.constant(node.value.real), p.constant(node.value.imag))
-        if node.op in _MOVING:
+        if not node.op.kinds:  # it only moves elements
             reals, imags = zip(*(x if isinstance(x, Pair) else (x, x) for x in inputs))
             return Pair(node.rebuild(reals), node.rebuild(imags))
-        if node.op not in RULES:
-            raise NotImplementedError(f"{node.op} is not supported for complex numbers")
         return (
             _apply_elementwise(node, inputs)
-            if node.op in p.ELEMENTWISE
+            if node.op.is_elementwise
             else RULES[node.op](*inputs, **node.params)
         )
 
@@ -96,7 +92,7 @@ def _apply_elementwise(node: Node, inputs: Sequence[Value]) -> Value:
     """Compute before broadcasting, since a part is often one number: the zero of a real operand."""
 
     def compact(part: Node) -> Node:
-        return part.inputs[0] if part.op == "broadcast" else part
+        return part.inputs[0] if part.op is p.broadcast else part
 
     result = RULES[node.op](*(x.map(compact) if isinstance(x, Pair) else x for x in inputs), **node.params)
     return (
@@ -105,12 +101,12 @@ def _apply_elementwise(node: Node, inputs: Sequence[Value]) -> Value:
 
 
 def _packed_routine_node(node: Node, inputs: list[Node]) -> Node:
-    types = node.params["types"]
+    types = node.types
     operands, results = tuple(map(_is_complex, node.inputs)), tuple(map(_is_complex, types))
     if not any(operands + results):
         return node.rebuild(inputs)
-    routine = _packed_routine(node.params["routine"], operands, results)
-    return node.rebuild(inputs, routine=routine, types=tuple(map(_packed_type, types)))
+    routine = _packed_routine(node.params["algorithm"], operands, results)
+    return node.rebuild(inputs, algorithm=routine, types=tuple(map(_packed_type, types)))
 
 
 @functools.lru_cache(maxsize=256)

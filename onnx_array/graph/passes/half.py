@@ -10,29 +10,25 @@ from ..graph import Graph
 from ..node import FLOAT16, FLOAT32, FLOAT64, Node
 from .expand import expand
 
-_COMPUTING = {"reduce", "arg_reduce", "cumulative", "argsort", "matmul"}
-
 
 def widen_half(graph: Graph) -> Graph:
     """Leave float16 only where it is moved, or cast from or to float32."""
-    return expand(graph, _widen) if any(node.dtype == FLOAT16 for node in graph.nested_nodes()) else graph
+    return expand(graph, _widen) if any(node.dtype == FLOAT16 for node in graph.nested_arrays()) else graph
 
 
 def _widen(node: Node) -> Node | None:
-    if node.op == "cast":
+    if node.op is p.cast:
         (x,) = node.inputs
         if FLOAT16 not in (x.dtype, node.dtype) or FLOAT32 in (x.dtype, node.dtype):
             return None
         return round_to_float16(x) if x.dtype == FLOAT64 else p.cast(p.cast(x, FLOAT32), node.dtype)
-    computes = (
-        node.op in _COMPUTING or node.op in p.ELEMENTWISE or (node.op == "scatter" and node.params["combine"])
-    )
-    if not computes or node.op == "check" or all(x.dtype != FLOAT16 for x in node.inputs):
+    computes = node.op.kinds and (node.op is not p.scatter or node.params["combine"])
+    if not computes or all(x.dtype != FLOAT16 for x in node.inputs):
         return None
     wide = [p.cast(x, FLOAT32) if x.dtype == FLOAT16 else x for x in node.inputs]
-    if node.op == "nextafter":
+    if node.op is p.nextafter:
         return p.cast(_next_half(*wide), FLOAT16)
-    if node.op == "cumulative":
+    if node.op is p.cumulative:
         return p.sequential_cumulative(node.inputs[0], **node.params)
     return p.cast(node.rebuild(wide), node.dtype)
 

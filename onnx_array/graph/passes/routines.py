@@ -11,19 +11,19 @@ from ..node import Node
 
 
 def inline_routines(graph: Graph) -> Graph:
-    if not any(node.op == "routine" for node in graph.nested_nodes()):
+    if not any(node.op is p.routine for node in graph.nested_nodes()):
         return graph
     results: dict[Node, list[Node]] = {}
     assumed = shape_env.ShapeEnv()
     assumed.assumptions.update(graph.assumptions)
 
     def replace(node: Node, inputs: list[Node]) -> Node:
-        if node.op == "routine":
+        if node.op is p.routine:
             with shape_env.recording(assumed):
-                values = node.params["routine"].portable(*inputs, **dict(node.params["options"]))
-            results[node] = [p.reshape(y, t.shape) for y, t in zip(values, node.params["types"], strict=True)]
+                values = node.params["algorithm"].portable(*inputs, **dict(node.params["options"]))
+            results[node] = [p.reshape(y, t.shape) for y, t in zip(values, node.types, strict=True)]
             return node
-        if node.op == "pick" and node.inputs[0] in results:
+        if node.op is p.pick and node.inputs[0] in results:
             return results[node.inputs[0]][node.params["index"]]
         return rebuild_with_bodies(node, inputs, inline_routines)
 

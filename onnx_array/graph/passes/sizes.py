@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from .. import primitives as p
 from .. import sizes
 from ..graph import Graph
 from ..node import ArrayType, Node, parameter
@@ -23,10 +24,10 @@ def substitute_sizes(graph: Graph, values: Mapping[Symbol, Size]) -> Graph:
         return tuple(map(convert, param)) if type(param) is tuple else param
 
     def replace(node: Node, inputs: list[Node]) -> Node:
-        if node.op == "parameter":
+        if node.op is p.parameter:
             return parameter(node.dtype, convert(node.shape), **node.params)
         changed = (
-            {} if node.op == "constant" else {name: convert(value) for name, value in node.params.items()}
+            {} if node.op is p.constant else {name: convert(value) for name, value in node.params.items()}
         )
         return node.rebuild(inputs, **changed)
 

@@ -2,34 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from .. import primitives as p
 from .. import sizes
 from ..graph import Graph
-from ..node import INT64, Node, make, primitive
+from ..node import Node
 from .expand import expand
 
 _LARGEST_SHARE = 1 / 4  # of an axis; beyond it, selecting saves little
 
 
-@primitive()
-def top(x: Node, axis: int, count: Any, largest: bool) -> Node:
-    """The positions of the `count` smallest elements, or largest, in order. Of equal ones the first leads."""
-    return make("top", (x,), INT64, p.replaced(x.shape, axis, count), axis=axis, count=count, largest=largest)
-
-
 def shorten_sorts(graph: Graph) -> Graph:
     """The graph must have no complex values and no float16 arithmetic."""
-    return expand(graph, _shortened) if any(node.op == "argsort" for node in graph.nested_nodes()) else graph
+    return expand(graph, _shortened) if any(node.op is p.argsort for node in graph.nested_nodes()) else graph
 
 
 def _shortened(node: Node) -> Node | None:
-    if node.op != "slice":
+    if node.op is not p.slice_:
         return None
     (source,) = node.inputs
-    order = source.inputs[1] if source.op == "take_along" else source
-    if order.op != "argsort" or order.params["axis"] != source.params["axis"]:
+    order = source.inputs[1] if source.op is p.take_along else source
+    if order.op is not p.argsort or order.params["axis"] != source.params["axis"]:
         return None
     axis, starts, steps = order.params["axis"], node.params["starts"], node.params["steps"]
     read = _positions(order.inputs[0], axis, starts[axis], steps[axis], node.shape[axis])
@@ -46,9 +38,9 @@ def _positions(x: Node, axis: int, start: sizes.Size, step: int, count: sizes.Si
     # An empty slice may start anywhere.
     head, tail = (sizes.minimum(sizes.ramp(reach), length) for reach in (highest + 1, length - lowest))
     if sizes.estimate(head) <= _LARGEST_SHARE * sizes.estimate(length):
-        return p.slice_axis(top(x, axis, head, False), axis, start, count, step)
+        return p.slice_axis(p.top(x, axis, head, False), axis, start, count, step)
     if sizes.estimate(tail) <= _LARGEST_SHARE * sizes.estimate(length):
         # Seen from the end of a stable sort, the last of equal elements leads.
-        backwards = top(p.slice_axis(x, axis, length - 1, length, -1), axis, tail, True)
+        backwards = p.top(p.slice_axis(x, axis, length - 1, length, -1), axis, tail, True)
         return p.size(length - 1) - p.slice_axis(backwards, axis, length - 1 - start, count, -step)
     return None

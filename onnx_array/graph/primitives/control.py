@@ -9,10 +9,21 @@ from typing import Any
 from ...errors import Failure, located
 from .. import shape_env, sizes
 from ..graph import Graph
-from ..node import BOOL, INT64, PRIMITIVES, ArrayType, Node, make, parameter, primitive, standing_for, walk
+from ..node import (
+    INT64,
+    ArrayType,
+    Node,
+    Primitive,
+    make,
+    make_tuple,
+    parameter,
+    primitive,
+    standing_for,
+    walk,
+)
 from ..shape_env import Assumption
 from ..sizes import Symbol, next_serial, to_size
-from .elementwise import check
+from .elementwise import add, check, minimum
 from .indexing import take
 from .layout import full, move_axis, reshape
 from .reductions import identity, reduce_all
@@ -31,57 +42,48 @@ class Routine:
     """Fills NumPy arrays, as `native(inputs, results, **options)`. It raises to fail the run."""
 
 
-def result_types(node: Node) -> list[ArrayType]:
-    if "types" in node.params:
-        return list(node.params["types"])
-    outputs = node.params["body"].outputs
-    carried = node.params.get("carried", len(outputs))
-    types = [output.type for output in outputs[:carried]]
-    if node.op == "scan":
-        types += [ArrayType(y.dtype, (node.params["length"], *y.shape)) for y in outputs[carried:]]
-    return types
-
-
-def _several(op: str, inputs: tuple[Node, ...], **params: Any) -> Node:
-    return make(op, inputs, BOOL, (), **params)  # the type is never read: only `pick` uses such a node
-
-
-@primitive()
+@primitive(kinds="", can_fail=False)
 def pick(results: Node, index: int) -> Node:
-    return make("pick", (results,), *result_types(results)[index], index=index)
+    return make(pick, (results,), *results.types[index], index=index)
 
 
 def picks(results: Node) -> list[Node]:
-    return [pick(results, index) for index in range(len(result_types(results)))]
+    return [pick(results, index) for index in range(len(results.types))]
 
 
-@primitive()
+@primitive(kinds="", can_fail=True)
 def branch(predicate: Node, *captured: Node, body: Graph, otherwise: Graph) -> Node:
     """The outputs of `body` or of `otherwise`, which both take `captured`."""
-    return _several("branch", (predicate, *captured), body=body, otherwise=otherwise)
+    return make_tuple(
+        branch, (predicate, *captured), (y.type for y in body.outputs), body=body, otherwise=otherwise
+    )
 
 
-@primitive()
+@primitive(kinds="", can_fail=True, is_loop=True)
 def loop(first: Node, *operands: Node, body: Graph, carried: int) -> Node:
     """Run `body` on the first `carried` operands and the captured rest, for as long as it says to go on.
 
     The body returns the next state and then that answer; `first` is the answer for the initial state.
     """
-    return _several("loop", (first, *operands), body=body, carried=carried)
+    types = (y.type for y in body.outputs[:carried])
+    return make_tuple(loop, (first, *operands), types, body=body, carried=carried)
 
 
-@primitive()
+@primitive(kinds="", can_fail=True, is_loop=True)
 def scan(*operands: Node, body: Graph, carried: int, length: Any) -> Node:
     """Run `body(step, *state, *captured)` `length` times; its outputs after the state are stacked."""
-    return _several("scan", operands, body=body, carried=carried, length=to_size(length))
+    length = to_size(length)
+    state = (y.type for y in body.outputs[:carried])
+    stacked = (ArrayType(y.dtype, (length, *y.shape)) for y in body.outputs[carried:])
+    return make_tuple(scan, operands, (*state, *stacked), body=body, carried=carried, length=length)
 
 
-@primitive()
+@primitive(kinds="", can_fail=True)
 def routine(
-    *operands: Node, routine: Routine, types: Iterable[ArrayType], options: tuple[tuple[str, Any], ...] = ()
+    *operands: Node, algorithm: Routine, types: Iterable[ArrayType], options: tuple[tuple[str, Any], ...] = ()
 ) -> Node:
     types = tuple(ArrayType(dtype, tuple(map(to_size, shape))) for dtype, shape in types)
-    return _several("routine", operands, routine=routine, types=types, options=options)
+    return make_tuple(routine, operands, types, algorithm=algorithm, types=types, options=options)
 
 
 @dataclasses.dataclass
@@ -118,7 +120,7 @@ def _close(bodies: Sequence[_Traced], start: int) -> tuple[list[Graph], list[Nod
         return [] if node.serial < start else [*node.inputs, *(s.origin for s in own(node.symbols))]
 
     def is_outer(node: Node) -> bool:
-        return node.serial < start and bool(node.inputs or node.op == "parameter")
+        return node.serial < start and bool(node.inputs or node.op is parameter)
 
     orders = []
     for body in bodies:
@@ -200,16 +202,16 @@ def for_loop(length: Any, step: Body, state: Sequence[Node]) -> list[Node]:
 
 def require(x: Node, ok: Node, kind: type[Exception], message: str) -> Node:
     """Return `x`, failing the run with `kind(message)` unless all of `ok`, of any shape, is true."""
-    return check(x, ok if ok.shape == x.shape else reduce_all(ok, "minimum"), Failure(kind, message))
+    return check(x, ok if ok.shape == x.shape else reduce_all(ok, minimum), Failure(kind, message))
 
 
-def sequential_cumulative(x: Node, combine: str, axis: int) -> Node:
+def sequential_cumulative(x: Node, combine: Primitive, axis: int) -> Node:
     """`cumulative` as a loop, which rounds as NumPy does."""
     rows = move_axis(x, axis, 0)
 
     def step(index: Node, total: Node) -> list[Node]:
-        total = PRIMITIVES[combine].build(total, take(rows, index, 0))
+        total = combine(total, take(rows, index, 0))
         return [total, total]
 
-    start = -0.0 if combine == "add" and x.dtype.kind == "f" else identity(combine, x.dtype)
+    start = -0.0 if combine is add and x.dtype.kind == "f" else identity(combine, x.dtype)
     return move_axis(for_loop(rows.shape[0], step, [full(rows.shape[1:], start, x.dtype)])[1], 0, axis)

@@ -14,10 +14,18 @@ import numpy as np
 
 from ...errors import Failure
 from .. import shape_env
-from ..node import BOOL, PRIMITIVES, Node, Primitive, constant, make, primitive
+from ..node import (
+    ALL_KINDS,
+    BOOL,
+    FIRST_OPERAND,
+    Backend,
+    Node,
+    Primitive,
+    constant,
+    make,
+    primitive,
+)
 from ..sizes import Shape, Size
-
-ELEMENTWISE = {"where", "cast", "bitcast", "check", "libm"}
 
 
 def common_shape(shapes: Sequence[Shape]) -> Shape:
@@ -35,7 +43,7 @@ def common_shape(shapes: Sequence[Shape]) -> Shape:
     return tuple(result)
 
 
-def _of_one_dtype(op: str, operands: Sequence[Any]) -> tuple[Node, ...]:
+def _of_one_dtype(op: Primitive, operands: Sequence[Any]) -> tuple[Node, ...]:
     dtypes = {operand.dtype for operand in operands if isinstance(operand, Node)}
     if not dtypes:
         dtypes = {operand.dtype for operand in operands if isinstance(operand, np.generic)}
@@ -43,7 +51,7 @@ def _of_one_dtype(op: str, operands: Sequence[Any]) -> tuple[Node, ...]:
     return tuple(x if isinstance(x, Node) else constant(x, *dtypes) for x in operands)
 
 
-def _make(op: str, operands: tuple[Node, ...], result: np.dtype, /, **params: Any) -> Node:
+def _make(op: Primitive, operands: tuple[Node, ...], result: np.dtype, /, **params: Any) -> Node:
     return make(op, operands, result, common_shape([x.shape for x in operands]), **params)
 
 
@@ -56,21 +64,25 @@ def complex_dtype(dtype: np.dtype) -> np.dtype:
 
 
 def define(
-    op: str, evaluate: Callable[..., Any] | None = None, result: Callable[[np.dtype], np.dtype] = lambda d: d
-) -> Callable[..., Node]:
-    """Register an element-wise primitive, by default with the meaning of the NumPy ufunc of that name."""
+    name: str,
+    kinds: str,
+    evaluate: Callable[..., Any] | None = None,
+    result: Callable[[np.dtype], np.dtype] = lambda dtype: dtype,
+    only: Backend | None = None,
+) -> Primitive:
+    """Return a new element-wise primitive, by default with the meaning of the NumPy ufunc of that name."""
 
     def build(*operands: Any) -> Node:
         nodes = _of_one_dtype(op, operands)
         return _make(op, nodes, result(nodes[0].dtype))
 
-    PRIMITIVES[op] = Primitive(build, evaluate or getattr(np, op))
-    ELEMENTWISE.add(op)
-    return build
+    evaluate = evaluate or getattr(np, name)
+    op = Primitive(name, build, evaluate, kinds=kinds, can_fail=False, is_elementwise=True, only=only)
+    return op
 
 
-def _predicate(op: str) -> Callable[..., Node]:
-    return define(op, result=lambda _: BOOL)
+def _predicate(name: str, kinds: str) -> Primitive:
+    return define(name, kinds, result=lambda _: BOOL)
 
 
 def _join(real: np.ndarray, imag: np.ndarray) -> np.ndarray:
@@ -79,67 +91,120 @@ def _join(real: np.ndarray, imag: np.ndarray) -> np.ndarray:
     return joined
 
 
-add, subtract, multiply, divide, negative = map(define, ("add", "subtract", "multiply", "divide", "negative"))
-floor_divide, remainder, fmod, power = map(define, ("floor_divide", "remainder", "fmod", "power"))
-maximum, minimum, copysign, nextafter = map(define, ("maximum", "minimum", "copysign", "nextafter"))
-floor, ceil, rint, trunc, sign, sqrt = map(define, ("floor", "ceil", "rint", "trunc", "sign", "sqrt"))
-bitwise_and, bitwise_or, bitwise_xor = map(define, ("bitwise_and", "bitwise_or", "bitwise_xor"))
-invert, left_shift, right_shift = map(define, ("invert", "left_shift", "right_shift"))
-equal, less, less_equal = map(_predicate, ("equal", "less", "less_equal"))
-isnan, signbit = map(_predicate, ("isnan", "signbit"))
-exp, exp2, expm1, log, log2, log10, log1p = map(
-    define, ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p")
-)
-sin, cos, tan, arcsin, arccos, arctan = map(define, ("sin", "cos", "tan", "arcsin", "arccos", "arctan"))
-sinh, cosh, tanh = map(define, ("sinh", "cosh", "tanh"))
-arcsinh, arccosh, arctanh = map(define, ("arcsinh", "arccosh", "arctanh"))
-arctan2, hypot, logaddexp, cbrt = map(define, ("arctan2", "hypot", "logaddexp", "cbrt"))
-absolute, real, imag = (define(op, result=real_dtype) for op in ("absolute", "real", "imag"))
-complex_ = define("complex", _join, complex_dtype)
-mul_add = define("mul_add", lambda a, b, c: a * b + c)
+add = define("add", "iufc")
+subtract = define("subtract", "iufc")
+multiply = define("multiply", "iufc")
+negative = define("negative", "iufc")
+power = define("power", "iufc")
+sign = define("sign", "iufc")
+divide = define("divide", "fc")
+floor_divide = define("floor_divide", "iuf")
+remainder = define("remainder", "iuf")
+fmod = define("fmod", "iuf")
+maximum = define("maximum", "biufc")
+minimum = define("minimum", "biufc")
+
+floor = define("floor", "f")
+ceil = define("ceil", "f")
+trunc = define("trunc", "f")
+copysign = define("copysign", "f")
+nextafter = define("nextafter", "f")
+rint = define("rint", "fc")
+
+bitwise_and = define("bitwise_and", "biu")
+bitwise_or = define("bitwise_or", "biu")
+bitwise_xor = define("bitwise_xor", "biu")
+invert = define("invert", "biu")
+left_shift = define("left_shift", "iu")
+right_shift = define("right_shift", "iu")
+
+sqrt = define("sqrt", "fc")
+exp = define("exp", "fc")
+exp2 = define("exp2", "fc")
+expm1 = define("expm1", "fc")
+log = define("log", "fc")
+log2 = define("log2", "fc")
+log10 = define("log10", "fc")
+log1p = define("log1p", "fc")
+cbrt = define("cbrt", "f")
+hypot = define("hypot", "f")
+logaddexp = define("logaddexp", "f")
+
+sin = define("sin", "fc")
+cos = define("cos", "fc")
+tan = define("tan", "fc")
+arcsin = define("arcsin", "fc")
+arccos = define("arccos", "fc")
+arctan = define("arctan", "fc")
+sinh = define("sinh", "fc")
+cosh = define("cosh", "fc")
+tanh = define("tanh", "fc")
+arcsinh = define("arcsinh", "fc")
+arccosh = define("arccosh", "fc")
+arctanh = define("arctanh", "fc")
+arctan2 = define("arctan2", "f")
+rough_tanh = define("rough_tanh", "f", np.tanh, only="onnx")
+"""onnxruntime's float64 Tanh, which is up to 8 ULP off."""
+
+equal = _predicate("equal", "biufc")
+less = _predicate("less", "biufc")
+less_equal = _predicate("less_equal", "biufc")
+isnan = _predicate("isnan", "fc")
+signbit = _predicate("signbit", "f")
+
+absolute = define("absolute", "iufc", result=real_dtype)
+real = define("real", "c", result=real_dtype)
+imag = define("imag", "c", result=real_dtype)
+complex_ = define("complex", "c", _join, complex_dtype)
+mul_add = define("mul_add", "fc", lambda a, b, c: a * b + c)
 """`a * b + c`, rounded once or twice, whichever is faster."""
 
 
-@primitive(np.where)
+@primitive(np.where, kinds=ALL_KINDS, can_fail=False, is_elementwise=True, copies=slice(1, 3))
 def where(condition: Node, if_true: Any, if_false: Any) -> Node:
     assert condition.dtype == BOOL
-    branches = _of_one_dtype("where", (if_true, if_false))
-    return _make("where", (condition, *branches), branches[0].dtype)
+    branches = _of_one_dtype(where, (if_true, if_false))
+    return _make(where, (condition, *branches), branches[0].dtype)
 
 
-@primitive(lambda x, dtype: (x.real if dtype.kind in "iuf" else x).astype(dtype))
+@primitive(
+    lambda x, dtype: (x.real if dtype.kind in "iuf" else x).astype(dtype),
+    kinds=ALL_KINDS,
+    can_fail=False,
+    is_elementwise=True,
+)
 def cast(x: Node, dtype: Any) -> Node:
     dtype = np.dtype(dtype)
-    return x if x.dtype == dtype else _make("cast", (x,), dtype, dtype=dtype)
+    return x if x.dtype == dtype else _make(cast, (x,), dtype, dtype=dtype)
 
 
-@primitive(lambda x, dtype: x.view(dtype))
+@primitive(lambda x, dtype: x.view(dtype), kinds="iuf", can_fail=False, is_elementwise=True, only="loops")
 def bitcast(x: Node, dtype: Any) -> Node:
     """Read the same bits as another dtype of the same width. Only fused loops can."""
     dtype = np.dtype(dtype)
     assert dtype.itemsize == x.dtype.itemsize
-    return _make("bitcast", (x,), dtype, dtype=dtype)
+    return _make(bitcast, (x,), dtype, dtype=dtype)
 
 
 def _call_libm(needed: np.ndarray, otherwise: np.ndarray, *operands: np.ndarray, name: str) -> np.ndarray:
     return np.where(needed, getattr(np, name)(*operands), otherwise)
 
 
-@primitive(_call_libm)
+@primitive(_call_libm, kinds="f", can_fail=False, is_elementwise=True, only="loops")
 def libm(needed: Node, otherwise: Node, *operands: Node, name: str) -> Node:
     """The C library's function `name` where `needed`, and else `otherwise`. Only fused loops can call it.
 
     It costs nothing where no lane needs it, so it suits the rare arguments of a fast approximation.
     """
-    return _make("libm", (needed, otherwise, *operands), otherwise.dtype, name=name)
+    return _make(libm, (needed, otherwise, *operands), otherwise.dtype, name=name)
 
 
-@primitive()
+@primitive(kinds="", can_fail=True, is_elementwise=True, copies=FIRST_OPERAND)
 def check(x: Node, ok: Node, failure: Failure) -> Node:
     """`x`, provided that all of `ok` is true. The shape of `ok` broadcasts to that of `x`."""
     if ok.value is not None and ok.value.all():
         return x
-    return make("check", (x, ok), x.dtype, x.shape, failure=failure)
+    return make(check, (x, ok), x.dtype, x.shape, failure=failure)
 
 
 def not_equal(a: Any, b: Any) -> Node:

@@ -9,39 +9,56 @@ from typing import Any
 
 import numpy as np
 
-from ..node import BOOL, INT64, Node, make, primitive
+from ..node import (
+    ALL_KINDS,
+    BOOL,
+    FIRST_OPERAND,
+    INT64,
+    Node,
+    Primitive,
+    make,
+    primitive,
+)
 from ..sizes import to_size
+from .elementwise import add, maximum, minimum, multiply
 from .layout import replaced
 
-COMBINERS = ("add", "multiply", "maximum", "minimum")
+COMBINERS = (add, multiply, maximum, minimum)
 
 
-@primitive(lambda x, indices, axis: np.take(x, indices, axis))
+@primitive(lambda x, indices, axis: np.take(x, indices, axis), kinds="", can_fail=True, copies=FIRST_OPERAND)
 def take(x: Node, indices: Node, axis: int) -> Node:
     """Replace `axis` by the axes of `indices`."""
     assert indices.dtype == INT64 and axis >= 0
-    return make("take", (x, indices), x.dtype, replaced(x.shape, axis, *indices.shape), axis=axis)
+    return make(take, (x, indices), x.dtype, replaced(x.shape, axis, *indices.shape), axis=axis)
 
 
-@primitive(lambda x, indices, axis: np.take_along_axis(x, indices, axis))
+@primitive(
+    lambda x, indices, axis: np.take_along_axis(x, indices, axis),
+    kinds="",
+    can_fail=True,
+    copies=FIRST_OPERAND,
+)
 def take_along(x: Node, indices: Node, axis: int) -> Node:
     """Choose along `axis` for each element of `indices`, whose other axes are those of `x`."""
     assert indices.dtype == INT64 and indices.ndim == x.ndim and axis >= 0
-    return make("take_along", (x, indices), x.dtype, indices.shape, axis=axis)
+    return make(take_along, (x, indices), x.dtype, indices.shape, axis=axis)
 
 
-def _scatter_with_numpy(x: Any, indices: Any, updates: Any, axis: int, combine: str | None) -> np.ndarray:
+def _scatter_with_numpy(
+    x: Any, indices: Any, updates: Any, axis: int, combine: Primitive | None
+) -> np.ndarray:
     result = x.copy()
     where = replaced(np.indices(indices.shape, sparse=True), axis, indices)
     if combine is None:
         result[where] = updates
     else:
-        getattr(np, combine).at(result, where, updates)
+        getattr(np, combine.name).at(result, where, updates)
     return result
 
 
-@primitive(_scatter_with_numpy)
-def scatter(x: Node, indices: Node, updates: Node, axis: int, combine: str | None = None) -> Node:
+@primitive(_scatter_with_numpy, kinds=ALL_KINDS, can_fail=True, copies=slice(0, 3, 2))
+def scatter(x: Node, indices: Node, updates: Node, axis: int, combine: Primitive | None = None) -> Node:
     """The inverse of `take_along`: `x` with `updates` written, or combined in, at `indices`.
 
     `updates` has the shape of `indices`. Of repeated plain writes, the last one stays.
@@ -50,12 +67,12 @@ def scatter(x: Node, indices: Node, updates: Node, axis: int, combine: str | Non
     assert axis >= 0 and combine in (None, *COMBINERS)
     if 0 in indices.shape:
         return x
-    return make("scatter", (x, indices, updates), x.dtype, x.shape, axis=axis, combine=combine)
+    return make(scatter, (x, indices, updates), x.dtype, x.shape, axis=axis, combine=combine)
 
 
-@primitive(lambda mask, count: np.flatnonzero(mask))
+@primitive(lambda mask, count: np.flatnonzero(mask), kinds="b", can_fail=False)
 def nonzero(mask: Node, count: Any) -> Node:
     """The positions of the `count` true elements of a 1-d mask."""
     assert mask.dtype == BOOL and mask.ndim == 1
     count = to_size(count)
-    return make("nonzero", (mask,), INT64, (count,), count=count)
+    return make(nonzero, (mask,), INT64, (count,), count=count)

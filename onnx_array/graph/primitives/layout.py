@@ -9,36 +9,46 @@ from typing import Any
 import numpy as np
 
 from .. import shape_env, sizes
-from ..node import INT64, Node, constant, make, primitive
+from ..node import (
+    ALL_OPERANDS,
+    FIRST_OPERAND,
+    INT64,
+    Node,
+    constant,
+    make,
+    primitive,
+)
 from ..shape_env import describe
 from ..sizes import Shape, Size, Symbol, to_shape, to_size
 
+_VIEW: dict[str, Any] = {"kinds": "", "can_fail": False, "copies": FIRST_OPERAND, "is_view": True}
 
-@primitive()
+
+@primitive(kinds="", can_fail=False)
 def size(value: Any) -> Node:
     """The value of a size, as an int64 scalar."""
     value = to_size(value)
-    return constant(value, INT64) if isinstance(value, int) else make("size", (), INT64, (), value=value)
+    return constant(value, INT64) if isinstance(value, int) else make(size, (), INT64, (), value=value)
 
 
 def size_from(count: Node) -> Size:
     """Return a size that is known only when the graph runs: the int64 scalar `count`, which is at least 0."""
     if count.scalar is not None:
         return int(count.scalar)
-    if count.op == "size":
+    if count.op is size:
         return count.params["value"]
     known = shape_env.active().data_sizes
     return known.setdefault(count, Symbol(f"count{len(known)}", origin=count)).expr
 
 
-@primitive(lambda length: np.arange(length))
+@primitive(lambda length: np.arange(length), kinds="", can_fail=False)
 def iota(length: Any) -> Node:
     """0, 1, 2, ... as int64."""
     length = to_size(length)
-    return make("iota", (), INT64, (length,), length=length)
+    return make(iota, (), INT64, (length,), length=length)
 
 
-@primitive(lambda x, shape: x.reshape(shape))
+@primitive(lambda x, shape: x.reshape(shape), **_VIEW)
 def reshape(x: Node, shape: Iterable[Any]) -> Node:
     shape = to_shape(shape)
     shape_env.agree(
@@ -46,22 +56,22 @@ def reshape(x: Node, shape: Iterable[Any]) -> Node:
         sizes.product(shape),
         lambda: f"cannot reshape array of shape {describe(x.shape)} into shape {describe(shape)}",
     )
-    if x.op == "reshape":
+    if x.op is reshape:
         x = x.inputs[0]
-    return x if x.shape == shape else make("reshape", (x,), x.dtype, shape, shape=shape)
+    return x if x.shape == shape else make(reshape, (x,), x.dtype, shape, shape=shape)
 
 
-@primitive(lambda x, axes: x.transpose(axes))
+@primitive(lambda x, axes: x.transpose(axes), **_VIEW)
 def transpose(x: Node, axes: Iterable[int]) -> Node:
     axes = tuple(axes)
-    if x.op == "transpose":
+    if x.op is transpose:
         x, axes = x.inputs[0], tuple(x.params["axes"][axis] for axis in axes)
     shape = tuple(x.shape[axis] for axis in axes)
     moved = [axis for axis in axes if x.shape[axis] != 1]
-    return reshape(x, shape) if moved == sorted(moved) else make("transpose", (x,), x.dtype, shape, axes=axes)
+    return reshape(x, shape) if moved == sorted(moved) else make(transpose, (x,), x.dtype, shape, axes=axes)
 
 
-@primitive(lambda x, shape: np.broadcast_to(x, shape))
+@primitive(lambda x, shape: np.broadcast_to(x, shape), **_VIEW)
 def broadcast(x: Node, shape: Iterable[Any]) -> Node:
     """Repeat `x` along missing axes and axes whose size is the int 1."""
     shape = to_shape(shape)
@@ -74,11 +84,11 @@ def broadcast(x: Node, shape: Iterable[Any]) -> Node:
     for have, want in zip(x.shape[::-1], shape[::-1]):
         if have != 1:
             shape_env.agree(have, want, complaint)
-    if x.op == "broadcast":
+    if x.op is broadcast:
         x = x.inputs[0]
     if (1,) * (len(shape) - x.ndim) + x.shape == shape:
         return reshape(x, shape)
-    return make("broadcast", (x,), x.dtype, shape, shape=shape)
+    return make(broadcast, (x,), x.dtype, shape, shape=shape)
 
 
 def full(shape: Iterable[Any], value: Any, dtype: Any) -> Node:
@@ -97,27 +107,31 @@ def _is_whole(x: Node, starts: Shape, steps: tuple[int, ...], shape: Shape) -> b
     return shape == x.shape and all(start == 0 for start in starts) and all(step == 1 for step in steps)
 
 
-@primitive(lambda x, starts, steps, shape: x[numpy_slices(starts, steps, shape)])
+def _is_update_of(x: Node, starts: Shape, steps: tuple[int, ...], shape: Shape) -> bool:
+    return x.op is update and (x.params["starts"], x.params["steps"], x.inputs[1].shape) == (
+        starts,
+        steps,
+        shape,
+    )
+
+
+@primitive(lambda x, starts, steps, shape: x[numpy_slices(starts, steps, shape)], **_VIEW)
 def slice_(x: Node, starts: Iterable[Any], steps: Iterable[int], shape: Iterable[Any]) -> Node:
     """Along each axis, the `shape[axis]` elements at `start`, `start + step`, ..., which all exist.
 
     Where there are none, `start` may be anything.
     """
     starts, steps, shape = to_shape(starts), tuple(steps), to_shape(shape)
-    if x.op == "update" and (x.params["starts"], x.params["steps"], x.inputs[1].shape) == (
-        starts,
-        steps,
-        shape,
-    ):
+    if _is_update_of(x, starts, steps, shape):
         return x.inputs[1]
-    if x.op == "slice":
+    if x.op is slice_:
         outer_starts, outer_steps = x.params["starts"], x.params["steps"]
         starts = tuple(a + k * b for a, k, b in zip(outer_starts, outer_steps, starts))
         x, steps = x.inputs[0], tuple(j * k for j, k in zip(outer_steps, steps))
     steps = tuple(1 if length == 1 else step for step, length in zip(steps, shape))
     if _is_whole(x, starts, steps, shape):
         return x
-    return make("slice", (x,), x.dtype, shape, starts=starts, steps=steps, shape=shape)
+    return make(slice_, (x,), x.dtype, shape, starts=starts, steps=steps, shape=shape)
 
 
 def slice_axis(x: Node, axis: int, start: Any, length: Any, step: int = 1) -> Node:
@@ -132,7 +146,7 @@ def _update_with_numpy(x: np.ndarray, part: np.ndarray, starts: Any, steps: Any)
     return result
 
 
-@primitive(_update_with_numpy)
+@primitive(_update_with_numpy, kinds="", can_fail=False, copies=ALL_OPERANDS)
 def update(x: Node, part: Node, starts: Iterable[Any], steps: Iterable[int]) -> Node:
     """`x`, with `part` in place of the slice of that shape."""
     assert x.dtype == part.dtype and x.ndim == part.ndim
@@ -142,16 +156,12 @@ def update(x: Node, part: Node, starts: Iterable[Any], steps: Iterable[int]) -> 
         return part
     if 0 in part.shape:
         return x
-    if x.op == "update" and (x.params["starts"], x.params["steps"], x.inputs[1].shape) == (
-        starts,
-        steps,
-        part.shape,
-    ):
+    if _is_update_of(x, starts, steps, part.shape):
         x = x.inputs[0]
-    return make("update", (x, part), x.dtype, x.shape, starts=starts, steps=steps)
+    return make(update, (x, part), x.dtype, x.shape, starts=starts, steps=steps)
 
 
-@primitive(lambda *parts, axis: np.concatenate(parts, axis))
+@primitive(lambda *parts, axis: np.concatenate(parts, axis), kinds="", can_fail=False, copies=ALL_OPERANDS)
 def concat(*parts: Node, axis: int) -> Node:
     def complaint() -> str:
         shapes = ", ".join(describe(part.shape) for part in parts[:8])
@@ -167,7 +177,7 @@ def concat(*parts: Node, axis: int) -> Node:
         for index, lengths in enumerate(zip(*(part.shape for part in parts)))
     )
     kept = tuple(part for part in parts if part.shape[axis] != 0) or parts[:1]
-    return kept[0] if len(kept) == 1 else make("concat", kept, kept[0].dtype, shape, axis=axis)
+    return kept[0] if len(kept) == 1 else make(concat, kept, kept[0].dtype, shape, axis=axis)
 
 
 def replaced(values: Sequence[Any], axis: int, *new: Any) -> tuple[Any, ...]:

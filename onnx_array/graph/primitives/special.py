@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
-from ..node import Node
+from ..node import (
+    Primitive,
+)
 from .elementwise import define
 
 
-def _define(name: str) -> Callable[..., Node]:
+def _define(name: str) -> Primitive:
     def evaluate(x: np.ndarray) -> np.ndarray:
         import scipy.special  # slow to import, and needed only to fold constants
 
         return getattr(scipy.special, name)(x)
 
-    return define(name, evaluate)
+    return define(name, "f", evaluate)
 
 
 erf, erfc, erfinv, ndtr, ndtri, gammaln = map(_define, ("erf", "erfc", "erfinv", "ndtr", "ndtri", "gammaln"))

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...errors import TracingError, located
+from ...graph import primitives as p
 from ...graph.node import DTYPES, FLOAT64, folding_at_most
 from ...runtime.options import DEFAULT_OPSET, DEFAULT_TARGET, Target
 from ...tensors.scope import current_scope
@@ -171,10 +172,10 @@ def _draft(
         raise located(ValueError(f"dynamic_axes names {unknown[0]!r}, but the inputs are {inputs.names}"))
     for position, names in labels.items():
         look_up_labels(lowered.model.graph, position, names)
-    nodes = list(traced.graph.nested_nodes())
-    foreign = [node.params for node in nodes if node.op == "foreign"]
-    nodes += [constant for params in foreign for constant in params["fragment"].constants.values()]
-    floats = {node.dtype for node in nodes if node.dtype in DTYPES and node.dtype.kind in "fc"}
+    foreign = [node.params for node in traced.graph.nested_nodes() if node.op is p.foreign]
+    arrays = list(traced.graph.nested_arrays())
+    arrays += [constant for params in foreign for constant in params["fragment"].constants.values()]
+    floats = {node.dtype for node in arrays if node.dtype in DTYPES and node.dtype.kind in "fc"}
     epsilon = max(float(np.finfo(dtype).eps) for dtype in {*floats, FLOAT64})
     libraries = list(dict.fromkeys(path for params in foreign for path in params["libraries"]))
     return _Draft(lowered.model, lowered.weights, epsilon, traced.written, libraries)

@@ -21,7 +21,7 @@ from ...lowering.protos import every
 from ...runtime import files, workers
 from ...runtime.buffers import Buffers
 from ...runtime.devices import DeviceArray, on_host
-from ...runtime.importing import Libraries, Source, TakenIn, library_paths, take_in
+from ...runtime.importing import ImportedModel, Libraries, Source, import_model, library_paths
 from ...runtime.narrow import carrier_of, is_narrow, with_carriers
 from ...runtime.session import Session
 from ...runtime.versions import with_known_versions
@@ -46,14 +46,14 @@ class Model(Placed):
 
     def __init__(self, source: Source, *, libraries: Libraries = (), **options: Unpack[RunOptions]) -> None:
         try:
-            content = take_in(source)
+            content = import_model(source)
         except (OSError, TypeError, ValueError) as error:
             raise located(error) from None
         name = Path(source).stem if isinstance(source, str | os.PathLike) else content.outline.graph.name
         self._set_up(content, name or "model", library_paths(libraries), uuid.uuid4().hex, options)
 
     def _set_up(
-        self, content: TakenIn, name: str, libraries: Sequence[str], token: str, options: RunOptions
+        self, content: ImportedModel, name: str, libraries: Sequence[str], token: str, options: RunOptions
     ) -> None:
         super().__init__(**options)
         self._content, self._libraries, self._token = content, libraries, token
@@ -177,7 +177,7 @@ class Model(Placed):
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         outline, weights, *rest = state
-        self._set_up(TakenIn(onnx.ModelProto.FromString(outline), weights), *rest)
+        self._set_up(ImportedModel(onnx.ModelProto.FromString(outline), weights), *rest)
 
     def _summary(self) -> str:
         outline = self._content.outline

@@ -21,7 +21,7 @@ from ...lowering.fragments import Fragment, fragment_of
 from ...lowering.protos import dtype_named
 from ...runtime.buffers import Buffers
 from ...runtime.devices import CPU
-from ...runtime.importing import take_in
+from ...runtime.importing import import_model
 from ...runtime.narrow import is_narrow
 from ...runtime.options import DEFAULT_OPSET
 from ...runtime.placement import ON_CPU
@@ -223,13 +223,13 @@ def node_model(node: onnx.NodeProto, inputs: Mapping[str, onnx.TypeProto], versi
 
 @functools.lru_cache(maxsize=256)
 def fragment_in(model: bytes) -> Fragment:
-    content = take_in(model)
+    content = import_model(model)
     return fragment_of(*content, f"the operator {content.outline.graph.name}")
 
 
 @functools.lru_cache(maxsize=64)
 def _started(model: bytes, device: str, threads: int) -> Buffers:
-    outline, weights = take_in(model)
+    outline, weights = import_model(model)
     session = Session(outline, ON_CPU.changed(device), weights=weights, threads=threads, arena=False)
     for output in session.inference_session.get_outputs():
         if is_narrow(dtype := dtype_named(output.type)):

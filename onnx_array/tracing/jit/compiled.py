@@ -79,7 +79,7 @@ class Compiled:
             placement=recipe.placement,
             input_names=[*self.names, *numbers],
         )
-        self.is_current = self.trace.watch.is_current
+        self.is_current = self.trace.state_guards.is_current
         self.last_used = 0
         self.last_numbers: Sequence[int | float] = ()
         owners = enumerate(call.of_arrays(call.owners(recipe.parameters)))

@@ -21,7 +21,7 @@ from ...tensors.scope import current_scope
 from ..arguments import Parameters, describe_plain, read_call
 from ..placed import Placed, RunOptions, stored
 from ..surroundings.stand_ins import stand_in
-from ..surroundings.watching import Watch
+from ..surroundings.watching import StateGuards
 from . import explain, pickling
 from .cache import CacheInfo, SignatureCache, tick
 from .compiled import Compiled, Recipe
@@ -201,17 +201,21 @@ def _arrival() -> JitFunction:
 class _Arrival(JitFunction):
     """An unpickled function. In a worker it shares the cache of its like, for as long as it stays alike."""
 
-    _watch: Watch | None
+    _state_guards: StateGuards | None
 
     def _forget_sessions(self) -> None:
         super()._forget_sessions()
-        self._watch = None
+        self._state_guards = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if current_scope() is None and is_worker() and not (self._watch and self._watch.is_current()):
-            with Watch([self.__wrapped__], []) as watch:
+        if (
+            current_scope() is None
+            and is_worker()
+            and not (self._state_guards and self._state_guards.is_current())
+        ):
+            with StateGuards([self.__wrapped__], []) as state_guards:
                 self._cache = pickling.shared_cache(self._recipe())
-            self._watch = watch
+            self._state_guards = state_guards
         return super().__call__(*args, **kwargs)
 
 

@@ -33,7 +33,7 @@ def compilation_of(
     elif family:
         fitting = (compiled for compiled in family[::-1] if compiled.signature.bind(call.numbers) is not None)
         stale = next(fitting, None)
-        reason = stale.trace.watch.change() if stale else "; ".join(_misfits(family[-1], call))
+        reason = stale.trace.state_guards.change() if stale else "; ".join(_misfits(family[-1], call))
     elif kept:
         fewest = min((list(_changes(old.record, new)) for old in kept[::-1]), key=len)
         reason = "; ".join(fewest)

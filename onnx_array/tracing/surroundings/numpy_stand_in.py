@@ -21,7 +21,7 @@ from ...errors import TracingError
 from ...functions.machinery import dispatch
 from ...functions.machinery.catalogue import counterpart
 from ...graph import primitives as p
-from ...graph.node import DTYPES, INT64
+from ...graph.node import DTYPES, INT64, PRIMITIVES
 from ...tensors import JitTensor, Tensor
 from ...tensors.numbers import (
     FLOAT_OPERATIONS,
@@ -47,7 +47,7 @@ def numpy_value(value: Any, is_called: bool) -> Any:
     """Return the stand-in for a module, function or class of NumPy's, or else `value`."""
     if isinstance(value, ModuleType):
         if value.__name__ == "numpy.random":
-            return randomness.Guard(value)
+            return randomness.DrawDetector(value)
         return _Module(value) if value.__name__.partition(".")[0] == "numpy" else value
     if isinstance(value, _FUNCTION_TYPES) and (value.__module__ or "").partition(".")[0] == "numpy":
         if value.__module__.startswith("numpy.random"):
@@ -140,7 +140,7 @@ def _rounded(how: str, value: TracedFloat) -> Any:
     """Return a float's floor, ceil or trunc, which is symbolic only if no call gives its value."""
     if value.evaluate() is not None:
         return getattr(math, how)(value.specialise())
-    whole = p.cast(p.PRIMITIVES[how].build(to_node(value)), INT64)
+    whole = p.cast(PRIMITIVES[how](to_node(value)), INT64)
     return dim_from(p.require(p.maximum(whole, 0), whole >= 0, ValueError, "a computed size is negative"))
 
 

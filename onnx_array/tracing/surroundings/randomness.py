@@ -32,7 +32,7 @@ def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
     raise located(TracingError(REFUSAL))
 
 
-class Guard:
+class DrawDetector:
     """Stands in for a module or a generator of random numbers. Only generators with a seed may be made."""
 
     def __init__(self, source: Any) -> None:
@@ -45,7 +45,7 @@ class Guard:
 def guarded(value: Any, name: str) -> Any:
     def make(*args: Any, **kwargs: Any) -> Any:
         seeds = [*args, *kwargs.values()]
-        if all(seed is None for seed in seeds) or any(isinstance(seed, Guard) for seed in seeds):
+        if all(seed is None for seed in seeds) or any(isinstance(seed, DrawDetector) for seed in seeds):
             _refuse()
         return value(*map(plain, args), **{key: plain(seed) for key, seed in kwargs.items()})
 
@@ -53,7 +53,7 @@ def guarded(value: Any, name: str) -> Any:
 
 
 class States:
-    """Catches the draws that no Guard sees, such as a library's, by the generators' states."""
+    """Catches the draws that no DrawDetector sees, such as a library's, by the generators' states."""
 
     def __init__(self, generators: Iterable[Any]) -> None:
         watched = [generator for generator in generators if not isinstance(generator, random.SystemRandom)]

@@ -100,7 +100,7 @@ class StandIns:
         if value is math:
             return numpy_stand_in.MATH
         if value is random or randomness.is_generator(value):
-            return randomness.Guard(value)
+            return randomness.DrawDetector(value)
         if callable(value) and randomness.is_generator(getattr(value, "__self__", None)):
             return randomness.guarded(value, "draw")
         if (replacement := numpy_stand_in.numpy_value(value, False)) is not value:

@@ -55,7 +55,7 @@ class _Attributes:
             return default
 
 
-class Watch:
+class StateGuards:
     """Enter it around the trace; afterwards `is_current` tells whether the trace still holds."""
 
     def __init__(self, callables: list[Any], arguments: Iterable[Any]) -> None:
@@ -64,7 +64,7 @@ class Watch:
         self._bindings: list[tuple[Any, str, Any]] = []
         self._containers: list[tuple[Any, list[Any]]] = []
 
-    def __enter__(self) -> Watch:
+    def __enter__(self) -> StateGuards:
         self._scan()
         self._random_states = randomness.States(self._generators)
         return self
@@ -137,7 +137,7 @@ class Watch:
         return [name for name in space if name in self._names]
 
     def _parts(self, value: Any) -> list[Any]:
-        """Watch what can change in `value`, and return the values that it leads to."""
+        """StateGuards what can change in `value`, and return the values that it leads to."""
         kind = type(value)
         if randomness.is_generator(value):
             self._generators.append(value)

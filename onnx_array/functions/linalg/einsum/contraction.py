@@ -16,7 +16,7 @@ from ....tensors import Tensor
 from ....tensors.host_arrays import supported
 from ....tensors.numbers import require_equal
 from ....tensors.promotion import broadcast_shape, result_dtype
-from ....tensors.views import Step
+from ....tensors.views import ViewStep
 from ...creation.diagonals import diagonal_node
 from ...machinery.axes import require_c_order
 from ...machinery.definition import Array, Raw, array_function, as_tensor, store, view_function
@@ -28,7 +28,7 @@ __all__ = ["einsum", "einsum_path"]
 
 
 @dataclasses.dataclass(frozen=True)
-class _Diagonal(Step):
+class _Diagonal(ViewStep):
     """The diagonal of the last two axes, which are equally long. Unlike `diagonal`, it is writable."""
 
     def on_node(self, x: Node) -> Node:
@@ -70,14 +70,14 @@ class _Term(NamedTuple):
         order = [self.labels.index(label) for group in groups for label in group]
         return p.reshape(p.transpose(self.node, order), [sizes.product(self.lengths(g)) for g in groups])
 
-    def spread(self, labels: Sequence[str]) -> Node:
+    def aligned(self, labels: Sequence[str]) -> Node:
         """Return an array with an axis for each label, of size 1 for those that this term lacks."""
         return self.grouped(*([label] if label in self.labels else [] for label in labels))
 
     def summed_to(self, needed: Collection[str]) -> _Term:
         axes = [axis for axis, label in enumerate(self.labels) if label not in needed]
         kept = tuple(label for label in self.labels if label in needed)
-        return _Term(p.reshape(p.reduce(self.node, "add", axes), self.lengths(kept)), kept) if axes else self
+        return _Term(p.reshape(p.reduce(self.node, p.add, axes), self.lengths(kept)), kept) if axes else self
 
 
 def _product(a: _Term, b: _Term, needed: set[str]) -> _Term:
@@ -93,7 +93,7 @@ def _product(a: _Term, b: _Term, needed: set[str]) -> _Term:
         )
     labels = (*a.labels, *columns)
     multiply = p.bitwise_and if a.node.dtype.kind == "b" else p.multiply
-    return _Term(multiply(a.spread(labels), b.spread(labels)), labels).summed_to(needed)
+    return _Term(multiply(a.aligned(labels), b.aligned(labels)), labels).summed_to(needed)
 
 
 def _label_lengths(operands: Iterable[tuple[Tensor, Labels]]) -> dict[str, Size]:
@@ -135,9 +135,9 @@ def _contract(subscripts: str, operands: Sequence[Array], dtype: Any, casting: A
                 product, factor, set(equation.output).union(*(t.labels for t in terms + factors))
             )
         terms.append(product)
-    result = terms[0].summed_to(equation.output).spread(equation.output)
+    result = terms[0].summed_to(equation.output).aligned(equation.output)
     if len(operands) > 1 and len(lengths) == len(equation.output):
-        result = p.reduce(result, "add", ())  # NumPy adds even a lone product to 0, which clears a -0.0
+        result = p.reduce(result, p.add, ())  # NumPy adds even a lone product to 0, which clears a -0.0
     return p.cast(result, dtype)
 
 

@@ -22,8 +22,8 @@ def isolating_order(a: Node) -> tuple[Node, Node]:
     def peel(_: Node, depth: Node, places: Node) -> list[Node]:
         in_core = p.equal(places, 0)
         core_links = links & in_core & s.transposed(in_core)
-        sinks = in_core & ~p.reduce(core_links, "maximum", [2])
-        rises = in_core & ~s.transposed(p.reduce(core_links, "maximum", [1]))
+        sinks = in_core & ~p.reduce(core_links, p.maximum, [2])
+        rises = in_core & ~s.transposed(p.reduce(core_links, p.maximum, [1]))
         return [s.anywhere(sinks | rises), depth - 1, p.where(sinks, depth, p.where(rises, -depth, places))]
 
     start = [p.constant(True), p.size(n + 1), p.full((a.shape[0], n, 1), 0, INT64)]

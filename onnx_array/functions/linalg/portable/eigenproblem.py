@@ -48,7 +48,7 @@ def _triangular_eigenvectors(t: Node, values: Node) -> Node:
 def _standardised(vectors: Node, values: Node, of_real_matrix: bool) -> Node:
     """Give the columns length 1 and, unless they are real, a real largest element."""
     vectors = s.over(vectors, s.largest(vectors, 1))
-    peak = p.arg_reduce(s.squared_modulus(vectors), "maximum", 1)
+    peak = p.arg_reduce(s.squared_modulus(vectors), p.maximum, 1)
     turned = vectors * s.conj(s.phase(p.take_along(vectors, peak, 1)))
     turned = p.where(p.equal(s.row_numbers(vectors), peak), as_complex(p.real(turned)), turned)
     if of_real_matrix:

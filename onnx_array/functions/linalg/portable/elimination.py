@@ -17,7 +17,7 @@ def _eliminate(a: Node) -> list[Node]:
     rows = s.row_numbers(a)
 
     def step(k: Node, a: Node, is_odd: Node) -> list[Node]:
-        best = p.arg_reduce(p.where(rows >= k, s.magnitude(s.column(a, k)), -1), "maximum", 1)
+        best = p.arg_reduce(p.where(rows >= k, s.magnitude(s.column(a, k)), -1), p.maximum, 1)
         a = s.chosen(a, p.where(p.equal(rows, k), best, p.where(p.equal(rows, best), k, rows)), 1)
         multipliers = s.column(a, k) / s.or_one(s.column(s.row(a, k), k))
         return [p.where(rows > k, a - multipliers * s.row(a, k), a), is_odd ^ p.not_equal(best, k)]
@@ -37,14 +37,14 @@ def solve(a: Node, b: Node) -> list[Node]:
 
     (x,) = s.repeat(n, substitute, [y])
     return [
-        p.require(x, p.reduce_all(p.not_equal(s.diagonal(u), 0), "minimum"), LinAlgError, "Singular matrix")
+        p.require(x, p.reduce_all(p.not_equal(s.diagonal(u), 0), p.minimum), LinAlgError, "Singular matrix")
     ]
 
 
 def slogdet(a: Node) -> list[Node]:
     u, is_odd = _eliminate(a)
     pivots = s.diagonal(u)
-    sign = p.reduce(p.where(p.equal(pivots, 0), 0, s.phase(pivots)), "multiply", [2])
+    sign = p.reduce(p.where(p.equal(pivots, 0), 0, s.phase(pivots)), p.multiply, [2])
     return [p.where(is_odd, -sign, sign) + 0, s.total(p.log(abs(pivots)), 2)]  # adding 0 clears a -0.0
 
 

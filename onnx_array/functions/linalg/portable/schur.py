@@ -96,8 +96,8 @@ def _window(h: Node) -> tuple[Node, Node]:
     """Return the first and last rows of the lowest unreduced block of three or more, or else zeros."""
     i = s.column_numbers(s.corner(h, 1, h.shape[2] - _MARGIN))
     coupled = is_coupled_to_previous(h, i)
-    last = p.reduce(p.where(coupled & is_coupled_to_previous(h, i - 1), i, 0), "maximum", [2])
-    return p.reduce(p.where(~coupled & (i <= last), i, 0), "maximum", [2]), last
+    last = p.reduce(p.where(coupled & is_coupled_to_previous(h, i - 1), i, 0), p.maximum, [2])
+    return p.reduce(p.where(~coupled & (i <= last), i, 0), p.maximum, [2]), last
 
 
 def _shifted_column(h: Node, first: Node, last: Node, sweeps: Node) -> Node:
@@ -137,8 +137,8 @@ def _chase_bulge(h: Node, basis: list[Node], first: Node, last: Node, start: Nod
         h = replace(h, p.where(is_cleared, 0, reflection.inverse.before(rows)), 1)
         return [k + 1, *(replace(a, reflection.after(p.take(a, three, 2)), 2) for a in (h, *basis))]
 
-    end = p.reduce_all(last, "maximum")
-    begin = p.reduce_all(p.where(last > 0, first, end), "minimum")
+    end = p.reduce_all(last, p.maximum)
+    begin = p.reduce_all(p.where(last > 0, first, end), p.minimum)
     return p.while_loop(lambda k, *_: k < end, step, [begin, h, *basis])[1:]
 
 

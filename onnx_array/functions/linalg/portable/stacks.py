@@ -67,11 +67,11 @@ def phase(z: Node) -> Node:
 
 
 def total(x: Node, *axes: int) -> Node:
-    return p.reduce(x, "add", axes)
+    return p.reduce(x, p.add, axes)
 
 
 def largest(z: Node, *axes: int) -> Node:
-    return p.maximum(p.reduce(magnitude(z), "maximum", axes), 0)
+    return p.maximum(p.reduce(magnitude(z), p.maximum, axes), 0)
 
 
 def norm(z: Node, *axes: int) -> Node:
@@ -93,11 +93,11 @@ def normalised(a: Node, leeway: int = 0) -> tuple[Node, Node]:
 
 
 def is_finite(a: Node) -> Node:
-    return p.reduce(magnitude(a) < math.inf, "minimum", MATRIX)
+    return p.reduce(magnitude(a) < math.inf, p.minimum, MATRIX)
 
 
 def anywhere(mask: Node) -> Node:
-    return p.reduce_all(mask, "maximum")
+    return p.reduce_all(mask, p.maximum)
 
 
 def transposed(a: Node) -> Node:

@@ -12,21 +12,19 @@ from ...node import BOOL, Node
 from ..floats import choose
 from .pairs import RULES, Pair, in_double, rule, select
 
-RULES.update(
-    add=operator.add,
-    subtract=operator.sub,
-    multiply=operator.mul,
-    negative=operator.neg,
-    mul_add=lambda a, b, c: a * b + c,
-    complex=Pair,
-    real=lambda z: z.real,
-    imag=lambda z: z.imag,
-    rint=lambda z: z.map(p.rint),
-    absolute=lambda z: p.hypot(*z),
-)
+RULES.add(p.add, operator.add)
+RULES.add(p.subtract, operator.sub)
+RULES.add(p.multiply, operator.mul)
+RULES.add(p.negative, operator.neg)
+RULES.add(p.mul_add, lambda a, b, c: a * b + c)
+RULES.add(p.complex_, Pair)
+RULES.add(p.real, lambda z: z.real)
+RULES.add(p.imag, lambda z: z.imag)
+RULES.add(p.rint, lambda z: z.map(p.rint))
+RULES.add(p.absolute, lambda z: p.hypot(*z))
 
 
-@rule("cast")
+@rule(p.cast)
 def cast(x: Pair | Node, dtype: np.dtype) -> Pair | Node:
     part = p.real_dtype(dtype)
     if isinstance(x, Node):
@@ -51,7 +49,7 @@ def rescaling(z: Pair, exponent: int) -> Node:
     return p.where(size > 2.0**1000, 2.0**-exponent, choose(size < 2.0**-1000, 2.0**exponent, 1, size))
 
 
-@rule("divide")
+@rule(p.divide)
 def divide(z: Pair, w: Pair) -> Pair:
     """Smith's method, as in NumPy: divide through by the larger part of `w` instead of squaring it."""
     largest = float(np.finfo(z.real.dtype).max)
@@ -75,7 +73,7 @@ def reciprocal(z: Pair) -> Pair:
     return numerator.map(p.divide, long * halving + short * halving * ratio)
 
 
-@rule("sign")
+@rule(p.sign)
 @in_double
 def sign(z: Pair) -> Pair:
     z = z.scaled(rescaling(z, 100))
@@ -87,7 +85,7 @@ def sign(z: Pair) -> Pair:
     return select(along_real & along_imag, z.constant(math.nan, math.nan), result)
 
 
-@rule("sqrt")
+@rule(p.sqrt)
 @in_double
 def sqrt(z: Pair) -> Pair:
     """The larger part of the root comes from a sum that cannot cancel, and the smaller from `y = 2 u v`."""

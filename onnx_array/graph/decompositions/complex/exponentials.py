@@ -38,18 +38,18 @@ def _exponential(x: Node, y: Node, function: Callable[[Node], Node], power: Call
     return Pair(grow(_cosine(x, y), size), p.where(p.equal(y, 0), y, grow(sine, size)))
 
 
-@rule("exp")
+@rule(p.exp)
 def exp(z: Pair) -> Pair:
     return _exponential(z.real, z.imag, p.exp, math.exp)
 
 
-@rule("exp2")
+@rule(p.exp2)
 @in_double
 def exp2(z: Pair) -> Pair:
     return _exponential(z.real, z.imag * LN2, p.exp2, math.exp2)
 
 
-@rule("expm1")
+@rule(p.expm1)
 @in_double
 def expm1(z: Pair) -> Pair:
     x, y = z
@@ -74,17 +74,17 @@ def _hyperbolic(z: Pair) -> tuple[Pair, Pair]:
     return sinh, Pair(grow(cosine, even), p.where(on_real_axis, p.copysign(1, x) * y, cosh_imag))
 
 
-@rule("sinh")
+@rule(p.sinh)
 def sinh(z: Pair) -> Pair:
     return _hyperbolic(z)[0]
 
 
-@rule("cosh")
+@rule(p.cosh)
 def cosh(z: Pair) -> Pair:
     return _hyperbolic(z)[1]
 
 
-@rule("tanh")
+@rule(p.tanh)
 @in_double
 def tanh(z: Pair) -> Pair:
     """Kahan's formula, in which nothing cancels."""
@@ -98,8 +98,6 @@ def tanh(z: Pair) -> Pair:
     return Pair(p.where(p.equal(x, 0), x, real), p.where(p.equal(y, 0), y, imag))
 
 
-RULES.update(
-    sin=lambda z: sinh(z.times_i()).over_i(),
-    cos=lambda z: cosh(z.times_i()),
-    tan=lambda z: tanh(z.times_i()).over_i(),
-)
+RULES.add(p.sin, lambda z: sinh(z.times_i()).over_i())
+RULES.add(p.cos, lambda z: cosh(z.times_i()))
+RULES.add(p.tan, lambda z: tanh(z.times_i()).over_i())

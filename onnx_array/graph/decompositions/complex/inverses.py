@@ -36,28 +36,28 @@ def _arcs(z: Pair) -> tuple[Node, Node, Node]:
     )
 
 
-@rule("arcsin")
+@rule(p.arcsin)
 @in_double
 def arcsin(z: Pair) -> Pair:
     angle, _, height = _arcs(z)
     return Pair(angle, p.copysign(height, z.imag))
 
 
-@rule("arccos")
+@rule(p.arccos)
 @in_double
 def arccos(z: Pair) -> Pair:
     _, angle, height = _arcs(z)
     return Pair(angle, -p.copysign(height, z.imag))
 
 
-@rule("arccosh")
+@rule(p.arccosh)
 @in_double
 def arccosh(z: Pair) -> Pair:
     _, angle, height = _arcs(z)
     return Pair(height, p.copysign(angle, z.imag))
 
 
-@rule("arctanh")
+@rule(p.arctanh)
 @in_double
 def arctanh(z: Pair) -> Pair:
     x, y = abs(z.real), z.imag
@@ -76,7 +76,5 @@ def arctanh(z: Pair) -> Pair:
     return Pair(p.copysign(p.where(p.equal(x, 0), 0, real), z.real), imag)
 
 
-RULES.update(
-    arcsinh=lambda z: arcsin(z.times_i()).over_i(),
-    arctan=lambda z: arctanh(z.times_i()).over_i(),
-)
+RULES.add(p.arcsinh, lambda z: arcsin(z.times_i()).over_i())
+RULES.add(p.arctan, lambda z: arctanh(z.times_i()).over_i())

@@ -45,25 +45,25 @@ def _logarithm(z: Pair, excess: Node) -> Pair:
     return Pair(p.where(is_near_one, 0.5 * p.log1p(excess), log_magnitude(z)), p.arctan2(z.imag, z.real))
 
 
-@rule("log")
+@rule(p.log)
 @in_double
 def log(z: Pair) -> Pair:
     return _logarithm(z, _plus_squares(p.constant(-1, z.real.dtype), z))
 
 
-@rule("log1p")
+@rule(p.log1p)
 @in_double
 def log1p(z: Pair) -> Pair:
     return _logarithm(Pair(1 + z.real, z.imag), _plus_squares(z.real + z.real, z))
 
 
-@rule("log2")
+@rule(p.log2)
 @in_double
 def log2(z: Pair) -> Pair:
     return log(z).scaled(math.log2(math.e))
 
 
-@rule("log10")
+@rule(p.log10)
 @in_double
 def log10(z: Pair) -> Pair:
     return log(z).scaled(math.log10(math.e))
@@ -110,7 +110,7 @@ def _general_power(z: Pair, w: Pair) -> Pair:
     return exp(_product_of_c99(w, log(z)))
 
 
-@rule("power")
+@rule(p.power)
 def power(z: Pair, w: Pair) -> Pair:
     is_whole = p.equal(w.imag, 0) & p.equal(p.rint(w.real), w.real) & (abs(w.real) < _MULTIPLIED_BELOW)
     result = _if(is_whole, _whole_power(z, p.where(is_whole, w.real, 0)), _general_power(z, w))

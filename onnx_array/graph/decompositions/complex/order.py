@@ -7,12 +7,12 @@ from ...node import Node
 from .pairs import Pair, rule, select
 
 
-@rule("isnan")
+@rule(p.isnan)
 def isnan(z: Pair) -> Node:
     return p.isnan(z.real) | p.isnan(z.imag)
 
 
-@rule("equal")
+@rule(p.equal)
 def equal(z: Pair, w: Pair) -> Node:
     return p.equal(z.real, w.real) & p.equal(z.imag, w.imag)
 
@@ -22,21 +22,21 @@ def _precedes(z: Pair, w: Pair, on_a_tie: Node) -> Node:
     return ((z.real < w.real) & is_comparable) | (p.equal(z.real, w.real) & on_a_tie)
 
 
-@rule("less")
+@rule(p.less)
 def less(z: Pair, w: Pair) -> Node:
     return _precedes(z, w, z.imag < w.imag)
 
 
-@rule("less_equal")
+@rule(p.less_equal)
 def less_equal(z: Pair, w: Pair) -> Node:
     return _precedes(z, w, z.imag <= w.imag)
 
 
-@rule("maximum")
+@rule(p.maximum)
 def maximum(z: Pair, w: Pair) -> Pair:
     return select(isnan(z) | less_equal(w, z), z, w)
 
 
-@rule("minimum")
+@rule(p.minimum)
 def minimum(z: Pair, w: Pair) -> Pair:
     return select(isnan(z) | less_equal(z, w), z, w)

@@ -5,23 +5,15 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from ... import primitives as p
 from ...node import FLOAT64, Node
+from ...rules import RuleTable
 
-Rule = TypeVar("Rule", bound=Callable[..., Any])
-
-RULES: dict[str, Callable[..., Any]] = {}
+RULES: RuleTable[Callable[..., Any]] = RuleTable("complex numbers", lambda op, kind: kind == "c")
 """For each primitive, `rule(*inputs, **params)`, with a `Pair` for each complex operand or result."""
-
-
-def rule(op: str) -> Callable[[Rule], Rule]:
-    def register(function: Rule) -> Rule:
-        RULES[op] = function
-        return function
-
-    return register
+rule = RULES.register
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +66,7 @@ def unpack(packed: Node) -> Pair:
     return Pair(*(p.reshape(p.slice_axis(packed, -1, index, 1), packed.shape[:-1]) for index in (0, 1)))
 
 
-@rule("where")
+@rule(p.where)
 def select(condition: Node, if_true: Pair, if_false: Pair) -> Pair:
     return Pair(*(p.where(condition, a, b) for a, b in zip(if_true, if_false)))
 

@@ -6,27 +6,27 @@ from collections.abc import Callable
 
 from ... import primitives as p
 from ... import sizes
-from ...node import Node
+from ...node import Node, Primitive
 from .order import isnan
 from .pairs import RULES, Pair, rule, select
 
 
-@rule("matmul")
+@rule(p.matmul)
 def matmul(z: Pair, w: Pair) -> Pair:
     (a, b), (c, d) = z, w
     return Pair(p.matmul(a, c) - p.matmul(b, d), p.matmul(a, d) + p.matmul(b, c))
 
 
-@rule("arg_reduce")
-def arg_reduce(z: Pair, combine: str, axis: int) -> Node:
+@rule(p.arg_reduce)
+def arg_reduce(z: Pair, combine: Primitive, axis: int) -> Node:
     leads = p.equal(z.real, p.reduce(z.real, combine, [axis]))
     contenders = p.where(leads, z.imag, p.identity(combine, z.imag.dtype))
     wins = leads & p.equal(contenders, p.reduce(contenders, combine, [axis]))
     rank = p.where(isnan(z), 2, p.cast(wins, "i4"))
-    return p.arg_reduce(rank, "maximum", axis)
+    return p.arg_reduce(rank, p.maximum, axis)
 
 
-@rule("argsort")
+@rule(p.argsort)
 def argsort(z: Pair, axis: int) -> Node:
     """Stable sorts from the least significant key up. NumPy puts R + NaNj, NaN + Rj and NaN + NaNj last."""
     nan_class = p.cast(p.isnan(z.real), "i4") * 2 + p.cast(p.isnan(z.imag), "i4")
@@ -45,16 +45,16 @@ def _fold(length: sizes.Size, step: Callable[[Node, Pair], Pair], start: Pair, s
     return Pair(*p.for_loop(length, body, list(start))[-2:])
 
 
-@rule("reduce")
-def reduce(z: Pair, combine: str, axes: tuple[int, ...]) -> Pair:
-    if combine == "add":
+@rule(p.reduce)
+def reduce(z: Pair, combine: Primitive, axes: tuple[int, ...]) -> Pair:
+    if combine is p.add:
         return z.map(p.reduce, combine, axes)
     shape = z.real.shape
     result_shape = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
     length, width = sizes.product(shape[axis] for axis in axes), sizes.product(result_shape)
     kept = [axis for axis in range(len(shape)) if axis not in axes]
     rows = z.map(p.transpose, [*axes, *kept]).map(p.reshape, (length, width))
-    if combine == "multiply":
+    if combine is p.multiply:
         # In order, as regrouping changes which products overflow.
         ones = z.constant(1, 0).map(p.broadcast, (width,))
         result = _fold(length, lambda index, total: total * rows.map(p.take, index, 0), ones)
@@ -65,9 +65,9 @@ def reduce(z: Pair, combine: str, axes: tuple[int, ...]) -> Pair:
     return result.map(p.reshape, result_shape)
 
 
-@rule("cumulative")
-def cumulative(z: Pair, combine: str, axis: int) -> Pair:
-    if combine == "add":
+@rule(p.cumulative)
+def cumulative(z: Pair, combine: Primitive, axis: int) -> Pair:
+    if combine is p.add:
         return z.map(p.cumulative, combine, axis)
     rows = z.map(p.move_axis, axis, 0)
     length, *shape = rows.real.shape
@@ -80,9 +80,9 @@ def cumulative(z: Pair, combine: str, axis: int) -> Pair:
     return _fold(length, step, start, stacked=True).map(p.move_axis, 0, axis)
 
 
-@rule("scatter")
-def scatter(z: Pair, indices: Node, updates: Pair, axis: int, combine: str | None) -> Pair:
-    if combine is None or combine == "add":
+@rule(p.scatter)
+def scatter(z: Pair, indices: Node, updates: Pair, axis: int, combine: Primitive | None) -> Pair:
+    if combine is None or combine is p.add:
         return Pair(*(p.scatter(part, indices, new, axis, combine) for part, new in zip(z, updates)))
     combined = RULES[combine]
 
