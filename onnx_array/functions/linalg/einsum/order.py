@@ -6,7 +6,6 @@ A path is NumPy's: each step removes the operands at some positions from the lis
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -17,6 +16,7 @@ Path = list[tuple[int, ...]]
 Group = frozenset[int]
 
 _MOST_FOR_EXHAUSTIVE_SEARCH = 8  # it takes 3**operands steps
+_MOST_FOR_CONNECTED_SEARCH = 12  # which leaves outer products to the end
 
 
 class Planner:
@@ -50,40 +50,24 @@ class Planner:
             raise NotImplementedError("a memory limit in `optimize` is not supported")
         if optimize not in (None, False, True, "greedy", "optimal"):
             raise TypeError(f"Did not understand the path: {optimize!r}")
-        is_exhaustive = optimize == "optimal" or len(self._all) <= _MOST_FOR_EXHAUSTIVE_SEARCH
-        pending, path = self.singles(), []
-        for pair in self._best_pairs() if is_exhaustive else self._greedy_pairs():
-            path.append(tuple(sorted(map(pending.index, pair))))
-            pending.append(frozenset().union(*taken(pending, path[-1])))
-        return path or [(0,)]
+        count = len(self._all)
+        return [tuple(range(count))] if count <= 2 else self._search(is_exhaustive=optimize == "optimal")
 
-    def _best_pairs(self) -> list[tuple[Group, Group]]:
-        @functools.cache
-        def best(group: Group) -> tuple[int, list[tuple[Group, Group]]]:
-            first, *others = sorted(group)
-            plans = []
-            for count in range(len(others)):
-                for companions in itertools.combinations(others, count):
-                    pair = (left := frozenset([first, *companions])), group - left
-                    (left_work, left_pairs), (right_work, right_pairs) = map(best, pair)
-                    plans.append(
-                        (left_work + right_work + self.work(pair), [*left_pairs, *right_pairs, pair])
-                    )
-            return min(plans, key=lambda plan: plan[0], default=(0, []))
+    def _search(self, is_exhaustive: bool) -> Path:
+        """Not `np.einsum_path`, whose greedy search misses by far and whose optimal one takes n! steps."""
+        from opt_einsum import paths  # slow to import, and two operands need no order
 
-        return best(self._all)[1]
-
-    def _greedy_pairs(self) -> list[tuple[Group, Group]]:
-        def growth(pair: tuple[Group, Group]) -> tuple[bool, int, int]:
-            left, right = map(self.labels, pair)
-            added = self.volume(self.labels(pair[0] | pair[1])) - self.volume(left) - self.volume(right)
-            return left.isdisjoint(right), added, self.work(pair)  # outer products come last
-
-        pending, pairs = self.singles(), []
-        while len(pending) > 1:
-            pairs.append(pair := min(itertools.combinations(pending, 2), key=growth))
-            pending = [*(group for group in pending if group not in pair), pair[0] | pair[1]]
-        return pairs
+        search: Any = paths.greedy
+        if is_exhaustive or len(self._all) <= _MOST_FOR_EXHAUSTIVE_SEARCH:
+            search = paths.DynamicProgramming(search_outer=True)
+        elif len(self._all) <= _MOST_FOR_CONNECTED_SEARCH:
+            search = paths.DynamicProgramming()
+        # Sets of strings would break ties differently in each process.
+        numbers = {label: number for number, label in enumerate(self._lengths)}
+        inputs = [frozenset(map(numbers.get, self.labels(single))) for single in self.singles()]
+        lengths = {numbers[label]: max(length, 1) for label, length in self._lengths.items()}
+        path = search(inputs, frozenset(map(numbers.get, self._equation.output)), lengths)
+        return [tuple(sorted(step)) for step in path]
 
 
 def taken(items: list[Any], positions: Sequence[int]) -> list[Any]:
