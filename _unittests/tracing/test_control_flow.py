@@ -182,3 +182,13 @@ def test_a_write_out_of_range_in_a_loop_raises(length):
 
 def test_parts_of_a_state_can_trade_places():
     check(lambda x: ox.fori_loop(0, 3, lambda i, s: (s[1], s[0] + 1), (x, -x)), X, expected=(1 - X, X + 2))
+
+
+def test_a_branch_reads_a_result_that_was_left_unread_outside():
+    def f(a):
+        lowest = np.linalg.eigh(a)[0][0]
+        return ox.cond(lowest > 0, lambda: abs(np.linalg.eigh(a)[1]), lambda: a * lowest)
+
+    a = np.array([[2.0, 1.0], [1.0, 3.0]])
+    np.testing.assert_allclose(ox.jit(f)(a), abs(np.linalg.eigh(a)[1]), rtol=1e-12)
+    np.testing.assert_allclose(ox.jit(f)(-a), -a * np.linalg.eigvalsh(-a)[0], rtol=1e-12)

@@ -14,6 +14,7 @@ from ..node import (
     ArrayType,
     Node,
     Primitive,
+    TupleNode,
     make,
     make_tuple,
     parameter,
@@ -116,11 +117,15 @@ def _close(bodies: Sequence[_Traced], start: int) -> tuple[list[Graph], list[Nod
     def own(symbols: Iterable[Symbol]) -> list[Symbol]:
         return [s for s in sizes.in_order(symbols) if s.origin is not None and s.serial > start]
 
+    def is_earlier(node: Node) -> bool:
+        # A tuple is no parameter, so a body that is the first to read one of its results computes it again.
+        return node.serial < start and not isinstance(node, TupleNode)
+
     def needs(node: Node) -> list[Node]:
-        return [] if node.serial < start else [*node.inputs, *(s.origin for s in own(node.symbols))]
+        return [] if is_earlier(node) else [*node.inputs, *(s.origin for s in own(node.symbols))]
 
     def is_outer(node: Node) -> bool:
-        return node.serial < start and bool(node.inputs or node.op is parameter)
+        return is_earlier(node) and bool(node.inputs or node.op is parameter)
 
     orders = []
     for body in bodies:
