@@ -44,6 +44,10 @@ def _cell_name(file: str) -> str | None:
     return label and " ".join(label)
 
 
+class UnsupportedTypeError(TypeError):
+    """An argument is of a type that NumPy may take, but that we do not."""
+
+
 class TracingError(TypeError):
     """Python asked for something that is not known while a function is being traced."""
 

@@ -25,7 +25,7 @@ _LONGEST_UNROLLED_SEARCH = 2**24
 
 def _position_of(x: Tensor, combine: Primitive, axis: int | None, keepdims: bool) -> Node:
     if axis is None or not x.ndim:
-        return p.reshape(_position_of(ravel(x), combine, axis or 0, False), (1,) * x.ndim * keepdims)
+        return p.reshape(_position_of(ravel(x), combine, axis or 0, False), (1,) * x.ndim * bool(keepdims))
     axis = one_axis(axis, x.ndim)
     require_at_least(x.shape[axis], 1, f"attempt to get arg{combine.name[:3]} of an empty sequence")
     return without_axes(p.arg_reduce(x.node, combine, axis), (axis,), keepdims)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import UnsupportedTypeError
 from ..graph import primitives as p
 from ..graph.node import Node
 from ..tensors import Tensor
@@ -41,12 +42,14 @@ class _SpecialUfunc(Ufunc):
         given = [np.dtype(WEAK_TYPES.get(type(x)) or x.dtype) for x in operands]
         common = np.result_type(*given)
         if common.kind == "c" and self.nin == 1:
-            raise TypeError(f"{self.__name__} is supported for real numbers only, not for {common}")
+            raise UnsupportedTypeError(
+                f"{self.__name__} is supported for real numbers only, not for {common}"
+            )
         if dtype is None:
             is_wide = given == [common] * self.nin and common.char in "fdFD"
             dtype = common if is_wide else self._scipys_dtype(operands)
         if dtype.char not in ("fd" if self.nin == 1 else "fdFD"):
-            raise TypeError(f"{self.__name__} cannot compute in {dtype}")
+            raise UnsupportedTypeError(f"{self.__name__} cannot compute in {dtype}")
         return super().loop_dtypes(operands, dtype, casting)
 
     def _scipys_dtype(self, operands: Sequence[Any]) -> np.dtype:
@@ -113,7 +116,7 @@ def logsumexp(
     operands = [a] if b is None else [a, b]
     dtype = result_dtype(*operands, 0.0)
     if dtype.kind == "c":
-        raise TypeError(f"logsumexp is supported for real numbers only, not for {dtype}")
+        raise UnsupportedTypeError(f"logsumexp is supported for real numbers only, not for {dtype}")
     nodes = aligned(*(to_node(operand, dtype) for operand in operands))
     shape = p.common_shape([node.shape for node in nodes]) or (1,)
     exponents, *weights = (p.broadcast(node, shape) for node in nodes)

@@ -16,6 +16,8 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
+from ..errors import UnsupportedTypeError
+
 Size: TypeAlias = "int | Expr"
 Shape: TypeAlias = "tuple[Size, ...]"
 Monomial: TypeAlias = "tuple[Atom, ...]"
@@ -170,7 +172,14 @@ def to_size(value: Any) -> Size:
     kind = type(value)
     if kind is int or kind is Expr:
         return value
-    return value.expr if issubclass(kind, SizeLike) else operator.index(value)
+    return value.expr if issubclass(kind, SizeLike) else to_int(value)
+
+
+def to_int(value: Any) -> int:
+    """`operator.index`. In some places NumPy takes a float too, and we never do."""
+    if not hasattr(type(value), "__index__"):
+        raise UnsupportedTypeError(f"{type(value).__name__!r} object cannot be interpreted as an integer")
+    return operator.index(value)
 
 
 def to_shape(values: Iterable[Any]) -> Shape:

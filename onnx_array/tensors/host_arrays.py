@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import located
+from ..errors import UnsupportedTypeError, located
 from ..graph.node import DTYPES
 from .tensor import Tensor
 
@@ -20,7 +20,9 @@ def supported(dtype: Any) -> np.dtype:
     if dtype.kind in "biufc" and (native := np.dtype(dtype.str[1:])) in DTYPES:
         return native
     raise located(
-        TypeError(f"dtype {dtype} is not supported; use bool, an integer, float16/32/64 or complex64/128")
+        UnsupportedTypeError(
+            f"dtype {dtype} is not supported; use bool, an integer, float16/32/64 or complex64/128"
+        )
     )
 
 
@@ -33,14 +35,16 @@ def _foreign(value: Any) -> np.ndarray:
     try:
         return np.asarray(value)
     except (BufferError, RuntimeError, TypeError) as error:
-        raise located(TypeError(f"cannot read this {type(value).__name__}: {error}")) from None
+        raise located(UnsupportedTypeError(f"cannot read this {type(value).__name__}: {error}")) from None
 
 
 def native_array(value: Any) -> np.ndarray:
     """Return `value` as a plain array that onnxruntime reads correctly, without a copy if possible."""
     if isinstance(value, np.ma.MaskedArray | np.matrix):
         raise located(
-            TypeError(f"{type(value).__name__} is not supported, as its arithmetic is not ndarray's")
+            UnsupportedTypeError(
+                f"{type(value).__name__} is not supported, as its arithmetic is not ndarray's"
+            )
         )
     array = np.asarray(value) if isinstance(value, _PLAIN) else _foreign(value)
     return array if array.dtype in DTYPES else array.astype(supported(array.dtype))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import located
+from ..errors import UnsupportedTypeError, located
 from ..graph import primitives as p
 from ..graph import shape_env, sizes
 from ..graph.node import FLOAT64, INT64, PRIMITIVES, Node
@@ -72,8 +72,11 @@ def to_node(value: Any, dtype: np.dtype | None = None) -> Node:
         node = p.concat(*(p.reshape(row, (1, *row.shape)) for row in rows), axis=0)
     elif dtype is not None and not isinstance(value, np.ndarray | np.generic):
         if value is None or isinstance(value, str | bytes):
-            raise located(TypeError(f"expected a number or an array, not {type(value).__name__}"))
-        node = p.constant(value, dtype)
+            raise located(UnsupportedTypeError(f"expected a number or an array, not {type(value).__name__}"))
+        try:
+            node = p.constant(value, dtype)
+        except TypeError as error:  # such as a complex number for a real dtype, which some functions take
+            raise located(UnsupportedTypeError(*error.args)) from None
     else:
         node = p.constant(native_array(value))
     return node if dtype is None else p.cast(node, dtype)

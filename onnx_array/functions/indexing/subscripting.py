@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...errors import UnsupportedTypeError
 from ...graph import primitives as p
 from ...graph.node import INT64, Node, Primitive
 from ...tensors import EagerTensor, JitTensor, Tensor, keys
@@ -86,7 +87,7 @@ def _fit(value: Tensor, target: Tensor) -> Tensor:
 
 def _positions(indices: Tensor) -> Node:
     if indices.dtype.kind not in "biu" and 0 not in indices.node.shape:
-        raise TypeError(f"indices must be integers, not {indices.dtype}")
+        raise UnsupportedTypeError(f"indices must be integers, not {indices.dtype}")
     return to_node(indices, INT64)
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-import operator
 from typing import Any
 
 from numpy.linalg import LinAlgError
 
+from ...errors import UnsupportedTypeError
 from ...graph.node import FLOAT16, FLOAT32, FLOAT64
+from ...graph.sizes import to_int
 from ...tensors import Tensor
 from ...tensors.numbers import plain, require_at_least
 from ..creation.triangles import eye
@@ -33,7 +34,13 @@ def _inexact(x: Tensor) -> Tensor:
     return x if x.dtype.kind in "fc" else x.astype(FLOAT64)
 
 
+def _require_real(ord: Any) -> None:
+    if isinstance(ord, complex | list | tuple):
+        raise UnsupportedTypeError(f"the order of a norm is a real number or a name, not {ord!r}")
+
+
 def _of_vectors(x: Tensor, ord: Any, axes: tuple[int, ...]) -> Tensor:
+    _require_real(ord)
     if ord is None or ord == 2:
         return ew.sqrt(sum(squared_modulus(x), axes))
     if isinstance(ord, str):
@@ -50,6 +57,7 @@ def _of_vectors(x: Tensor, ord: Any, axes: tuple[int, ...]) -> Tensor:
 
 
 def _of_matrices(x: Tensor, ord: Any) -> Tensor:
+    _require_real(ord)
     if ord in _FROBENIUS:
         return _of_vectors(x, 2, (-2, -1))
     if ord == "nuc":
@@ -81,7 +89,7 @@ def norm(x: Array, ord: Any = None, axis: Axes = None, keepdims: bool = False) -
         wide = x.astype(FLOAT32) if x.dtype == FLOAT16 else _inexact(x)  # NumPy takes a dot product here
         return ew.sqrt(sum(squared_modulus(wide), keepdims=keepdims).astype(_inexact(x).real.dtype))
     if not isinstance(axis, tuple):
-        axis = tuple(range(x.ndim)) if axis is None else (operator.index(axis),)
+        axis = tuple(range(x.ndim)) if axis is None else (to_int(axis),)
     if len(axis) == 1:
         return vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
     if len(axis) != 2:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from ...errors import UnsupportedTypeError
 from ...graph import primitives as p
 from ...graph.node import FLOAT16, FLOAT64
 from ...tensors import JitTensor, Tensor
@@ -14,7 +15,7 @@ from ...tensors.numbers import require_equal
 def inexact_dtype(*operands: Tensor) -> np.dtype:
     """Return the dtype of the results, for which any integer counts as float64."""
     if any(x.dtype == FLOAT16 for x in operands):
-        raise TypeError("array type float16 is unsupported in linalg")
+        raise UnsupportedTypeError("array type float16 is unsupported in linalg")
     return np.result_type(*(x.dtype if x.dtype.kind in "fc" else FLOAT64 for x in operands))
 
 

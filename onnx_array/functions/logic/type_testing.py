@@ -121,4 +121,4 @@ def real_if_close(a: Array, tol: float = 100) -> Tensor:
     if a.dtype.kind != "c":
         return asarray(a)
     limit = np.finfo(a.dtype).eps * tol if tol > 1 else tol
-    return asarray(a.real if all(abs(a.imag) < limit) else a)
+    return asarray(a.real if all(ew.less(abs(a.imag), limit)) else a)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...graph import primitives as p
 from ...graph.node import INT64
-from ...graph.sizes import to_size
+from ...graph.sizes import to_int, to_size
 from ...tensors import JitTensor, Tensor
 from ...tensors.numbers import dim_from, require_at_least, to_dim
 
@@ -18,14 +17,14 @@ MAX_NDIM = 64
 
 
 def one_axis(axis: Any, ndim: int) -> int:
-    return normalize_axis_index(operator.index(axis), ndim)
+    return normalize_axis_index(to_int(axis), ndim)
 
 
 def some_axes(axis: Any, ndim: int) -> tuple[int, ...]:
     """Return the axes that an int, a sequence of them or None (all) names."""
     if axis is None:
         return tuple(range(ndim))
-    return normalize_axis_tuple(tuple(map(operator.index, as_sequence(axis))), ndim)
+    return normalize_axis_tuple(tuple(map(to_int, as_sequence(axis))), ndim)
 
 
 def as_sequence(value: Any) -> list[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...errors import UnsupportedTypeError
 from ...graph import primitives as p
 from ...graph.node import BOOL, INT64
 from ...tensors import JitTensor, Tensor
@@ -21,7 +22,7 @@ def checked(x: Any, ok: Any, message: str, kind: type[Exception] = ValueError) -
 def as_indices(x: Tensor, what: str = "indices") -> Tensor:
     """Return integers as int64. An empty list, which NumPy takes for floats, passes too."""
     if x.dtype.kind not in "biu" and 0 not in x.node.shape:
-        raise TypeError(f"{what} must be integers, not {x.dtype}")
+        raise UnsupportedTypeError(f"{what} must be integers, not {x.dtype}")
     return x.astype(INT64)
 
 

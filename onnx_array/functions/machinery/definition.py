@@ -28,7 +28,7 @@ from typing import Any, TypeAlias, overload
 
 import numpy as np
 
-from ...errors import TracingError, located
+from ...errors import TracingError, UnsupportedTypeError, located
 from ...graph.node import Node
 from ...tensors import EagerTensor, JitTensor, Tensor
 from ...tensors.eager import DeviceTensor
@@ -220,7 +220,9 @@ def destination(out: Any) -> Tensor:
         if out.dtype.isnative:
             return EagerTensor(out)
     if not isinstance(out, Tensor) or out._is_scalar:
-        raise located(TypeError(f"out must be a tensor or a native-endian array, not {type(out).__name__}"))
+        raise located(
+            UnsupportedTypeError(f"out must be a tensor or a native-endian array, not {type(out).__name__}")
+        )
     return out
 
 

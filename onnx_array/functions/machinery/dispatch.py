@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import located
+from ...errors import TracingError, UnsupportedTypeError, located
 from ...graph.node import DTYPES
 from ...tensors import JitTensor, Tensor
 from ...tensors.numbers import TracedNumber
@@ -18,6 +18,7 @@ from ...tensors.scope import current_scope
 from .catalogue import counterpart
 from .eager import map_tensors
 
+_REFUSALS = (NotImplementedError, TracingError, UnsupportedTypeError)
 _ONLY_LOOK_AT_DATA = frozenset(
     "array2string array_repr array_str may_share_memory shares_memory".split()
     + "save savetxt savez savez_compressed".split()
@@ -53,16 +54,29 @@ def _fold(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> An
 
 
 def call(name: str, theirs: Callable[..., Any], ours: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Call our version of a function. What it cannot do, NumPy may, but only to fold constants."""
+    """Call our version of a function. What it refuses, NumPy may do, but only to fold constants.
+
+    Any other TypeError is the user's mistake or our own, and is raised.
+    """
     kwargs = {key: value for key, value in kwargs.items() if value is not np._NoValue}
     try:
         if ours is None:
             raise located(NotImplementedError(f"{name} is not supported on onnx_array tensors"))
         return ours(*args, **kwargs)
-    except (NotImplementedError, TypeError):
-        if not _is_constant([args, list(kwargs.values())]):
+    except (NotImplementedError, TypeError) as error:
+        is_refusal = isinstance(error, _REFUSALS) or not _takes(ours, args, kwargs)
+        if not (is_refusal and _is_constant([args, list(kwargs.values())])):
             raise
     return _fold(theirs, args, kwargs)
+
+
+def _takes(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> bool:
+    """Whether `function` has parameters for these arguments. An array function gains `out` unseen."""
+    try:
+        inspect.signature(function).bind(*args, **{name: kwargs[name] for name in kwargs.keys() - {"out"}})
+    except TypeError:
+        return False
+    return True
 
 
 def _array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
@@ -73,8 +87,10 @@ def _array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs
     ours = counterpart(homes[0], name) if homes else None
     if len(kwargs.get("out", ())) == 1:
         (kwargs["out"],) = kwargs["out"]
-    label = ".".join([*homes[:1], name, *([] if method == "__call__" else [method])])
-    return call(label, getattr(ufunc, method), ours and getattr(ours, method, None), inputs, kwargs)
+    label = ".".join([*homes[:1], name])
+    if method == "__call__":
+        return call(label, ufunc, ours, inputs, kwargs)
+    return call(f"{label}.{method}", getattr(ufunc, method), getattr(ours, method, None), inputs, kwargs)
 
 
 def _array_function(self: Any, function: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ... import settings
-from ...errors import located
+from ...errors import UnsupportedTypeError, located
 from ...graph import primitives as p
 from ...graph import shape_env
 from ...graph.graph import Graph
@@ -45,7 +45,7 @@ class Ufunc:
         self.__doc__ = f"Element-wise `{model.__name__}`, as in NumPy."
         names = ["x"] if self.nin == 1 else [f"x{number + 1}" for number in range(self.nin)]
         operands = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
-        keywords = list(inspect.signature(self._with_options).parameters.values())[1:]
+        keywords = list(inspect.signature(self._with_options).parameters.values())[1:-1]
         self.__signature__ = inspect.Signature([*operands, *keywords])
 
     def __repr__(self) -> str:
@@ -74,7 +74,12 @@ class Ufunc:
         where: Any = True,
         dtype: Any = None,
         casting: str = "same_kind",
+        **others: Any,
     ) -> Any:
+        if others:
+            raise UnsupportedTypeError(
+                f"{self.__name__}() got an unexpected keyword argument {min(others)!r}"
+            )
         if out is None and len(operands) > self.nin:
             operands, out = operands[: self.nin], operands[self.nin :]
         outs = (None,) * self.nout if out is None else out if isinstance(out, tuple) else (out,)
@@ -209,7 +214,7 @@ def _apply(ufunc: Ufunc, operands: Sequence[Operand], dtype: Any = None, casting
 @array_function(scalar=False)
 def _masked(result: Operand, otherwise: Operand, mask: Operand, dtype: np.dtype) -> Node:
     if to_node(mask).dtype != BOOL:
-        raise TypeError(f"where must hold bools, not {to_node(mask).dtype}")
+        raise UnsupportedTypeError(f"where must hold bools, not {to_node(mask).dtype}")
     return p.where(*aligned(to_node(mask), to_node(result, dtype), to_node(otherwise, dtype)))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import UnsupportedTypeError
 from ...graph import primitives as p
 from ...graph import shape_env, sizes
 from ...graph.node import INT64, Node
@@ -267,7 +268,7 @@ def repeat(x: Array, /, repeats: Operand, axis: int | None = None) -> Node:
     """Repeat each element a number of times, which may differ along the axis."""
     x, axis = (ravel(x), 0) if axis is None or not x.ndim else (x, one_axis(axis, x.ndim))
     if isinstance(repeats, Tensor) and repeats.dtype.kind not in "biu":
-        raise TypeError(f"repeats must be integers, not {repeats.dtype}")
+        raise UnsupportedTypeError(f"repeats must be integers, not {repeats.dtype}")
     if not isinstance(repeats, Tensor) or to_shape(repeats.shape) in ((), (1,)):
         (count,) = as_shape(reshape(repeats, ()).astype(INT64) if isinstance(repeats, Tensor) else repeats)
         return _repeat_axis(x.node, axis, count, inside=True)

@@ -34,7 +34,7 @@ def _counted(a: Tensor, dtype: Any, where: Any) -> Any:
         return where
     if dtype is not None and np.dtype(dtype).kind not in "fc":
         raise TypeError("If a is inexact, then dtype must be inexact")
-    return ~ew.isnan(a) if where is True else ~ew.isnan(a) & where
+    return ~ew.isnan(a) if where is True else ew.logical_and(~ew.isnan(a), where)
 
 
 @array_function
