@@ -1,6 +1,6 @@
 """Holds loaded models against onnxruntime itself, on the operator cases that onnx ships.
 
-`python _unittests/node_cases.py [PATTERN]` runs them all, or those whose names match.
+`PYTHONPATH=_unittests python -m support.node_cases [PATTERN]` runs them all, or those whose names match.
 """
 
 import collections

@@ -1,6 +1,6 @@
 """Hold seeded random programs against NumPy: eagerly, under jit, and as standard ONNX.
 
-    python _unittests/random_programs.py FIRST_SEED COUNT --journal FILE
+    PYTHONPATH=_unittests python -m support.random_programs FIRST_SEED COUNT --journal FILE
 
 A run skips the seeds that the journal already has. A program that fails is shrunk and printed.
 """

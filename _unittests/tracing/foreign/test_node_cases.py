@@ -1,4 +1,4 @@
-"""A sample of onnx's own operator cases; `python _unittests/node_cases.py` runs them all."""
+"""A sample of onnx's operator cases. `support/node_cases.py` says how to run them all."""
 
 import collections
 
