@@ -1,4 +1,4 @@
-"""No loop reads or writes out of bounds. `random_programs.py --guard-pages` is the long form."""
+"""No loop reads or writes out of bounds. `support.random_programs --guard-pages` is the long form."""
 
 import os
 import re

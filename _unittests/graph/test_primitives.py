@@ -4,9 +4,12 @@ import inspect
 
 import numpy as np
 import pytest
+from support.paths import check
 
 import onnx_array.compiler.pipeline  # noqa: F401 - it imports every table of rules
+from onnx_array.functions.machinery.definition import Array, array_function
 from onnx_array.graph import primitives as p
+from onnx_array.graph.decompositions.registry import decomposition
 from onnx_array.graph.graph import Graph
 from onnx_array.graph.node import (
     BOOL,
@@ -18,9 +21,12 @@ from onnx_array.graph.node import (
     ArrayType,
     Primitive,
     TupleNode,
+    make,
+    primitive,
 )
 from onnx_array.graph.rules import RULE_TABLES
 from onnx_array.lowering import Style, lower
+from onnx_array.lowering.emit import emits
 
 
 def missing_rules():
@@ -51,6 +57,33 @@ def test_a_new_element_wise_primitive_is_asked_for_its_rules(forget_new_primitiv
 def test_a_new_view_is_asked_for_its_rules(forget_new_primitives):
     Primitive("diagonal", lambda x: x, kinds="", can_fail=False, copies=slice(1), is_view=True)
     assert missing_rules() == {("ONNX", "diagonal", None), ("fusion", "diagonal", None)}
+
+
+def run_everywhere(op, expected, *arrays):
+    @array_function
+    def function(x: "Array"):
+        return op(x.node)
+
+    for x in arrays:
+        check(lambda xp, x: expected(x) if xp is np else function(x), x)
+
+
+def test_a_definition_and_a_decomposition_are_all_that_an_element_wise_primitive_needs(forget_new_primitives):
+    square = p.define("square", "if")
+    decomposition(square, "if")(lambda x: x * x)
+    assert missing_rules() == set()
+    run_everywhere(square, np.square, *(np.arange(-20, 20, dtype=dtype) for dtype in ("i4", "f2", "f8")))
+
+
+def test_a_definition_and_an_emitter_are_all_that_a_move_needs(forget_new_primitives):
+    @primitive(np.triu, kinds="", can_fail=False)
+    def upper(x):
+        return make(upper, (x,), x.dtype, x.shape)
+
+    emits(upper)(lambda b, node, x: b.op("Trilu", x))
+    assert missing_rules() == set()
+    x = np.arange(12.0).reshape(3, 4)
+    run_everywhere(upper, np.triu, x, x * (1 + 2j))
 
 
 def ufunc_like():

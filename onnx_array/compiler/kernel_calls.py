@@ -22,17 +22,8 @@ _SMALL = 1 << 13
 _MOST_SMALL_KERNELS = 32
 _FEW_STAGES = 8  # with so few, compiling them all may spare the call its session
 _ONE_GOOD_NODE = (
-    p.add,
-    p.subtract,
-    p.multiply,
-    p.divide,
-    p.cast,
-    p.less,
-    p.less_equal,
-    p.equal,
-    p.concat,
-    p.take,
-)
+    p.add, p.subtract, p.multiply, p.divide, p.cast, p.less, p.less_equal, p.equal, p.concat, p.take,
+)  # fmt: skip
 """Like the views, each of these is as fast in onnxruntime as in a loop of its own."""
 
 
@@ -85,13 +76,9 @@ class _Compiler:
         work = [node for node in stage.computed if node.inputs and node.op is not p.reshape]
         if not work:
             return None  # onnxruntime reshapes without a copy
-        touched = [
-            *stage.outputs,
-            *(node.inputs[0] for node in work if node.op in (p.reduce, p.reduce_blocks)),
-        ]
-        if any(node.op is p.reduce_blocks for node in work) or any(
-            sizes.bounds(x.size)[1] >= _SMALL for x in touched
-        ):
+        reduced = [node.inputs[0] for node in work if node.op is p.reduce]
+        is_large = any(sizes.bounds(x.size)[1] >= _SMALL for x in (*stage.outputs, *reduced))
+        if is_large or any(node.op.only == "loops" for node in work):
             return stage_kernel(stage, assumed)
         is_one_node = len(work) == 1 and (work[0].op.is_view or work[0].op in _ONE_GOOD_NODE)
         if (is_one_node and not wants_all) or len(self._small_kernels) >= _MOST_SMALL_KERNELS:

@@ -1,4 +1,4 @@
-"""Distinct values and membership."""
+"""Distinct values, membership, and unions, intersections and differences of arrays that stand for sets."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Sorting. Every sort is stable, and puts NaN last."""
+"""Sorting and partitioning. Every sort is stable and puts NaN last, and a partition is a full sort."""
 
 from __future__ import annotations
 

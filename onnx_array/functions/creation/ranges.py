@@ -1,4 +1,4 @@
-"""Evenly spaced values, and grids of them."""
+"""Values that are evenly spaced, on a linear or a logarithmic scale, and grids of them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Derivatives, integrals and other work on sampled functions."""
+"""Differences, derivatives, integrals and other work on sampled functions."""
 
 from __future__ import annotations
 
