@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import onnx
 
 from .operations import Operation, Subgraph
 from .protos import dtype_in, sizes_in
-
-if TYPE_CHECKING:
-    from .opsets import Conversion
+from .rewriter import Rewriter
 
 _REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod SumSquare".split()
 _BECAME_INPUTS: dict[str, tuple[int, dict[str, int]]] = {
@@ -42,7 +39,7 @@ def _set_input(operation: Operation, position: int, name: str) -> None:
     operation.inputs = (*inputs[:position], name, *inputs[position + 1 :])
 
 
-Rule = Callable[["Conversion", Operation], None]
+Rule = Callable[[Rewriter, Operation], None]
 UP: dict[tuple[str, int], list[Rule]] = {}
 DOWN: dict[tuple[str, int], list[Rule]] = {}
 
@@ -59,32 +56,32 @@ def _rule(table: dict[tuple[str, int], list[Rule]], version: int, *op_types: str
 
 
 @_rule(UP, 20, "DFT")
-def _keep_old_axis(c: Conversion, operation: Operation) -> None:
+def _keep_old_axis(r: Rewriter, operation: Operation) -> None:
     operation.attributes.setdefault("axis", 1)
 
 
 @_rule(DOWN, 20, "DFT")
-def _keep_new_axis(c: Conversion, operation: Operation) -> None:
+def _keep_new_axis(r: Rewriter, operation: Operation) -> None:
     operation.attributes["axis"] = -2
 
 
-def _attributes_to_inputs(c: Conversion, operation: Operation) -> None:
+def _attributes_to_inputs(r: Rewriter, operation: Operation) -> None:
     for key, position in _BECAME_INPUTS[operation.op_type][1].items():
         value = operation.setting(key)
         operation.attributes.pop(key, None)
         if value is not None and value != []:
             is_float = np.asarray(value).dtype.kind == "f"
-            name = c.constant([value] if key == "k" else value, np.float32 if is_float else np.int64)
+            name = r.constant([value] if key == "k" else value, np.float32 if is_float else np.int64)
             is_like_data = key in ("min", "max", "value")
             _set_input(
-                operation, position, c.before("CastLike", name, operation.inputs[0]) if is_like_data else name
+                operation, position, r.before("CastLike", name, operation.inputs[0]) if is_like_data else name
             )
 
 
-def _inputs_to_attributes(c: Conversion, operation: Operation) -> None:
+def _inputs_to_attributes(r: Rewriter, operation: Operation) -> None:
     for key, position in _BECAME_INPUTS[operation.op_type][1].items():
         if any(operation.inputs[position : position + 1]):
-            if (value := c.value_of(operation.inputs[position])) is None:
+            if (value := r.value_of(operation.inputs[position])) is None:
                 raise Unconvertible(f"its {key} must be constant there")
             _set_input(operation, position, "")
             if value.size:
@@ -98,39 +95,39 @@ for _op_type, (_version, _) in _BECAME_INPUTS.items():
 
 
 @_rule(UP, 9, "BatchNormalization")
-def _drop_spatial(c: Conversion, operation: Operation) -> None:
+def _drop_spatial(r: Rewriter, operation: Operation) -> None:
     if operation.setting("spatial") == 1:
         del operation.attributes["spatial"]
 
 
 @_rule(UP, 14, "BatchNormalization")
-def _refuse_training(c: Conversion, operation: Operation) -> None:
+def _refuse_training(r: Rewriter, operation: Operation) -> None:
     if len(operation.results) > 1:
         raise Unconvertible("its outputs for training mean something else there")
     operation.outputs = operation.outputs[:1]
 
 
 @_rule(UP, 10, "Dropout")
-def _keep_mask_dtype(c: Conversion, operation: Operation) -> None:
+def _keep_mask_dtype(r: Rewriter, operation: Operation) -> None:
     if any(operation.outputs[1:]):
-        c.after(operation, "CastLike", operation.inputs[0])
+        r.after(operation, "CastLike", operation.inputs[0])
 
 
 @_rule(UP, 12, "Dropout")
-def _keep_mask_empty(c: Conversion, operation: Operation) -> None:
+def _keep_mask_empty(r: Rewriter, operation: Operation) -> None:
     """The standard used to leave the mask open, and onnxruntime makes it all false."""
     if any(operation.outputs[1:]):
-        c.after(operation, "And", c.constant(False, bool))
+        r.after(operation, "And", r.constant(False, bool))
 
 
 @_rule(UP, 9, "Scan")
-def _scan_each_of_a_batch(c: Conversion, operation: Operation) -> None:
+def _scan_each_of_a_batch(r: Rewriter, operation: Operation) -> None:
     """Every input and output used to have a batch axis first, which an outer Scan now takes."""
     lengths, *batches = operation.inputs
     if lengths:
         raise Unconvertible("it has no sequence_lens there")
     inputs, outputs = (
-        [(c.namer(x), onnx.TypeProto()) for x in side] for side in (batches, operation.outputs)
+        [(r.namer(x), onnx.TypeProto()) for x in side] for side in (batches, operation.outputs)
     )
     attributes = {
         k.replace("directions", "scan_input_directions"): v for k, v in operation.attributes.items()
@@ -141,101 +138,101 @@ def _scan_each_of_a_batch(c: Conversion, operation: Operation) -> None:
 
 
 @_rule(UP, 10, "Upsample")
-def _upsample_is_resize(c: Conversion, operation: Operation) -> None:
+def _upsample_is_resize(r: Rewriter, operation: Operation) -> None:
     operation.op_type = "Resize"
 
 
 @_rule(UP, 11, "Resize")
-def _keep_coordinates(c: Conversion, operation: Operation) -> None:
+def _keep_coordinates(r: Rewriter, operation: Operation) -> None:
     """The nearest element used to be the next one where an axis shrinks, and else the one before."""
     x, scales = operation.inputs
     old = {"coordinate_transformation_mode": "asymmetric"}
-    known = c.value_of(scales)
+    known = r.value_of(scales)
     if operation.setting("mode", b"nearest") == b"nearest" and (known is None or (known < 1).any()):
-        one = c.constant(1, np.float32)
-        x = c.before("Resize", x, "", c.before("Min", scales, one), nearest_mode="ceil", **old)
-        scales = c.before("Max", scales, one)
+        one = r.constant(1, np.float32)
+        x = r.before("Resize", x, "", r.before("Min", scales, one), nearest_mode="ceil", **old)
+        scales = r.before("Max", scales, one)
     operation.inputs = x, "", scales
     operation.attributes |= {**old, "nearest_mode": "floor"}
 
 
 @_rule(UP, 13, "Resize")
-def _leave_out_empty_scales(c: Conversion, operation: Operation) -> None:
+def _leave_out_empty_scales(r: Rewriter, operation: Operation) -> None:
     if any(operation.inputs[3:]):
         _set_input(operation, 2, "")
 
 
 @_rule(UP, 11, "Scatter")
-def _scatter_is_scatter_elements(c: Conversion, operation: Operation) -> None:
+def _scatter_is_scatter_elements(r: Rewriter, operation: Operation) -> None:
     operation.op_type = "ScatterElements"
 
 
 @_rule(UP, 13, "Softmax", "LogSoftmax", "Hardmax")
-def _keep_rows(c: Conversion, operation: Operation) -> None:
+def _keep_rows(r: Rewriter, operation: Operation) -> None:
     """These used to work on all the axes from `axis` on, taken as one."""
     (x,), axis = operation.inputs, operation.setting("axis", 1)
     operation.attributes["axis"] = -1
-    if axis != -1 and not c.is_rough and len(sizes_in(c.type_of(x)) or ()) != axis + 1:
-        operation.inputs = (c.before("Flatten", x, axis=axis),)
-        c.after(operation, "Reshape", c.before("Shape", x), allowzero=1)
+    if axis != -1 and r.has_types and len(sizes_in(r.type_of(x)) or ()) != axis + 1:
+        operation.inputs = (r.before("Flatten", x, axis=axis),)
+        r.after(operation, "Reshape", r.before("Shape", x), allowzero=1)
 
 
 @_rule(UP, 16, "RoiAlign")
-def _keep_corners(c: Conversion, operation: Operation) -> None:
+def _keep_corners(r: Rewriter, operation: Operation) -> None:
     operation.attributes["coordinate_transformation_mode"] = "output_half_pixel"
 
 
 @_rule(UP, 18, "Split")
-def _count_parts(c: Conversion, operation: Operation) -> None:
+def _count_parts(r: Rewriter, operation: Operation) -> None:
     if not any(operation.inputs[1:]):
         operation.inputs = operation.inputs[:1]
         operation.attributes["num_outputs"] = len(operation.outputs)
 
 
 @_rule(DOWN, 18, "Split")
-def _size_parts(c: Conversion, operation: Operation) -> None:
+def _size_parts(r: Rewriter, operation: Operation) -> None:
     """The last of `num_outputs` parts may be shorter, which older versions must be told."""
     if (count := operation.setting("num_outputs")) is not None:
         del operation.attributes["num_outputs"]
-        x, axis = operation.inputs[0], c.constant([operation.setting("axis", 0)], np.int64)
-        length = c.before("Gather", c.before("Shape", x), axis)
-        padded = c.before("Add", length, c.constant(count - 1, np.int64))
-        part = c.before("Div", padded, c.constant(count, np.int64))
-        last = c.before("Sub", length, c.before("Mul", part, c.constant(count - 1, np.int64)))
-        operation.inputs = x, c.before("Concat", *[part] * (count - 1), last, axis=0)
+        x, axis = operation.inputs[0], r.constant([operation.setting("axis", 0)], np.int64)
+        length = r.before("Gather", r.before("Shape", x), axis)
+        padded = r.before("Add", length, r.constant(count - 1, np.int64))
+        part = r.before("Div", padded, r.constant(count, np.int64))
+        last = r.before("Sub", length, r.before("Mul", part, r.constant(count - 1, np.int64)))
+        operation.inputs = x, r.before("Concat", *[part] * (count - 1), last, axis=0)
 
 
 @_rule(UP, 20, "GridSample")
-def _new_mode_names(c: Conversion, operation: Operation) -> None:
+def _new_mode_names(r: Rewriter, operation: Operation) -> None:
     mode = operation.setting("mode", b"bilinear")
     operation.attributes["mode"] = _GRID_MODES.get(mode, mode)
 
 
 @_rule(DOWN, 20, "GridSample")
-def _old_mode_names(c: Conversion, operation: Operation) -> None:
+def _old_mode_names(r: Rewriter, operation: Operation) -> None:
     mode = operation.setting("mode", b"linear")
     operation.attributes["mode"] = {new: old for old, new in _GRID_MODES.items()}.get(mode, mode)
 
 
 @_rule(UP, 21, "GroupNormalization")
-def _weigh_channels(c: Conversion, operation: Operation) -> None:
+def _weigh_channels(r: Rewriter, operation: Operation) -> None:
     """Scale and bias used to have a number for each group."""
     x, *weights = operation.inputs
-    groups = c.constant([operation.setting("num_groups")], np.int64)
-    shape = c.before("Concat", groups, c.before("Div", c.before("Shape", x, start=1, end=2), groups), axis=0)
-    column, flat = c.constant([-1, 1], np.int64), c.constant([-1], np.int64)
-    repeated = (c.before("Expand", c.before("Reshape", weight, column), shape) for weight in weights)
-    operation.inputs = x, *(c.before("Reshape", weight, flat) for weight in repeated)
+    groups = r.constant([operation.setting("num_groups")], np.int64)
+    shape = r.before("Concat", groups, r.before("Div", r.before("Shape", x, start=1, end=2), groups), axis=0)
+    column, flat = r.constant([-1, 1], np.int64), r.constant([-1], np.int64)
+    repeated = (r.before("Expand", r.before("Reshape", weight, column), shape) for weight in weights)
+    operation.inputs = x, *(r.before("Reshape", weight, flat) for weight in repeated)
 
 
 @_rule(DOWN, 21, "GroupNormalization")
-def _refuse_channels(c: Conversion, operation: Operation) -> None:
+def _refuse_channels(r: Rewriter, operation: Operation) -> None:
     raise Unconvertible("it has one weight for each group there")
 
 
 @_rule(DOWN, 28, "Mod")
-def _refuse_floored_floats(c: Conversion, operation: Operation) -> None:
-    dtypes = [dtype_in(c.type_of(name)) for name in operation.inputs]
+def _refuse_floored_floats(r: Rewriter, operation: Operation) -> None:
+    dtypes = [dtype_in(r.type_of(name)) for name in operation.inputs]
     if not operation.setting("fmod") and any(
         dtype is not None and dtype.kind not in "iu" for dtype in dtypes
     ):

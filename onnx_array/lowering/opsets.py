@@ -8,19 +8,15 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
 
-import numpy as np
 import onnx
 from onnx import helper
 
-from ..graph.node import constant
-from ..locks import cached_property
 from .fragments import Fragment
-from .naming import Namer
-from .operations import Operation, Subgraph, nested
+from .operations import Operation, Subgraph
 from .opset_rules import DOWN, UP, Unconvertible
 from .protos import every, with_every_type
+from .rewriter import Rewriter, Types
 
 _NEW_SETTINGS = {
     ("Pad", "mode", b"wrap"): 19,
@@ -36,24 +32,18 @@ def converted(fragment: Fragment, opsets: Mapping[str, int]) -> Fragment:
         return fragment
     key = tuple(target.items())
     if key not in fragment.conversions:
-        fragment.conversions[key] = Conversion(fragment, target).run()
+        fragment.conversions[key] = _Conversion(fragment, target).run()
     return fragment.conversions[key]
 
 
-class Conversion:
-    def __init__(self, fragment: Fragment, target: dict[str, int], is_rough: bool = False) -> None:
-        self._fragment, self._target, self.is_rough = fragment, target, is_rough
-        self._constants = dict(fragment.constants)
-        scopes = [fragment.scope, *(body for op in nested(fragment.scope) for body in op.bodies)]
-        self._defaults = {name for name, _ in fragment.scope.inputs}
-        made = (name for operation in nested(fragment.scope) for name in operation.outputs)
-        self.namer = Namer([*made, *self._constants, *(name for s in scopes for name, _ in s.inputs)])
-        self._before: list[Operation] = []
-        self._after: list[Operation] = []
+class _Conversion:
+    def __init__(self, fragment: Fragment, target: dict[str, int], with_types: bool = True) -> None:
+        self._fragment, self._target = fragment, target
+        self._rewriter = Rewriter(fragment, self._infer_types if with_types else None)
 
     def run(self) -> Fragment:
         old = self._fragment
-        new = Fragment(old.label, self._scope(old.scope), self._constants, old.types, self._target)
+        new = Fragment(old.label, self._scope(old.scope), self._rewriter.constants, old.types, self._target)
         if self._target[""] < old.opsets[""]:
             try:
                 with_every_type(*new.outline(dict(new.scope.inputs), {}), check_type=True, strict_mode=True)
@@ -65,7 +55,6 @@ class Conversion:
         operations = []
         for operation in scope.operations:
             operation = operation.with_bodies(self._scope)
-            self._before, self._after = [], []
             old, new = self._fragment.opsets[operation.domain], self._target[operation.domain]
             try:
                 self._convert(operation, old, new)
@@ -74,7 +63,7 @@ class Conversion:
                     f"{self._fragment.label} has a {operation.op_type} node that cannot go from opset {old} "
                     f"to {new}{operation.domain and f' of {operation.domain}'}: {reason}"
                 ) from None
-            operations += [*self._before, operation, *self._after]
+            operations += self._rewriter.finish(operation)
         return dataclasses.replace(scope, operations=operations)
 
     def _convert(self, operation: Operation, old: int, new: int) -> None:
@@ -87,38 +76,14 @@ class Conversion:
         rules = UP if old < new else DOWN
         for version in range(old + 1, new + 1) if old < new else range(old, new, -1):
             for rule in rules.get((operation.op_type, version), ()) if not operation.domain else ():
-                rule(self, operation)
+                rule(self._rewriter, operation)
         _fit_schema(operation, old, new)
 
-    def constant(self, value: Any, dtype: Any) -> str:
-        self._constants[name := self.namer("constant")] = constant(value, dtype)
-        return name
-
-    def value_of(self, name: str) -> np.ndarray | None:
-        return self._constants[name].value if name in self._constants and name not in self._defaults else None
-
-    def before(self, op_type: str, *inputs: str, **attributes: Any) -> str:
-        """Add a node, in the form of opsets 17 and up, ahead of the one that is being converted."""
-        self._before.append(Operation(op_type, inputs, (self.namer(op_type.lower()),), attributes))
-        return self._before[-1].outputs[0]
-
-    def after(self, operation: Operation, op_type: str, *inputs: str, **attributes: Any) -> None:
-        """Pass the last result of `operation` through one more node."""
-        *others, result = operation.outputs
-        operation.outputs = *others, self.namer(operation.op_type.lower())
-        self._after.insert(0, Operation(op_type, (operation.outputs[-1], *inputs), (result,), attributes))
-
-    def type_of(self, name: str) -> onnx.TypeProto:
-        return self._types.get(name, onnx.TypeProto())
-
-    @cached_property
-    def _types(self) -> dict[str, onnx.TypeProto]:
+    def _infer_types(self) -> Types:
         """onnx infers them best in new opsets, and so from a conversion that does without them."""
-        if self.is_rough:
-            return {}
         old = self._fragment
         newest = {domain: max(version, self._target[domain]) for domain, version in old.opsets.items()}
-        rough = Conversion(old, newest, is_rough=True).run()
+        rough = _Conversion(old, newest, with_types=False).run()
         model = with_every_type(*rough.outline(dict(rough.scope.inputs), {}), data_prop=True)
         return {value.name: value.type for value in every(onnx.ValueInfoProto, model)}
 
