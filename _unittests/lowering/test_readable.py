@@ -10,7 +10,7 @@ import pytest
 from support.paths import assert_same, run_model
 
 import onnx_array as ox
-from onnx_array.lowering.protos import graphs_in
+from onnx_array.reading.protos import graphs_in
 
 RANDOM = np.random.default_rng(0)
 WEIGHT, BIAS, GAIN = (RANDOM.normal(size=shape).astype("f4") for shape in [(8, 8), 8, 8])

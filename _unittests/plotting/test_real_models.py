@@ -13,9 +13,9 @@ from support.graphs import disguised, svg_of, texts_in
 from support.minilm import minilm_path
 
 import onnx_array as ox
-from onnx_array.lowering.protos import graphs_in
-from onnx_array.plotting.outline import outline_of
-from onnx_array.plotting.phrases import shape_of
+from onnx_array.reading.protos import graphs_in
+from onnx_array.reading.type_propagation import read_with_types
+from onnx_array.reading.value_types import shape_of
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_every_node_of_minilm_is_drawn_and_listed(minilm):
 @pytest.mark.parametrize("which", ["minilm", "optimised"])
 def test_the_shapes_shown_for_minilm_are_those_of_a_run(which, request):
     model = copy.deepcopy(request.getfixturevalue(which))
-    results = [value for step in outline_of(model).steps() for value in step.results]
+    results = [value for node in read_with_types(model).all_nodes() for value in node.results]
     model.graph.output.extend(onnx.ValueInfoProto(name=value.name) for value in results[:-1])
     session = onnxruntime.InferenceSession(model.SerializeToString())
     feed = {x.name: np.ones((3, 7), np.int64) for x in session.get_inputs()}
@@ -86,7 +86,7 @@ def test_backend_models_are_listed_with_the_types_that_they_declare(backend_mode
         bare = copy.deepcopy(model)
         for output in bare.graph.output:
             output.ClearField("type")
-        for value, output in zip(outline_of(bare).graph.outputs, model.graph.output):
+        for value, output in zip(read_with_types(bare).graph.outputs, model.graph.output):
             shown, declared = shape_of(value.type), shape_of(output.type)
             assert value.type.tensor_type.elem_type == output.type.tensor_type.elem_type, name
             if shown is not None and declared is not None:

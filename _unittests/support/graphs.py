@@ -8,7 +8,7 @@ import onnx.parser
 import pygraphviz
 from onnx import TensorProto, helper
 
-from onnx_array.lowering.protos import graphs_in
+from onnx_array.reading.protos import graphs_in
 
 HOSTILE_NAMES = [
     'a"]; evil [label="b', "back\\slash\\N\\G\\l\\", "<b>&amp;&#60;</b>", "<script>alert(1)</script>",

@@ -16,7 +16,7 @@ from onnx.backend.test.case.node import collect_testcases
 
 import onnx_array as ox
 from onnx_array.graph.node import DTYPES
-from onnx_array.lowering.protos import dtype_in
+from onnx_array.reading.value_types import dtype_in
 from onnx_array.runtime.narrow import is_narrow
 from support.small_models import assert_same, open_specs, run
 

@@ -18,7 +18,7 @@ import onnx_array as ox
 
 from ..ort.optimize import ERROR_KEY
 from ..ort.sources import model_of
-from ..plotting.phrases import counted, printable
+from ..plotting.formatting import counted, printable
 from ..plotting.text_plot import summary
 from ..runtime import files
 from . import console, functions

@@ -11,7 +11,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 
-from ..plotting.phrases import printable, shortened
+from ..plotting.formatting import printable, shortened
 
 PROGRAM = "onnx-array"
 FAILED, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # the last two are 128 plus the signal, as shells have it

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import onnx
 
-from ..plotting.phrases import shape_of, type_text
+from ..reading.value_types import shape_of, type_text
 
 
 def read_arrays(path: str) -> np.ndarray | dict[str, np.ndarray]:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from ..plotting import diff, parts, render
-from ..plotting.phrases import printable
+from ..plotting.formatting import printable
 from ..runtime.options import DEFAULT_OPSET
 from . import commands
 from .console import FAILED, PROGRAM

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from ..graph.node import walk
+from ..reading import ir
+from ..reading.protos import copy_of
+from ..reading.reader import read_model
 from .programs import Along, Body, Entry, Flow, Key, Program, Runner, Step, Values
 from .provenance import source_of
 from .runtimes import REFERENCE, Home, Run, Runtime
@@ -45,11 +47,11 @@ class ModelProgram(Program):
         self, model: onnx.ModelProto, home: Home, inputs: Sequence[str], is_body: bool = False
     ) -> None:
         super().__init__(is_body)
-        self._model, self._home, graph = model, home, model.graph
-        self._initializers = {tensor.name: tensor for tensor in graph.initializer}
-        self._bodies: dict[tuple[Step, str], tuple[ModelProgram, dict[Key, Key]]] = {}
-        self.inputs, self.outputs = inputs, [value.name for value in graph.output]
-        self.steps = _in_order([_step(node) for node in graph.node])
+        self._model, self._home, self._graph = model, home, read_model(model).graph
+        self._initializers = {x.name: x.tensor for x in self._graph.initializers}
+        self._bodies: dict[tuple[ir.Node, str], tuple[ModelProgram, dict[Key, Key]]] = {}
+        self.inputs, self.outputs = inputs, _names(self._graph.outputs)
+        self.steps = [_step(node) for node in self._graph.sorted_nodes()]
         self.entries = {name: Entry(name, "input") for name in inputs}
         for step in self.steps:
             self.entries |= {str(key): Entry(key, step.op_type, step.source) for key in step.outputs}
@@ -74,9 +76,11 @@ class ModelProgram(Program):
         return run
 
     def constant(self, key: Key) -> Any:
-        if key in self._initializers and key not in self._home.weights:
-            return numpy_helper.to_array(self._initializers[str(key)])
-        return self._home.weights.get(str(key))  # None for a sparse one
+        name = str(key)
+        if name in self._home.weights:
+            return self._home.weights[name]
+        tensor = self._initializers.get(name)
+        return numpy_helper.to_array(tensor) if isinstance(tensor, onnx.TensorProto) else None
 
     @functools.cached_property
     def _visible(self) -> frozenset[Key]:
@@ -89,8 +93,7 @@ class ModelProgram(Program):
         return self._visible
 
     def move(self, step: Step, operands: Sequence[Any]) -> Sequence[np.ndarray] | None:
-        node = onnx.NodeProto()
-        node.CopyFrom(step.node)
+        node = copy_of(step.node.proto)
         names = (f"operand{index}" for index in range(len(operands)))
         node.input[:] = [name and next(names) for name in node.input]  # one value may have two roles
         feed = dict(zip(filter(None, node.input), operands))
@@ -102,120 +105,103 @@ class ModelProgram(Program):
             return None
 
     def body(self, step: Step, values: Values) -> Body | None:
-        node, attributes = step.node, {a.name: helper.get_attribute_value(a) for a in step.node.attribute}
+        node: ir.Node = step.node
         if node.op_type == "If":
-            arm = "then" if values[node.input[0]] else "else"
-            program, captured = self._inner(step, f"{arm}_branch")
-            results = _names(attributes[f"{arm}_branch"].output)
-            return Body(program, 1, captured, _pairs(results, node.output), f"the {arm} branch")
+            arm = "then" if values[node.proto.input[0]] else "else"
+            program, captured = self._inner(node, f"{arm}_branch")
+            results = _names(node.bodies[f"{arm}_branch"].outputs)
+            return Body(program, 1, captured, _pairs(results, node.proto.output), f"the {arm} branch")
         if node.op_type == "Loop":
-            return self._loop(step, attributes["body"], values)
-        is_batched = any(x.domain in ("", "ai.onnx") and x.version < 9 for x in self._model.opset_import)
-        return None if is_batched else self._scan(step, attributes, values)
+            return self._loop(node, values)
+        is_batched = self._graph.opsets[""] < 9
+        return None if is_batched else self._scan(node, values)
 
-    def _loop(self, step: Step, graph: onnx.GraphProto, values: Values) -> Body | None:
-        limit, first, *initial = [*step.node.input, "", ""][: max(2, len(step.node.input))]
-        (counter, flag, *state), (proceed, *results) = _names(graph.input), _names(graph.output)
-        shapes = [(1,) * len(value.type.tensor_type.shape.dim) for value in graph.input[:2]]
+    def _loop(self, node: ir.Node, values: Values) -> Body | None:
+        graph, operands, outputs = node.bodies["body"], node.proto.input, node.proto.output
+        limit, first, *initial = [*operands, "", ""][: max(2, len(operands))]
+        (counter, flag, *state), (proceed, *results) = _names(graph.inputs), _names(graph.outputs)
+        shapes = [(1,) * len(type_.tensor_type.shape.dim) for type_ in graph.input_types[:2]]
         given: Values = {counter: np.zeros(shapes[0], np.int64), flag: np.ones(shapes[1], bool)}
-        program, captured = self._inner(step, "body")
+        program, captured = self._inner(node, "body")
         most_steps = 0 if first and not values[first] else max(values[limit].item(), 0) if limit else None
         return Body(
             program,
             most_steps,
             captured | dict(zip(state, initial)),
-            _pairs(results[: len(state)], step.node.output),
+            _pairs(results[: len(state)], outputs),
             carried=dict(zip([flag, *state], [proceed, *results])),
-            stacks=[Along(*pair) for pair in _pairs(results[len(state) :], step.node.output[len(state) :])],
+            stacks=[Along(*pair) for pair in _pairs(results[len(state) :], outputs[len(state) :])],
             counter=counter,
             proceed=proceed,
             given=given,
         )
 
-    def _scan(self, step: Step, attributes: Mapping[str, Any], values: Values) -> Body:
-        inputs, outputs = _names(attributes["body"].input), _names(attributes["body"].output)
-        carried = len(inputs) - attributes["num_scan_inputs"]
+    def _scan(self, node: ir.Node, values: Values) -> Body:
+        inputs, outputs = _names(node.bodies["body"].inputs), _names(node.bodies["body"].outputs)
+        carried = len(inputs) - node.integer("num_scan_inputs")
+        lists = {name: attribute.ints for name, attribute in node.attributes.items()}
 
         def along(side: str, inner: list[str], outer: Sequence[str]) -> list[Along]:
-            axes, ways = (
-                attributes.get(f"scan_{side}_{x}", [0] * len(inner)) for x in ("axes", "directions")
-            )
+            axes, ways = (lists.get(f"scan_{side}_{x}", [0] * len(inner)) for x in ("axes", "directions"))
             return [Along(*parts) for parts in zip(inner[carried:], outer[carried:], axes, ways) if parts[1]]
 
-        rows, initial = along("input", inputs, step.node.input), dict(zip(inputs[:carried], step.node.input))
+        rows, initial = (
+            along("input", inputs, node.proto.input),
+            dict(zip(inputs[:carried], node.proto.input)),
+        )
         length = values[rows[0].outer].shape[rows[0].axis]
-        program, captured = self._inner(step, "body")
+        program, captured = self._inner(node, "body")
         return Body(
             program,
             length,
             captured | initial,
-            _pairs(outputs[:carried], step.node.output),
+            _pairs(outputs[:carried], node.proto.output),
             carried=dict(zip(inputs[:carried], outputs)),
             rows=rows,
-            stacks=along("output", outputs, step.node.output),
+            stacks=along("output", outputs, node.proto.output),
         )
 
-    def _inner(self, step: Step, attribute: str) -> tuple[ModelProgram, dict[Key, Key]]:
+    def _inner(self, node: ir.Node, attribute: str) -> tuple[ModelProgram, dict[Key, Key]]:
         """Return a body as a program, and the outer values that it takes as inputs."""
-        if (step, attribute) not in self._bodies:
-            graph = next(a.g for a in step.node.attribute if a.name == attribute)
-            model = self._standing_alone(graph)
+        if (node, attribute) not in self._bodies:
+            body = node.bodies[attribute]
+            model = self._as_model(node.attributes[attribute].g, body.captures)
             inputs = _names(model.graph.input)
-            captured: dict[Key, Key] = {name: name for name in inputs[len(graph.input) :]}
-            self._bodies[step, attribute] = ModelProgram(model, self._home, inputs, is_body=True), captured
-        return self._bodies[step, attribute]
+            captured: dict[Key, Key] = {name: name for name in inputs[len(body.inputs) :]}
+            self._bodies[node, attribute] = ModelProgram(model, self._home, inputs, is_body=True), captured
+        return self._bodies[node, attribute]
 
-    def _standing_alone(self, body: onnx.GraphProto) -> onnx.ModelProto:
+    def _as_model(self, body: onnx.GraphProto, captures: Sequence[ir.Value]) -> onnx.ModelProto:
         """Outer constants stay constants, as shape inference and the optimisers read them."""
-        outer, version = self._model.graph, max(self._model.ir_version, 4)
+        version = max(self._model.ir_version, 4)
         model = helper.make_model(body, opset_imports=self._model.opset_import, ir_version=version)
         graph = model.graph
-        constants = {node.output[0]: node for node in outer.node if node.op_type == "Constant"}
-        declared = {value.name: value for value in (*outer.input, *outer.value_info)}
         del graph.node[:], graph.output[:]
-        for name in _captured(body):
-            if name in constants:
-                graph.node.append(constants[name])
-            elif name in self._initializers and name not in self.inputs:
-                graph.initializer.append(self._initializers[name])
+        for value in captures:
+            if value.producer and value.producer.operator == "Constant":
+                graph.node.append(value.producer.proto)
+            elif isinstance(value.tensor, onnx.TensorProto) and value.name not in self.inputs:
+                graph.initializer.append(value.tensor)
             else:
-                graph.input.append(declared.get(name) or onnx.ValueInfoProto(name=name))
+                graph.input.add(name=value.name, type=value.type)
         graph.node.extend(body.node)
         graph.output.extend(_untyped(dict.fromkeys(_names(body.output))))
         return model
 
 
-def _step(node: onnx.NodeProto) -> Step:
-    given, outputs = [name for name in node.input if name], [name for name in node.output if name]
-    inputs = [*given, *dict.fromkeys(name for body in _bodies_of(node) for name in _captured(body))]
-    flow = _FLOWS.get(node.op_type, Flow.ANY) if node.domain in ("", "ai.onnx") else Flow.ANY
-    if any(a.name == "reduction" and a.s != b"none" for a in node.attribute) or (
-        node.op_type == "Pad" and len(node.input) < 2  # its value is then an attribute
+def _step(node: ir.Node) -> Step:
+    given, outputs = _names(node.operands), _names(node.results)
+    inputs = [*given, *_names(node.captures)]
+    flow = Flow.ANY if node.domain else _FLOWS.get(node.op_type, Flow.ANY)
+    if ("reduction" in node.attributes and node.attributes["reduction"].s != b"none") or (
+        node.op_type == "Pad" and len(node.inputs) < 2  # its value is then an attribute
     ):
         flow = Flow.ANY
     if node.op_type == "Equal" and len(set(given)) == 1:
         flow = Flow.BLIND
-    moved = [i for i in _MOVED.get(node.op_type, range(len(given))) if i < len(given) and node.input[i]]
+    moved = [i for i in _MOVED.get(node.op_type, range(len(given))) if i < len(given) and node.inputs[i]]
     name = node.name or next(iter(outputs), node.op_type)
-    return Step(node, name, node.op_type, inputs, outputs, flow, moved, source_of(node))
-
-
-def _in_order(steps: list[Step]) -> list[Step]:
-    """onnxruntime accepts nodes in any order, so some models have them so."""
-    makers = {key: step for step in steps for key in step.outputs}
-    return walk(steps, lambda step: [makers[key] for key in step.inputs if key in makers])
-
-
-def _bodies_of(node: onnx.NodeProto) -> list[onnx.GraphProto]:
-    return [body for a in node.attribute for body in ([a.g] if a.HasField("g") else a.graphs)]
-
-
-def _captured(graph: onnx.GraphProto) -> Iterator[str]:
-    """Yield the names that a body reads from the graphs around it."""
-    own = {"", *_names(graph.input), *_names(graph.initializer), *(y for n in graph.node for y in n.output)}
-    read = [name for node in graph.node for name in node.input] + _names(graph.output)
-    read += [name for node in graph.node for body in _bodies_of(node) for name in _captured(body)]
-    return (name for name in dict.fromkeys(read) if name not in own)
+    return Step(node, name, node.op_type, inputs, outputs, flow, moved, source_of(node.proto))
 
 
 def _names(values: Any) -> list[str]:

@@ -14,7 +14,7 @@ import onnx.inliner
 
 from ..errors import Location
 from ..lowering.naming import Namer
-from ..lowering.protos import graphs_in
+from ..reading.protos import graphs_in
 
 _OURS = re.compile(r"([^\n]+:|Cell In\[\d+\], line )(\d+)")
 _BUILT_IN = ("com.microsoft", "ai.onnx")  # domains in which a kernel may take the place of a function

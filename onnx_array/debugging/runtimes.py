@@ -15,7 +15,7 @@ from onnx import TensorProto, helper
 
 from .. import settings
 from ..errors import Failure, located
-from ..lowering.protos import graphs_in
+from ..reading.protos import graphs_in, normal_domain
 from ..runtime import files
 from ..runtime.interrupts import stoppable
 from ..runtime.placement import ON_CPU, Placement
@@ -205,5 +205,5 @@ def _rename_output(model: onnx.ModelProto, index: int, op_type: str, **attribute
     name = f"{output.name} (as seen through {op_type})"
     model.graph.node.append(helper.make_node(op_type, [output.name], [name], **attributes))
     output.CopyFrom(onnx.ValueInfoProto(name=name))
-    if all(opset.domain not in ("", "ai.onnx") for opset in model.opset_import):
+    if all(normal_domain(opset.domain) for opset in model.opset_import):
         model.opset_import.add(domain="", version=21)

@@ -10,9 +10,9 @@ import numpy as np
 from ..graph import primitives as p
 from ..graph.node import FLOAT16, FLOAT32, FLOAT64, ArrayType, Node
 from ..graph.sizes import Size, Symbol
+from ..reading.value_types import sizes_in
 from .builder import Builder
 from .fragments import Fragment
-from .protos import sizes_in
 
 
 def rounded(b: Builder, name: str, dtype: np.dtype) -> str:

@@ -5,23 +5,22 @@ from __future__ import annotations
 import dataclasses
 import itertools
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from ..graph.node import Node, constant, walk
+from ..graph.node import Node, constant
 from ..locks import cached_property
+from ..reading import ir
+from ..reading.protos import SMALLEST_WEIGHT_BYTES, copy_of, every
+from ..reading.reader import read_call, read_model
+from ..reading.tensors import to_array
 from .naming import Namer
 from .operations import Operation, Subgraph, ValueType, nested
-from .protos import SMALLEST_WEIGHT_BYTES, bodies_in, copy_of, every
 from .writer import Writer
-
-Attributes = Mapping[str, Any]
-
-_LITERALS = {"value_int": "i8", "value_ints": "i8", "value_float": "f4", "value_floats": "f4"}
 
 
 @dataclasses.dataclass(eq=False)
@@ -78,93 +77,105 @@ class Fragment:
         return helper.make_model(graph, opset_imports=imports, ir_version=ir_version), weights
 
 
-def fragment_of(model: onnx.ModelProto, weights: Mapping[str, np.ndarray], label: str) -> Fragment:
+def fragment_of(proto: onnx.ModelProto, weights: Mapping[str, np.ndarray], label: str) -> Fragment:
     """Return the fragment of a model. `weights` has the data that its initializers lack."""
-    reader = _Reader(model)
-    scope = reader.graph(model.graph, ChainMap(), {}, weights)
+    model = read_model(proto)
+    flattener = _Flattener(model, weights)
+    scope = flattener.subgraph(model.graph)
+    versions = ChainMap(model.graph.opsets, *(f.opsets for f in reversed(model.functions.values())))
     used = {"", *(operation.domain for operation in nested(scope))}
-    imports = itertools.chain(*(function.opset_import for function in model.functions), model.opset_import)
-    opsets = {_domain(entry.domain): entry.version for entry in imports}
-    opsets = {domain: opsets.get(domain, 1) for domain in sorted(used)}
-    return Fragment(label, scope, reader.constants, reader.types, opsets)
+    opsets = {domain: versions.get(domain, 1) for domain in sorted(used)}
+    return Fragment(label, scope, flattener.constants, flattener.types, opsets)
 
 
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
+class _Flattener:
+    """Gives each value a name of its own, inlines the functions, and sets the constants apart."""
 
-
-class _Reader:
-    def __init__(self, model: onnx.ModelProto) -> None:
+    def __init__(self, model: ir.Model, weights: Mapping[str, np.ndarray]) -> None:
         self.constants: dict[str, Node] = {}
         self.types: dict[str, ValueType] = {}
+        self._model = model
+        self._weights = {x: weights[x.name] for x in model.graph.initializers if x.name in weights}
         self._namer = Namer(())
-        self._functions = {(_domain(f.domain), f.name, f.overload): f for f in model.functions}
-        self._callers: list[Any] = []
+        self._names: dict[ir.Value, str] = {}
+        self._callers: list[str] = []
 
-    def graph(
-        self,
-        graph: onnx.GraphProto,
-        outer: ChainMap[str, str],
-        attributes: Attributes,
-        weights: Mapping[str, np.ndarray] | None = None,
-    ) -> Subgraph:
-        """Read the main graph, which comes with `weights`, or a body. `attributes` are those of a call."""
-        names, is_body = outer.new_child(), weights is None
+    def subgraph(self, graph: ir.Graph) -> Subgraph:
+        is_body = graph is not self._model.graph
+        inputs = [(x, t) for x, t in zip(graph.inputs, graph.input_types) if not (is_body and x.is_constant)]
+        for value in dict.fromkeys([*(value for value, _ in inputs), *graph.initializers]):
+            self._define(value)
         operations: list[Operation] = []
-        tensors = {t.name: t for t in graph.initializer} | {
-            t.values.name: t for t in graph.sparse_initializer
-        }
-        inputs = [value for value in graph.input if not (is_body and value.name in tensors)]
-        for name in dict.fromkeys([*(value.name for value in inputs), *tensors]):
-            names[name] = self._namer(name)
-        for name, tensor in tensors.items():
-            self._constant(names[name], weights[name] if weights and name in weights else tensor, operations)
-        self._nodes(graph.node, names, attributes, operations, [*graph.value_info, *graph.output])
+        for value in graph.initializers:
+            self._constant(value, operations)
+        self._nodes(graph, operations)
 
-        def declared(values: Iterable[onnx.ValueInfoProto]) -> list[tuple[str, ValueType]]:
-            return [(_look_up(names, x.name), _nameless(x.type) if is_body else x.type) for x in values]
+        def ports(typed: Iterable[tuple[ir.Value, onnx.TypeProto]]) -> list[tuple[str, ValueType]]:
+            return [(self._name(x), _nameless(type_) if is_body else type_) for x, type_ in typed]
 
         def copy(name: str) -> str:
             operations.append(Operation("Identity", (name,), (self._namer(name),), {}))
             return operations[-1].outputs[0]
 
-        return Subgraph.closing(operations, declared(inputs), declared(graph.output), copy)
+        return Subgraph.closing(
+            operations, ports(inputs), ports(zip(graph.outputs, graph.output_types)), copy
+        )
 
-    def _constant(self, name: str, data: Any, operations: list[Operation]) -> None:
-        array = _array(data)
+    def _define(self, value: ir.Value | None) -> str:
+        if value:
+            self._names[value] = self._namer(value.name)
+        return self._name(value)
+
+    def _name(self, value: ir.Value | None) -> str:
+        if value and value not in self._names:
+            raise ValueError(f"nothing in it defines the value {value.name!r}")
+        return self._names[value] if value else ""
+
+    def _constant(self, value: ir.Value, operations: list[Operation]) -> None:
+        assert value.tensor is not None
+        name, array = (
+            self._name(value),
+            self._weights[value] if value in self._weights else to_array(value.tensor),
+        )
         if array.dtype == object:  # our constants are told apart by their bytes, which strings do not have
             operations.append(Operation("Constant", (), (name,), {"value": numpy_helper.from_array(array)}))
         else:
             self.constants[name] = constant(array)
 
-    def _nodes(
-        self,
-        nodes: Sequence[onnx.NodeProto],
-        names: ChainMap[str, str],
-        given: Attributes,
-        operations: list[Operation],
-        value_info: Iterable[onnx.ValueInfoProto],
-    ) -> None:
-        elements = {value.name: value.type.tensor_type.elem_type for value in value_info}
-        for node in _in_order(nodes):
-            domain = _domain(node.domain)
-            inputs = tuple(name and _look_up(names, name) for name in node.input)
-            attributes = dict(self._attributes(node, names, given))
-            if (key := (domain, node.op_type, node.overload)) in self._functions:
-                names.update(zip(node.output, self._call(key, inputs, attributes, operations)))
-                continue
-            outputs = tuple(name and self._namer(name) for name in node.output)
-            names.update(zip(node.output, outputs))
-            if (domain, node.op_type) == ("", "Constant") and (data := _data_in(attributes)) is not None:
-                self._constant(outputs[0], data, operations)
-            elif any(outputs):
-                if node.op_type == "BatchNormalization" and any(outputs[1:]):
-                    inputs = *inputs[:3], *(self._scratch(x, inputs[0], operations) for x in inputs[3:])
-                operations.append(Operation(node.op_type, inputs, outputs, attributes, "", domain))
-                operations[-1].name = node.name if node.name.endswith("]") else ""  # it may be a check
-            if not onnx.defs.has(node.op_type, domain):
-                known = (name for name in node.output if elements.get(name))
-                self.types |= {names[y]: helper.make_tensor_type_proto(elements[y], None) for y in known}
+    def _nodes(self, graph: ir.Graph, operations: list[Operation]) -> None:
+        for node in graph.sorted_nodes():
+            inputs = tuple(map(self._name, node.inputs))
+            if node.function:
+                self._call(node, node.function.name, inputs, operations)
+            elif node.results and node.results[0].is_constant:
+                self._define(node.results[0])
+                self._constant(node.results[0], operations)
+            elif node.results:
+                self._operation(node, inputs, operations)
+
+    def _call(self, node: ir.Node, name: str, inputs: Sequence[str], operations: list[Operation]) -> None:
+        if node.operator in self._callers:
+            raise ValueError(f"its function {name!r} calls itself")
+        function = read_call(self._model, node)
+        self._names.update(zip(function.inputs, itertools.chain(inputs, itertools.repeat(""))))
+        self._callers.append(node.operator)
+        self._nodes(function, operations)
+        self._callers.pop()
+        results = list(map(self._name, function.outputs))
+        self._names.update((value, result) for value, result in zip(node.outputs, results) if value)
+
+    def _operation(self, node: ir.Node, inputs: tuple[str, ...], operations: list[Operation]) -> None:
+        bodies = node.bodies | node.passed_bodies
+        attributes = {k: self.subgraph(bodies[k]) if k in bodies else v for k, v in node.attributes.items()}
+        outputs = tuple(map(self._define, node.outputs))
+        if node.op_type == "BatchNormalization" and any(outputs[1:]):
+            inputs = *inputs[:3], *(self._scratch(x, inputs[0], operations) for x in inputs[3:])
+        name = node.name if node.name.endswith("]") else ""  # it may be a check
+        operations.append(Operation(node.op_type, inputs, outputs, attributes, name, node.domain))
+        if not onnx.defs.has(node.op_type, node.domain):
+            for value in node.results:
+                if value.type and (element := value.type.tensor_type.elem_type):
+                    self.types[self._name(value)] = helper.make_tensor_type_proto(element, None)
 
     def _scratch(self, name: str, data: str, operations: list[Operation]) -> str:
         """onnxruntime writes running statistics over the old ones, so give it a copy that each run makes."""
@@ -176,53 +187,6 @@ class _Reader:
         size = add("Size", data)
         return add("Mul", name, add("CastLike", add("Equal", size, size), name))
 
-    def _attributes(
-        self, node: onnx.NodeProto, names: ChainMap[str, str], given: Attributes
-    ) -> Iterator[tuple[str, Any]]:
-        for attribute in node.attribute:
-            if attribute.ref_attr_name:
-                if attribute.ref_attr_name in given:
-                    yield attribute.name, given[attribute.ref_attr_name]
-            elif attribute.HasField("g"):
-                yield attribute.name, self.graph(attribute.g, names, given)
-            else:
-                yield attribute.name, attribute
-
-    def _call(
-        self, key: Any, inputs: Sequence[str], attributes: Attributes, operations: list[Operation]
-    ) -> list[str]:
-        function = self._functions[key]
-        if key in self._callers:
-            raise ValueError(f"its function {function.name!r} calls itself")
-        self._callers.append(key)
-        names = ChainMap(dict(zip(function.input, itertools.chain(inputs, itertools.repeat("")))))
-        given = {default.name: default for default in function.attribute_proto} | dict(attributes)
-        self._nodes(function.node, names, given, operations, function.value_info)
-        self._callers.pop()
-        return [_look_up(names, name) for name in function.output]
-
-
-def _look_up(names: Mapping[str, str], name: str) -> str:
-    if name not in names:
-        raise ValueError(f"nothing in it defines the value {name!r}")
-    return names[name]
-
-
-def _in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
-    """ONNX wants each node after those that it reads, but onnxruntime also runs models that are unsorted."""
-    makers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
-    order = walk(range(len(nodes)), lambda index: [makers[x] for x in _read_by(nodes[index]) if x in makers])
-    return [nodes[index] for index in order]
-
-
-def _read_by(node: onnx.NodeProto) -> list[str]:
-    names = list(node.input)
-    for body in bodies_in(node):
-        own = {value.name for value in (*body.input, *body.initializer)}.union(*(n.output for n in body.node))
-        read = itertools.chain(*map(_read_by, body.node), (value.name for value in body.output))
-        names += [name for name in read if name not in own]
-    return names
-
 
 def _nameless(type_: onnx.TypeProto) -> onnx.TypeProto:
     """onnxruntime takes sizes with one name to be equal, across all the models that we join."""
@@ -231,22 +195,3 @@ def _nameless(type_: onnx.TypeProto) -> onnx.TypeProto:
         if dim.HasField("dim_param"):
             dim.ClearField("dim_param")
     return copy
-
-
-def _data_in(attributes: Attributes) -> Any:
-    """Return what a Constant node holds, unless that is a literal string."""
-    for key, attribute in attributes.items():
-        if key in _LITERALS:
-            return np.array(helper.get_attribute_value(attribute), _LITERALS[key])
-        if key in ("value", "sparse_value"):
-            return helper.get_attribute_value(attribute)
-    return None
-
-
-def _array(data: np.ndarray | onnx.TensorProto | onnx.SparseTensorProto) -> np.ndarray:
-    if not isinstance(data, onnx.SparseTensorProto):
-        return data if isinstance(data, np.ndarray) else numpy_helper.to_array(data)
-    values, indices = _array(data.values), _array(data.indices)
-    dense = np.full(tuple(data.dims), "" if values.dtype == object else 0, values.dtype)
-    dense.flat[indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), dense.shape)] = values
-    return dense

@@ -16,20 +16,14 @@ from ..graph import primitives as p
 from ..graph.graph import Graph
 from ..graph.node import DTYPES
 from ..graph.passes.expand import expand
+from ..reading.onnx_inference import with_every_type
+from ..reading.protos import LARGE_WEIGHT_BYTES, SMALLEST_WEIGHT_BYTES, declare_without_data, every, graphs_in
+from ..reading.value_types import sizes_in
 from . import naming
 from .builder import Builder, ModelParts, Style
 from .emit import emit
 from .legalise import legalise
 from .operations import keep_only, needed_names
-from .protos import (
-    LARGE_WEIGHT_BYTES,
-    SMALLEST_WEIGHT_BYTES,
-    declare_without_data,
-    every,
-    graphs_in,
-    sizes_in,
-    with_every_type,
-)
 from .writer import Writer
 
 _FOR_THIS_PROCESS = Style()

@@ -1,4 +1,4 @@
-"""ONNX nodes and subgraphs as plain records, which are cheap to make and to leave unused."""
+"""The ONNX nodes and subgraphs that we write, as plain records that are cheap to make and to leave unused."""
 
 from __future__ import annotations
 

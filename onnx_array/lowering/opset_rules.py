@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 import onnx
 
+from ..reading.value_types import dtype_in, sizes_in
 from .operations import Operation, Subgraph
-from .protos import dtype_in, sizes_in
 from .rewriter import Rewriter
 
 _REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod SumSquare".split()

@@ -12,10 +12,11 @@ from collections.abc import Mapping
 import onnx
 from onnx import helper
 
+from ..reading.onnx_inference import InferenceError, with_every_type
+from ..reading.protos import every
 from .fragments import Fragment
 from .operations import Operation, Subgraph
 from .opset_rules import DOWN, UP, Unconvertible
-from .protos import every, with_every_type
 from .rewriter import Rewriter, Types
 
 _NEW_SETTINGS = {
@@ -47,7 +48,7 @@ class _Conversion:
         if self._target[""] < old.opsets[""]:
             try:
                 with_every_type(*new.outline(dict(new.scope.inputs), {}), check_type=True, strict_mode=True)
-            except onnx.shape_inference.InferenceError as error:
+            except InferenceError as error:
                 raise Unconvertible(f"{old.label} does not fit opset {self._target['']}: {error}") from None
         return new
 

@@ -10,7 +10,7 @@ import onnx
 from onnxruntime.transformers import float16
 
 from ..errors import located
-from ..lowering.protos import graphs_in
+from ..reading.protos import graphs_in
 from ..runtime import files
 
 

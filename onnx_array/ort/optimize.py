@@ -83,7 +83,7 @@ def _in_float16(
 
 def _drop_unused_domains(model: onnx.ModelProto) -> None:
     """onnxruntime imports every domain that it knows, and other runtimes refuse those."""
-    from ..lowering.protos import graphs_in
+    from ..reading.protos import graphs_in
 
     used = {"", *(node.domain for graph in graphs_in(model.graph) for node in graph.node)}
     used.update(node.domain for function in model.functions for node in function.node)

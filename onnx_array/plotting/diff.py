@@ -10,12 +10,12 @@ from collections.abc import Iterator
 import onnx
 
 from ..ort.sources import Source, model_of
+from ..reading.type_propagation import read_with_types
 from ..runtime import files
 from ..tracing.jit.explain import Explanation
 from .changes import Row, rows_of
-from .outline import outline_of
+from .formatting import counted, printable, tallied
 from .parts import whole_number
-from .phrases import counted, printable, tallied
 
 __all__ = ["GraphDiff", "diff_graphs"]
 
@@ -48,14 +48,14 @@ class GraphDiff:
     """
 
     def __init__(self, a: onnx.ModelProto, b: onnx.ModelProto) -> None:
-        self._rows = rows_of(outline_of(a), outline_of(b))
+        self._rows = rows_of(read_with_types(a), read_with_types(b))
         self._skips_weights = files.has_external_data(a) or files.has_external_data(b)
-        steps = [(row.steps, row.reasons) for row in self._rows]
-        self.added = [new.node for (old, new), _ in steps if new and not old]
-        self.removed = [old.node for (old, new), _ in steps if old and not new]
-        self.changed = [(old.node, new.node) for (old, new), reasons in steps if old and new and reasons]
+        pairs = [(*row.nodes, row.reasons) for row in self._rows]
+        self.added = [new.proto for old, new, _ in pairs if new and not old]
+        self.removed = [old.proto for old, new, _ in pairs if old and not new]
+        self.changed = [(old.proto, new.proto) for old, new, reasons in pairs if old and new and reasons]
         self.unchanged = [
-            (old.node, new.node) for (old, new), reasons in steps if old and new and not reasons
+            (old.proto, new.proto) for old, new, reasons in pairs if old and new and not reasons
         ]
 
     def __bool__(self) -> bool:
@@ -133,9 +133,9 @@ class GraphDiff:
 
     def _columns(self, context: int | None) -> Iterator[list[tuple[str, str]]]:
         """Yield a mark and a text for each side, with added lines beside the removed ones before them."""
-        for is_lone, run in itertools.groupby(self._shown(context), _is_lone):
+        for is_one_sided, run in itertools.groupby(self._shown(context), _is_one_sided):
             rows = [Row(row, row) if isinstance(row, str) else row for row in run]
-            if is_lone:
+            if is_one_sided:
                 removed = [("-", row.old) for row in rows if row.old]
                 added = [("+", row.new) for row in rows if row.new]
                 yield from map(list, itertools.zip_longest(removed, added, fillvalue=(" ", "")))
@@ -156,7 +156,7 @@ class GraphDiff:
         )
 
 
-def _is_lone(row: Row | str) -> bool:
+def _is_one_sided(row: Row | str) -> bool:
     return isinstance(row, Row) and row.mark in "+-"
 
 

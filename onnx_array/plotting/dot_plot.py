@@ -6,13 +6,13 @@ import itertools
 import textwrap
 from collections import Counter, defaultdict
 
-from ..ort.sources import Source
+from ..ort.sources import Source, model_of
+from ..reading.ir import Graph, Node, Value
+from ..reading.type_propagation import read_with_types
 from .dot_style import BOXES, CLUSTER, PREAMBLE, kind_of, plain_label, rich_label
+from .formatting import attribute_texts, contents_text, counted, shortened
 from .long_edges import long_edges
-from .outline import outline_of
 from .parts import DEFAULT_DEPTH, Names, Part, part_of
-from .phrases import counted, shortened
-from .scopes import Scope, Step, Value
 
 __all__ = ["to_dot"]
 
@@ -38,7 +38,7 @@ def to_dot(
     scope
         Show only the nodes with this path in their names, such as "/encoder/layer.0", or a local function.
     """
-    return Drawing(part_of(outline_of(model), around, depth, scope)).dot()
+    return Drawing(part_of(read_with_types(model_of(model)), around, depth, scope)).dot()
 
 
 class Drawing:
@@ -50,28 +50,28 @@ class Drawing:
         self._lines = [PREAMBLE]
         self._edges: list[str] = []
         self._numbers = itertools.count()
-        self._boxes: dict[Step | Value, str] = {}
-        self._entries: dict[Scope, tuple[str, str]] = {}
-        self._drawn: list[Step] = []
+        self._boxes: dict[Node | Value, str] = {}
+        self._entries: dict[Graph, tuple[str, str]] = {}
+        self._drawn: list[Node] = []
         self._links: list[tuple[Value, str, str]] = []
-        alone = [step for step in part.steps if step not in part.groups]
-        self._read = {x for step in alone for x in step.operands}
+        alone = [node for node in part.nodes if node not in part.groups]
+        self._read = {x for node in alone for x in node.operands}
         self._cut = long_edges(part) if for_people else set()
         self._read_anywhere = part.values_read()
         if caption:
             self._lines.append(f"label={plain_label(caption.splitlines())}; labelloc=t;")
 
     def dot(self) -> str:
-        self._scope(self._part.outline.graph)
+        self._graph(self._part.model.graph)
         for function in self._part.functions():
             self._cluster(function, f"function {function.name}")
         for link in self._links:
             self._link(*link)
-        for step in self._drawn:
-            callee = self._part.outline.functions.get(step.function or "")
+        for node in self._drawn:
+            callee = self._part.model.functions.get(node.operator) if node.function else None
             if callee in self._entries and callee:
                 cluster, entry = self._entries[callee]
-                self._edges.append(f"{self._boxes[step]} -> {entry} [style=dotted, lhead={cluster}];")
+                self._edges.append(f"{self._boxes[node]} -> {entry} [style=dotted, lhead={cluster}];")
         self._exits()
         edges = dict.fromkeys(self._edges) if self._part.groups else self._edges
         # Edges come last: one inside a cluster would pull the node at its other end in.
@@ -86,100 +86,103 @@ class Drawing:
     def _value_box(self, style: str, value: Value) -> str:
         is_on_an_edge = self._for_people and (style == "output" or value in self._read_anywhere)
         return self._box(
-            style, self._brief(value.name), "" if is_on_an_edge else value.type_text, value.contents
+            style,
+            self._brief(value.name),
+            "" if is_on_an_edge else value.type_text,
+            contents_text(value.tensor),
         )
 
     def _brief(self, name: str) -> str:
         return shortened(name, _BOX_WIDTH) if self._for_people else name
 
-    def _scope(self, scope: Scope) -> list[str]:
-        """Draw `scope`, and return the boxes of its outputs."""
-        part, outputs = self._part, set(scope.outputs)
-        for value in scope.inputs:
+    def _graph(self, graph: Graph) -> list[str]:
+        """Draw `graph`, and return the boxes of its outputs."""
+        part, outputs = self._part, set(graph.outputs)
+        for value in graph.required_inputs:
             if part.is_whole or value in self._read_anywhere:
                 self._boxes[value] = self._value_box("input", value)
-        for value in scope.initializers:
+        for value in graph.initializers:
             is_unused = part.is_whole and not part.groups and value not in self._read_anywhere
             if (value in self._read and not self._is_repeated(value)) or is_unused or value in outputs:
                 self._boxes[value] = self._value_box("initializer", value)
-        groups: dict[str, list[Step]] = defaultdict(list)
-        for step in part.steps_of(scope):
-            if step in part.groups:
-                groups[part.groups[step][1]].append(step)
+        groups: dict[str, list[Node]] = defaultdict(list)
+        for node in part.nodes_of(graph):
+            if node in part.groups:
+                groups[part.groups[node][1]].append(node)
             else:
-                self._step(step)
-        for name, steps in groups.items():
-            self._group(name, steps)
-        shown = [y for y in scope.outputs if part.is_whole or y.maker in part.steps]
+                self._node(node)
+        for name, nodes in groups.items():
+            self._group(name, nodes)
+        shown = [y for y in graph.outputs if part.is_whole or y.producer in part.nodes]
         boxes = [self._value_box("output", value) for value in shown]
         self._links += [(value, box, "") for value, box in zip(shown, boxes)]
         return boxes
 
     def _is_repeated(self, value: Value) -> bool:
-        return self._for_people and value.role == "initializer" and bool(value.contents)
+        return self._for_people and value.role == "initializer" and bool(contents_text(value.tensor))
 
-    def _step(self, step: Step) -> None:
-        box = self._boxes[step] = self._box(kind_of(step), *self._step_lines(step))
-        self._drawn.append(step)
-        for position, value in enumerate(step.operands, 1):
-            place = f"({position}) " if self._for_people and step.operator in _ORDER_MATTERS else ""
+    def _node(self, node: Node) -> None:
+        box = self._boxes[node] = self._box(kind_of(node), *self._node_lines(node))
+        self._drawn.append(node)
+        for position, value in enumerate(node.operands, 1):
+            place = f"({position}) " if self._for_people and node.operator in _ORDER_MATTERS else ""
             if self._is_repeated(value):
-                copy = self._box("initializer", value.contents, self._brief(value.name))
+                copy = self._box("initializer", contents_text(value.tensor), self._brief(value.name))
                 self._edge(copy, box, place + value.type_text)
-            elif (value, step) in self._cut:
+            elif (value, node) in self._cut:
                 self._edge(self._box("elsewhere", self._brief(value.name)), box, place + value.type_text)
             else:
                 self._links.append((value, box, place))
-        for name, body in step.bodies.items():
+        for name, body in node.bodies.items():
             if not self._part.opens_bodies:
-                read = dict.fromkeys(x for inner in body.nested() for x in inner.operands)
-                self._links += [(x, box, "") for x in read if x.maker in self._boxes or x in self._boxes]
-            elif self._part.is_whole or self._part.steps_of(body):
+                read = dict.fromkeys(x for inner in body.all_nodes() for x in inner.operands)
+                self._links += [(x, box, "") for x in read if x.producer in self._boxes or x in self._boxes]
+            elif self._part.is_whole or self._part.nodes_of(body):
                 self._edges += [f"{result} -> {box} [style=dashed];" for result in self._cluster(body, name)]
 
-    def _step_lines(self, step: Step) -> list[str]:
-        details = [f"{name}={text}" for name, text in step.attributes.items()]
-        for source, operations in step.computes.items():
+    def _node_lines(self, node: Node) -> list[str]:
+        details = attribute_texts(node)
+        for source, operations in node.computes.items():
             details += textwrap.wrap(
                 f"{', '.join(operations)} @ {source}".removesuffix(" @ "), _LONG_BOX_WIDTH
             )
         if not self._part.opens_bodies:
             details += [
-                f"{k}: {counted(len(list(body.nested())), 'node')}" for k, body in step.bodies.items()
+                f"{k}: {counted(len(list(body.all_nodes())), 'node')}" for k, body in node.bodies.items()
             ]
         if len(details) > _MOST_LINES:
             details[_MOST_LINES - 1 :] = [f"... {len(details) - _MOST_LINES + 1} more lines"]
-        if step.computes:
+        if node.computes:
             return ["Fused", *details]
-        return [step.operator, *details, self._brief(step.name), step.source]
+        return [node.operator, *details, self._brief(node.name), node.source]
 
-    def _group(self, name: str, steps: list[Step]) -> None:
-        by_interest = sorted(steps, key=lambda step: (kind_of(step) == "layout", kind_of(step) == "operator"))
-        operators = Counter(step.operator.rpartition(".")[2] for step in by_interest)
+    def _group(self, name: str, nodes: list[Node]) -> None:
+        by_interest = sorted(nodes, key=lambda node: (kind_of(node) == "layout", kind_of(node) == "operator"))
+        operators = Counter(node.operator.rpartition(".")[2] for node in by_interest)
         listed = ", ".join(f"{count} {operator}" for operator, count in list(operators.items())[:4])
-        box = self._box("group", name, counted(len(steps), "node"), listed + ", ..." * (len(operators) > 4))
-        self._boxes.update(dict.fromkeys(steps, box))
-        self._drawn += steps
-        for value in dict.fromkeys(x for step in steps for x in step.operands):
-            if not value.is_constant and (value.maker is None or self._boxes.get(value.maker) != box):
+        box = self._box("group", name, counted(len(nodes), "node"), listed + ", ..." * (len(operators) > 4))
+        self._boxes.update(dict.fromkeys(nodes, box))
+        self._drawn += nodes
+        for value in dict.fromkeys(x for node in nodes for x in node.operands):
+            if not value.is_constant and (value.producer is None or self._boxes.get(value.producer) != box):
                 self._links.append((value, box, ""))
 
-    def _cluster(self, scope: Scope, title: str) -> list[str]:
+    def _cluster(self, graph: Graph, title: str) -> list[str]:
         number = next(self._numbers)
         self._lines.append(f"subgraph cluster_{number} {{ label={plain_label([title])}; {CLUSTER}")
         start = len(self._lines)
-        outputs = self._scope(scope)
+        outputs = self._graph(graph)
         if len(self._lines) > start:
-            self._entries[scope] = f"cluster_{number}", self._lines[start].partition(" ")[0]
+            self._entries[graph] = f"cluster_{number}", self._lines[start].partition(" ")[0]
         self._lines.append("}")
         return outputs
 
     def _link(self, value: Value, target: str, place: str = "") -> None:
-        source = self._boxes.get(value.maker or value) or self._boxes.get(value)
+        source = self._boxes.get(value.producer or value) or self._boxes.get(value)
         if source is None:
             style = "elsewhere" if value.role == "result" else value.role
             source = self._boxes[value] = self._box(style, self._brief(value.name))
-        has_siblings = value.maker in self._boxes and value.maker and len(value.maker.outputs) > 1
+        has_siblings = value.producer in self._boxes and value.producer and len(value.producer.outputs) > 1
         self._edge(source, target, self._brief(value.name) if has_siblings else "", place + value.type_text)
 
     def _edge(self, source: str, target: str, *lines: str) -> None:
@@ -193,10 +196,10 @@ class Drawing:
         """Name the results that the rest of the graph reads, and those whose edges are cut."""
         if self._part.is_whole and not self._cut:
             return
-        uses = ((value, step) for step in self._part.outline.steps() for value in step.operands)
+        uses = ((value, node) for node in self._part.model.all_nodes() for value in node.operands)
         unseen = (
-            x for x, step in uses if (x, step) in self._cut or not (step in self._part.steps or x.is_constant)
+            x for x, node in uses if (x, node) in self._cut or not (node in self._part.nodes or x.is_constant)
         )
         for value in dict.fromkeys(unseen):
-            if value.maker and value.maker in self._boxes:
+            if value.producer and value.producer in self._boxes:
                 self._link(value, self._box("elsewhere", self._brief(value.name)))

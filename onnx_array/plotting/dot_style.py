@@ -5,8 +5,8 @@ from __future__ import annotations
 import html
 from collections.abc import Sequence
 
-from .phrases import printable, shortened
-from .scopes import Step
+from ..reading.ir import Node
+from .formatting import printable, shortened
 
 INK = "#57606a"
 """The colour of all that is drawn straight on the background."""
@@ -43,10 +43,10 @@ _KINDS = {
 }
 
 
-def kind_of(step: Step) -> str:
-    if step.computes:
+def kind_of(node: Node) -> str:
+    if node.computes:
         return "fused"
-    return "control" if step.bodies or step.function else _KINDS.get(step.node.op_type, "operator")
+    return "control" if node.bodies or node.function else _KINDS.get(node.op_type, "operator")
 
 
 def _literal(line: str) -> str:

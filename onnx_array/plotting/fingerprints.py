@@ -6,27 +6,28 @@ import contextlib
 import hashlib
 from collections.abc import Hashable, Iterable, Mapping
 
-from onnx import AttributeProto, TensorProto, numpy_helper
+from onnx import AttributeProto, SparseTensorProto, TensorProto, numpy_helper
 
-from . import inference
-from .phrases import decoded
-from .scopes import Step, Value
+from ..reading.ir import Node, Value
+from ..reading.onnx_inference import schema_of
+from ..reading.tensors import is_external
+from .formatting import fused_operations, written_attributes
 
 
 def of_initializers(values: Iterable[Value]) -> dict[Value, Hashable]:
     """External data is not read, so its name stands for it, also in a model that has that weight inside."""
     tensors = {value: value.tensor for value in values if value.tensor is not None}
-    external = {
-        value.name for value, tensor in tensors.items() if tensor.data_location == TensorProto.EXTERNAL
-    }
+    external = {value.name for value, tensor in tensors.items() if is_external(tensor)}
     return {
         value: (value.type_text, value.name) if value.name in external else _of_tensor(tensor)
         for value, tensor in tensors.items()
     }
 
 
-def _of_tensor(tensor: TensorProto) -> Hashable:
-    data = b"" if tensor.data_location == TensorProto.EXTERNAL else _data(tensor)
+def _of_tensor(tensor: TensorProto | SparseTensorProto) -> Hashable:
+    if isinstance(tensor, SparseTensorProto):
+        return tuple(tensor.dims), _of_tensor(tensor.values), _of_tensor(tensor.indices)
+    data = b"" if is_external(tensor) else _data(tensor)
     return tensor.data_type, tuple(tensor.dims), hashlib.sha256(data).digest()
 
 
@@ -47,24 +48,27 @@ def _serialised(message: TensorProto | AttributeProto) -> bytes:
     return bare.SerializeToString(deterministic=True)
 
 
-def of_attributes(step: Step, opsets: Mapping[str, int]) -> dict[str, Hashable]:
+def of_attributes(node: Node, opsets: Mapping[str, int]) -> dict[str, Hashable]:
     """Leave out bodies, and defaults, which onnxruntime spells out when it saves a model."""
-    if step.operator == "Constant" and step.results and step.results[0].tensor is not None:
-        return {"value": _of_tensor(step.results[0].tensor)}
-    if not step.node.attribute:
+    if node.results and node.results[0].tensor is not None:
+        return {"value": _of_tensor(node.results[0].tensor)}
+    if not node.proto.attribute:
         return {}
-    defaults = inference.default_attributes(step, opsets)
+    defaults = _defaults(node, opsets)
     found: dict[str, Hashable] = {}
-    for attribute in step.node.attribute:
-        name = decoded(attribute.name)
-        if attribute.HasField("g") or attribute.graphs:
-            continue
+    for name, attribute in written_attributes(node).items():
         content = _of_attribute(attribute)
         if name not in defaults or content != _of_attribute(defaults[name]):
             found[name] = content
-    if step.computes:  # its source lines may have moved
-        found |= {"computes": step.operations, "loop": found.pop("key", None)}
+    if node.computes:  # its source lines may have moved
+        found |= {"computes": fused_operations(node), "loop": found.pop("key", None)}
     return found
+
+
+def _defaults(node: Node, opsets: Mapping[str, int]) -> dict[str, AttributeProto]:
+    schema = schema_of(node, opsets)
+    defaults = {} if schema is None else {name: a.default_value for name, a in schema.attributes.items()}
+    return {name: attribute for name, attribute in defaults.items() if attribute.type}
 
 
 def _of_attribute(attribute: AttributeProto) -> Hashable:

@@ -10,13 +10,13 @@ import sys
 from pathlib import Path
 
 from ..errors import located
-from ..ort.sources import Source
+from ..ort.sources import Source, model_of
+from ..reading.type_propagation import read_with_types
 from ..runtime import files
 from .dot_plot import Drawing
 from .dot_style import INK
-from .outline import outline_of
+from .formatting import counted
 from .parts import DEFAULT_DEPTH, Names, Part, fitted, part_of, whole_number
-from .phrases import counted
 
 __all__ = ["Plot", "plot"]
 
@@ -65,7 +65,7 @@ def plot(
         _destination(path)
     if format != "dot":
         _require_graphviz()
-    whole = part = part_of(outline_of(model), around, depth, scope)
+    whole = part = part_of(read_with_types(model_of(model)), around, depth, scope)
     if max_nodes is not None:
         part = fitted(whole, whole_number("max_nodes", max_nodes, 1))
     is_bounded = max_nodes is not None and max_nodes <= DEFAULT_MAX_NODES
@@ -121,7 +121,7 @@ class Plot:
 
 
 def _caption(part: Part) -> str:
-    return f"{counted(len(part.steps), 'node')}, collapsed.\nOpen a box with scope= or around=."
+    return f"{counted(len(part.nodes), 'node')}, collapsed.\nOpen a box with scope= or around=."
 
 
 def _format(format: str | None, path: Destination | None) -> str:

@@ -10,12 +10,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ..errors import Location
-from ..ort.sources import Source
+from ..ort.sources import Source, model_of
+from ..reading.ir import Graph, Model, Node, Value
+from ..reading.tensors import is_external
+from ..reading.type_propagation import read_with_types
 from ..tracing.jit.explain import Explanation
-from .outline import outline_of
+from .formatting import (
+    attribute_texts,
+    contents_text,
+    counted,
+    fused_operations,
+    printable,
+    shortened,
+    tallied,
+)
 from .parts import DEFAULT_DEPTH, Names, Part, part_of
-from .phrases import counted, printable, shortened, tallied
-from .scopes import Outline, Scope, Step, Value
 
 __all__ = ["to_text"]
 
@@ -32,14 +41,14 @@ def to_text(
 
     The arguments are those of `to_dot`.
     """
-    part = part_of(outline_of(model), around, depth, scope)
+    part = part_of(read_with_types(model_of(model)), around, depth, scope)
     listing = _Listing(part)
-    lines = [(heading(part.outline), ""), *listing.scope(part.outline.graph, INDENT)]
+    lines = [(heading(part.model), ""), *listing.graph(part.model.graph, INDENT)]
     for function in part.functions():
-        lines += [(f"function {function.name}", ""), *listing.scope(function, INDENT)]
+        lines += [(f"function {function.name}", ""), *listing.graph(function, INDENT)]
     if not part.is_whole:
         lines.append(
-            (f"({len(part.steps):,} of {counted(len(list(part.outline.steps())), 'node')} shown)", "")
+            (f"({len(part.nodes):,} of {counted(len(list(part.model.all_nodes())), 'node')} shown)", "")
         )
     # A file may have been written from an earlier state of the code, so only its line numbers are given.
     code = {} if isinstance(model, str | os.PathLike) else _code_of({source for _, source in lines})
@@ -48,30 +57,30 @@ def to_text(
     return Explanation("\n".join(map(printable, commented)))
 
 
-def summary(model: Source) -> str:
+def summary(source: Source) -> str:
     """Return the head and the foot of the listing, with counts in place of the rest."""
-    outline = outline_of(model)
-    graph, weights = outline.graph, [x for scope in outline.scopes() for x in scope.initializers]
+    model = read_with_types(model_of(source))
+    graph, weights = model.graph, [x for inner in model.all_graphs() for x in inner.initializers]
     elements = sum(math.prod(value.tensor.dims) for value in weights if value.tensor is not None)
     lines = [
-        *(value_line("input", value) for value in graph.inputs),
+        *(value_line("input", value) for value in graph.required_inputs),
         *(value_line("output", value) for value in graph.outputs),
         f"{counted(len(weights), 'initializer')} with {counted(elements, 'element')}",
-        tallied(step.operator for step in outline.steps()),
+        tallied(node.operator for node in model.all_nodes()),
     ]
-    return "\n".join(map(printable, [heading(outline), *(INDENT + line for line in lines if line)]))
+    return "\n".join(map(printable, [heading(model), *(INDENT + line for line in lines if line)]))
 
 
-def used_opsets(outline: Outline) -> dict[str, int]:
+def used_opsets(model: Model) -> dict[str, int]:
     """onnxruntime imports every domain that it knows."""
-    used = {"", *(step.node.domain for step in outline.steps())}
-    return {domain: version for domain, version in sorted(outline.opsets.items()) if domain in used}
+    used = {"", *(node.domain for node in model.all_nodes())}
+    return {domain: version for domain, version in sorted(model.graph.opsets.items()) if domain in used}
 
 
-def heading(outline: Outline) -> str:
-    opsets = [f"{domain or 'opset'} {version}" for domain, version in used_opsets(outline).items()]
-    facts = ", ".join([counted(len(list(outline.steps())), "node"), *opsets])
-    return f"graph {shortened(outline.graph.name, _LONGEST_NAME)} ({facts})".replace("  ", " ")
+def heading(model: Model) -> str:
+    opsets = [f"{domain or 'opset'} {version}" for domain, version in used_opsets(model).items()]
+    facts = ", ".join([counted(len(list(model.all_nodes())), "node"), *opsets])
+    return f"graph {shortened(model.graph.name, _LONGEST_NAME)} ({facts})".replace("  ", " ")
 
 
 def _name(value: Value | None) -> str:
@@ -84,40 +93,40 @@ def _typed(value: Value | None) -> str:
 
 def value_line(word: str, value: Value) -> str:
     line = f"{word} {_typed(value)}"
-    if word != "initializer" or value.tensor is None:
+    if word != "initializer":
         return line
-    if value.tensor.data_location == value.tensor.EXTERNAL:
+    if is_external(value.tensor):
         return f"{line} (external)"
-    return f"{line} = {value.contents}" if value.contents else line
+    return f"{line} = {contents}" if (contents := contents_text(value.tensor)) else line
 
 
-def step_line(step: Step, with_operations: bool = True) -> str:
-    arguments = [*map(_name, step.inputs), *(f"{name}={text}" for name, text in step.attributes.items())]
-    if step.computes and with_operations:
-        arguments.append(f"computes=[{', '.join(step.operations)}]")
-    call = f"{'Fused' if step.computes else step.operator}({', '.join(arguments)})"
-    return f"{', '.join(map(_typed, step.outputs))} = {call}" if step.outputs else call
+def node_line(node: Node, with_operations: bool = True) -> str:
+    arguments = [*map(_name, node.inputs), *attribute_texts(node)]
+    if node.computes and with_operations:
+        arguments.append(f"computes=[{', '.join(fused_operations(node))}]")
+    call = f"{'Fused' if node.computes else node.operator}({', '.join(arguments)})"
+    return f"{', '.join(map(_typed, node.outputs))} = {call}" if node.outputs else call
 
 
 class _Listing:
     def __init__(self, part: Part) -> None:
         self._part, self._read = part, part.values_read()
 
-    def scope(self, scope: Scope, indent: str) -> Iterator[tuple[str, str]]:
+    def graph(self, graph: Graph, indent: str) -> Iterator[tuple[str, str]]:
         """Yield each line's text and source."""
         part = self._part
-        for value in (*scope.inputs, *scope.initializers):
+        for value in (*graph.required_inputs, *graph.initializers):
             if part.is_whole or value in self._read:
                 yield indent + value_line(value.role, value), ""
-        for step in part.steps_of(scope):
-            yield indent + step_line(step, with_operations=False), "" if step.computes else step.source
-            for source, operations in step.computes.items():
+        for node in part.nodes_of(graph):
+            yield indent + node_line(node, with_operations=False), "" if node.computes else node.source
+            for source, operations in node.computes.items():
                 yield f"{indent}{INDENT}computes {', '.join(operations)}", source
-            for name, body in step.bodies.items():
+            for name, body in node.bodies.items():
                 yield f"{indent}{INDENT}{name}:", ""
-                yield from self.scope(body, indent + 2 * INDENT)
-        for value in scope.outputs:
-            if part.is_whole or value.maker in part.steps:
+                yield from self.graph(body, indent + 2 * INDENT)
+        for value in graph.outputs:
+            if part.is_whole or value.producer in part.nodes:
                 yield indent + value_line("output", value), ""
 
 

@@ -15,7 +15,7 @@ from ..graph import primitives as p
 from ..graph.graph import Graph
 from ..graph.node import BOOL
 from ..locks import cached_property
-from ..lowering.protos import copy_of, graphs_in
+from ..reading.protos import copy_of, graphs_in
 from . import shim
 from .buffers import Buffers
 from .devices import Array, DeviceArray, as_pairs, from_pairs, on_host, with_plain_bools

@@ -17,7 +17,7 @@ import onnx
 from onnx import external_data_helper
 
 from ..lowering.model import SMALLEST_WEIGHT_BYTES
-from ..lowering.protos import graphs_in
+from ..reading.protos import graphs_in
 from . import formats
 
 LARGEST_INLINE_BYTES = 1_900_000_000  # protobuf stops at 2 GiB, and the graph needs room too

@@ -16,7 +16,7 @@ from onnx import external_data_helper, helper, numpy_helper
 from ..codegen.fused import DOMAIN
 from ..errors import located
 from ..graph.node import DTYPES, constant
-from ..lowering.protos import LARGE_WEIGHT_BYTES, copy_of, every
+from ..reading.protos import LARGE_WEIGHT_BYTES, copy_of, every
 from . import files, formats
 from .starting import quiet_options
 

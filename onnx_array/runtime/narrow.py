@@ -13,7 +13,8 @@ import onnx
 from onnx import helper
 
 from ..graph.node import DTYPES
-from ..lowering.protos import copy_of, dtype_in
+from ..reading.protos import copy_of
+from ..reading.value_types import dtype_in
 
 
 def is_narrow(dtype: np.dtype | None) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from ..lowering.protos import graphs_in
+from ..reading.protos import graphs_in
 from .placement import Placement
 
 _INDEXING = ("Gather", "GatherElements", "ScatterElements")

@@ -7,7 +7,7 @@ import functools
 import onnx
 from onnx import helper
 
-from ..lowering.protos import copy_of, every
+from ..reading.protos import copy_of, every
 from .options import DEFAULT_OPSET, OLDEST_OPSET
 from .starting import start_session
 

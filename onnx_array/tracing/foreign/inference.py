@@ -18,7 +18,9 @@ from ...graph.sizes import Size, estimate
 from ...lowering.fragments import Fragment
 from ...lowering.opset_rules import Unconvertible
 from ...lowering.opsets import converted
-from ...lowering.protos import declare_as_inputs, dtype_in, dtype_named, sizes_in, with_every_type
+from ...reading.onnx_inference import InferenceError, with_every_type
+from ...reading.protos import declare_as_inputs
+from ...reading.value_types import dtype_in, dtype_named, merged_shape, sizes_in
 from ...runtime.cache import LruCache
 from ...runtime.starting import FATAL, UNSAFE_PASSES, quiet_options, start_session
 
@@ -40,10 +42,9 @@ class Inferred(NamedTuple):
         return self.dtype is not None and self.shape is not None and None not in self.shape
 
     def completed_by(self, other: Inferred) -> Inferred:
-        dtype = other.dtype if self.dtype is None else self.dtype
-        if self.shape is None or other.shape is None or len(self.shape) != len(other.shape):
-            return Inferred(dtype, other.shape if self.shape is None else self.shape)
-        return Inferred(dtype, tuple(b if a is None else a for a, b in zip(self.shape, other.shape)))
+        return Inferred(
+            other.dtype if self.dtype is None else self.dtype, merged_shape(self.shape, other.shape)
+        )
 
 
 class Question(NamedTuple):
@@ -95,7 +96,7 @@ class Question(NamedTuple):
         model, weights = self._outline(names)
         try:
             typed = with_every_type(model, weights, data_prop=True, strict_mode=strict, check_type=strict)
-        except onnx.shape_inference.InferenceError:
+        except InferenceError:
             if strict:
                 raise
             typed = model

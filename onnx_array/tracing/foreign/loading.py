@@ -17,7 +17,7 @@ from ...errors import located
 from ...locks import cached_property
 from ...lowering.checks import failures_in
 from ...lowering.fragments import Fragment, fragment_of
-from ...lowering.protos import every
+from ...reading.protos import every, normal_domain
 from ...runtime import files, workers
 from ...runtime.buffers import Buffers
 from ...runtime.devices import DeviceArray, on_host
@@ -182,7 +182,7 @@ class Model(Placed):
     def _summary(self) -> str:
         outline = self._content.outline
         opset = next(
-            (entry.version for entry in outline.opset_import if entry.domain in ("", "ai.onnx")), None
+            (entry.version for entry in outline.opset_import if not normal_domain(entry.domain)), None
         )
         count = len(outline.graph.node)
         size = f"{count} node{'s' * (count != 1)}, {files.weight_bytes(outline) / 1e6:.1f} MB"

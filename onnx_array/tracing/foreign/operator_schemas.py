@@ -14,7 +14,8 @@ import onnx
 from onnx import helper, numpy_helper
 from onnxruntime.capi import _pybind_state
 
-from ...lowering.protos import dtype_named
+from ...reading.protos import normal_domain
+from ...reading.value_types import dtype_named
 from ...runtime.options import DEFAULT_OPSET
 from ...runtime.versions import newest_opset
 
@@ -86,7 +87,7 @@ def _histories() -> dict[tuple[str, str], list[Any]]:
 @functools.lru_cache(maxsize=1024)
 def schemas_of(name: str, domain: str | None, opset: int | None) -> list[Schema]:
     """Return the versions of an operator that a call may mean, the likeliest first."""
-    domains = _SEARCHED_DOMAINS if domain is None else ["" if domain == "ai.onnx" else domain]
+    domains = _SEARCHED_DOMAINS if domain is None else [normal_domain(domain)]
     history = next((_histories()[d, name] for d in domains if (d, name) in _histories()), None)
     if history is None:
         known = [other for d, other in _histories() if d in domains]

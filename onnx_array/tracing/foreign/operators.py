@@ -18,7 +18,8 @@ from ...functions.machinery.definition import USER_ERRORS
 from ...functions.machinery.eager import LARGE
 from ...graph.node import FLOAT32, FLOAT64, INT64
 from ...lowering.fragments import Fragment, fragment_of
-from ...lowering.protos import dtype_named
+from ...reading.onnx_inference import InferenceError
+from ...reading.value_types import dtype_named
 from ...runtime.buffers import Buffers
 from ...runtime.devices import CPU
 from ...runtime.importing import import_model
@@ -169,7 +170,7 @@ class _Application:
         operands = {port.name: port.node(value) for port, value in self._given.items()}
         try:
             return inline(fragment_in(self._model), operands, self._results, strict=True)
-        except onnx.shape_inference.InferenceError as error:
+        except InferenceError as error:
             raise ValueError(
                 f"{self._schema.name} cannot take these arguments: {str(error).strip()}"
             ) from None

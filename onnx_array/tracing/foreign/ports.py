@@ -19,7 +19,7 @@ from ...graph.node import DTYPES, Node
 from ...graph.primitives import relabelled
 from ...graph.shape_env import Condition
 from ...graph.sizes import Shape
-from ...lowering.protos import dtype_in, sizes_in
+from ...reading.value_types import dtype_in, sizes_in
 from ...runtime.devices import with_plain_bools
 from ...runtime.narrow import is_narrow
 from ...tensors import Tensor

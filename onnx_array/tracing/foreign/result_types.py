@@ -17,7 +17,8 @@ from ...graph.node import ArrayType, Node
 from ...graph.sizes import Size, Symbol
 from ...locks import cached_property
 from ...lowering.fragments import Fragment
-from ...lowering.protos import SMALLEST_WEIGHT_BYTES, dtype_in, sizes_in
+from ...reading.protos import SMALLEST_WEIGHT_BYTES
+from ...reading.value_types import dtype_in, sizes_in
 from .inference import Inferred, Question
 
 _SELECTING = frozenset(["Compress", "NonMaxSuppression", "NonZero", "Unique"])

@@ -18,7 +18,8 @@ from ...graph.node import ArrayType
 from ...graph.primitives import OperatorName
 from ...graph.sizes import to_size
 from ...locks import Lock
-from ...lowering.protos import dtype_in, sizes_in
+from ...reading.size_names import SizeNames
+from ...reading.value_types import dtype_in, sizes_in
 from ...tensors.numbers import Dim, to_dim
 from ..export.specs import Spec
 from .inference import Inferred
@@ -106,10 +107,10 @@ class Rule:
         protos = [
             context.get_input_type(at) for at in range(context.get_num_inputs()) if context.has_input(at)
         ]
-        if any(x is None or dtype_in(x) is None or sizes_in(x) is None for x in protos):
+        names = SizeNames()
+        inputs = [type_ for proto in protos if (type_ := _array_type(proto, names))]
+        if len(inputs) < len(protos):
             return  # the rule is promised a dtype and a shape
-        symbols = _Symbols()
-        inputs = [ArrayType(dtype_in(x), tuple(map(symbols.size, sizes_in(x)))) for x in protos]  # type: ignore[arg-type]
         given = {name: context.get_attribute(name) for name in self._defaults}
         attributes = {**self._defaults, **{k: _plain(x) for k, x in given.items() if x is not None}}
         with shape_env.recording(shape_env.ShapeEnv()):
@@ -117,7 +118,7 @@ class Rule:
         for at, (dtype, shape) in enumerate(outputs[: context.get_num_outputs()]):
             element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
             context.set_output_type(
-                at, helper.make_tensor_type_proto(element, list(map(symbols.text, shape or ())))
+                at, helper.make_tensor_type_proto(element, list(map(names.dimension, shape or ())))
             )
 
 
@@ -128,25 +129,11 @@ def _unregister_all() -> None:
         rule.unregister()
 
 
-class _Symbols:
-    """Sizes to compute with for those that ONNX has as names, and back."""
-
-    def __init__(self) -> None:
-        self._named: dict[str, sizes.Expr] = {}
-
-    def size(self, given: int | str | None) -> sizes.Size:
-        if isinstance(given, str):
-            return self._named.setdefault(
-                given, sizes.Symbol(given if given.isidentifier() else f"({given})").expr
-            )
-        return sizes.Symbol("unknown").expr if given is None else given
-
-    def text(self, size: sizes.Size | None) -> int | str | None:
-        if size is None or isinstance(size, int):
-            return size
-        if not size.symbols <= sizes.symbols_of(self._named.values()):
-            return None
-        return next((name for name, named in self._named.items() if named == size), str(size))
+def _array_type(type_: onnx.TypeProto | None, names: SizeNames) -> ArrayType | None:
+    if type_ is None or (dtype := dtype_in(type_)) is None or (dimensions := sizes_in(type_)) is None:
+        return None
+    shape = map(names.size, dimensions)
+    return ArrayType(dtype, tuple(sizes.Symbol("unknown").expr if size is None else size for size in shape))
 
 
 def _plain(attribute: onnx.AttributeProto) -> Any:

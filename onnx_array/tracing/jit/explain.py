@@ -60,7 +60,7 @@ def _arguments(record: Compilation, compiled: Compiled | None) -> str:
 
 
 def _details(compiled: Compiled) -> Iterator[str]:
-    from ...lowering.protos import graphs_in
+    from ...reading.protos import graphs_in
 
     known = compiled.trace.shape_env
     yield from (f"guard: {_assumption(g)}" for g in known.guards.items() if not g[0].is_about_overflow)

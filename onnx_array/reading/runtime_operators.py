@@ -5,8 +5,9 @@ from __future__ import annotations
 import onnx
 from onnx import helper
 
-from .phrases import shape_of, tensor_type
-from .scopes import Step
+from .ir import Node
+from .onnx_inference import output_types
+from .value_types import shape_of, tensor_type
 
 _LIKE_THE_FIRST_OPERAND = frozenset(
     [
@@ -27,26 +28,26 @@ _STANDARD_FORMS = {
 }
 
 
-def result_type(step: Step) -> onnx.TypeProto | None:
-    """Return the type of the step's first result, if it is one of these operators."""
-    types = [value.type for value in step.operands if value.type]
-    if not types or len(types) != len(step.operands):
+def result_type(node: Node) -> onnx.TypeProto | None:
+    """Return the type of the node's first result, if it is one of these operators."""
+    types = [value.type for value in node.operands if value.type]
+    if not types or len(types) != len(node.operands):
         return None
-    if step.operator in _LIKE_THE_FIRST_OPERAND:
+    if node.operator in _LIKE_THE_FIRST_OPERAND:
         return types[0]
     dtype_alone = tensor_type(types[0].tensor_type.elem_type, None)
-    if step.operator not in _STANDARD_FORMS:
-        return dtype_alone if step.operator.startswith(_SAME_DTYPE) else None
-    op_type, most_inputs = _STANDARD_FORMS[step.operator]
+    if node.operator not in _STANDARD_FORMS:
+        return dtype_alone if node.operator.startswith(_SAME_DTYPE) else None
+    op_type, most_inputs = _STANDARD_FORMS[node.operator]
     if op_type == "MatMul":
-        if "1" in (step.attributes.get("transBatchA"), step.attributes.get("transBatchB")):
+        if node.integer("transBatchA") or node.integer("transBatchB"):
             return dtype_alone
-        flags = (step.attributes.get(name) == "1" for name in ("transA", "transB"))
+        flags = (node.integer(name) for name in ("transA", "transB"))
         types = [_transposed(type_) if flag else type_ for type_, flag in zip(types, flags)]
     schema, inputs = onnx.defs.get_schema(op_type), dict(zip("abc"[:most_inputs], types))
-    node = helper.make_node(op_type, list(inputs), ["y"])
-    node.attribute.extend(a for a in step.node.attribute if a.name in schema.attributes)
-    return onnx.shape_inference.infer_node_outputs(schema, node, inputs).get("y")
+    standard = helper.make_node(op_type, list(inputs), ["y"])
+    standard.attribute.extend(a for a in node.proto.attribute if a.name in schema.attributes)
+    return output_types(schema, standard, inputs, {}, {})[0]
 
 
 def _transposed(type_: onnx.TypeProto) -> onnx.TypeProto:
