@@ -1,4 +1,4 @@
-"""Finds the first step at which two runtimes give different values."""
+"""Finds the first instruction at which two runtimes give different values."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .origins import is_inexact
-from .programs import Flow, Key, Program, Step, Values
+from .programs import Dependence, Instruction, Key, Program, Values
 from .runtimes import Runtime
 
 _ROUNDING = {1: 0.25, 2: 1e-2, 4: 1e-4, 8: 1e-10}  # by the bytes of a float; what a long sum may lose
@@ -19,7 +19,7 @@ _ROUNDING = {1: 0.25, 2: 1e-2, 4: 1e-4, 8: 1e-10}  # by the bytes of a float; wh
 @dataclasses.dataclass(frozen=True)
 class Divergence:
     program: Program
-    step: Step
+    instruction: Instruction
     key: Key
     values: tuple[Any, Any]
     is_rewritten: bool
@@ -33,7 +33,7 @@ class Comparison:
     rtol: float | None
     atol: float | None
 
-    def unlike(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def mismatches(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Mark the elements that differ. Rounding is relative to the element, or else to a typical one."""
         if not is_inexact(a):
             return np.asarray(a != b)
@@ -55,19 +55,21 @@ class Comparison:
         if any(isinstance(x, list | dict | None) for x in (a, b)):
             return a is not b
         a, b = np.asarray(a), np.asarray(b)
-        return a.shape != b.shape or bool(self.unlike(a, b).any())
+        return a.shape != b.shape or bool(self.mismatches(a, b).any())
 
     def first(self, program: Program, feed: Values) -> Divergence | None:
         """Return None if the outputs agree."""
         outputs = self._both(program, feed, ())
         if not (wrong := self._differing(program.outputs, *outputs)):
             return None
-        steps = _leading_to(program, wrong)
-        exposed = self._both(program, feed, [key for step in steps for key in step.outputs])
+        instructions = _backward_slice(program, wrong)
+        exposed = self._both(
+            program, feed, [key for instruction in instructions for key in instruction.outputs]
+        )
         if still_wrong := self._differing(wrong, *exposed):
-            divergence = self._along_differences(program, steps, still_wrong, exposed)
+            divergence = self._by_backtracking(program, instructions, still_wrong, exposed)
         else:
-            divergence = self._by_halves(program, feed, steps, wrong)
+            divergence = self._by_bisection(program, feed, instructions, wrong)
         return divergence and (self._in_body(divergence, feed) or divergence)
 
     def _both(self, program: Program, feed: Values, wanted: Iterable[Key]) -> tuple[Values, Values]:
@@ -78,54 +80,67 @@ class Comparison:
     def _differing(self, keys: Iterable[Key], a: Values, b: Values) -> list[Key]:
         return [key for key in keys if key in a and self.differ(a[key], b[key])]
 
-    def _along_differences(
-        self, program: Program, steps: list[Step], wrong: list[Key], values: tuple[Values, Values]
+    def _by_backtracking(
+        self,
+        program: Program,
+        instructions: list[Instruction],
+        wrong: list[Key],
+        values: tuple[Values, Values],
     ) -> Divergence | None:
         """Go back for as long as an operand differs. A difference that dies out on the way is harmless."""
         followed, divergence = set(wrong), None
-        for step in reversed(steps):
-            for key in (key for key in reversed(step.outputs) if key in followed):
-                divergence = Divergence(program, step, key, (values[0][key], values[1][key]), False)
-            if divergence and divergence.step is step:
-                followed.update(self._differing(step.inputs, *values))
+        for instruction in reversed(instructions):
+            for key in (key for key in reversed(instruction.outputs) if key in followed):
+                divergence = Divergence(program, instruction, key, (values[0][key], values[1][key]), False)
+            if divergence and divergence.instruction is instruction:
+                followed.update(self._differing(instruction.inputs, *values))
         return divergence
 
-    def _by_halves(
-        self, program: Program, feed: Values, steps: list[Step], wrong: list[Key]
+    def _by_bisection(
+        self, program: Program, feed: Values, instructions: list[Instruction], wrong: list[Key]
     ) -> Divergence | None:
         """Look only at the values that cross one cut of the program, so that all before it is still fused."""
-        last_use = {key: index for index, step in enumerate(steps) for key in step.inputs}
-        last_use |= dict.fromkeys(wrong, len(steps))
+        last_use = {
+            key: index for index, instruction in enumerate(instructions) for key in instruction.inputs
+        }
+        last_use |= dict.fromkeys(wrong, len(instructions))
         found: dict[int, Divergence] = {}
 
-        def has_parted(cut: int) -> bool:
-            makers = {k: step for step in steps[: cut + 1] for k in step.outputs if last_use.get(k, -1) > cut}
-            a, b = self._both(program, feed, makers)
-            for key in self._differing(makers, a, b)[:1]:
-                found[cut] = Divergence(program, makers[key], key, (a[key], b[key]), True)
+        def has_diverged(cut: int) -> bool:
+            producers = {
+                k: instruction
+                for instruction in instructions[: cut + 1]
+                for k in instruction.outputs
+                if last_use.get(k, -1) > cut
+            }
+            a, b = self._both(program, feed, producers)
+            for key in self._differing(producers, a, b)[:1]:
+                found[cut] = Divergence(program, producers[key], key, (a[key], b[key]), True)
             return cut in found
 
-        return found.get(bisect.bisect_left(range(len(steps)), True, key=has_parted))
+        return found.get(bisect.bisect_left(range(len(instructions)), True, key=has_diverged))
 
     def _in_body(self, divergence: Divergence, feed: Values) -> Divergence | None:
-        """Give both runtimes the same state at each step of a loop or branch, until one step differs."""
-        program, step, (first, second) = divergence.program, divergence.step, self.runtimes
-        if step.flow is not Flow.CONTROL:
+        """Give both runtimes the same state at each run of a body, until one differs."""
+        program, instruction, (first, second) = divergence.program, divergence.instruction, self.runtimes
+        if instruction.dependence is not Dependence.CONTROL:
             return None
         values = program.all_values(feed, first)
-        if (body := program.body(step, values)) is None:
+        if (body := program.body(instruction, values)) is None:
             return None
         for number, (inputs, outputs) in enumerate(body.replay(values, first)):
             if self._differing(outputs, outputs, body.program.runner((), second)(inputs)):
                 inner = self.first(body.program, inputs)
-                return inner and dataclasses.replace(inner, inside=(body.place(step, number), *inner.inside))
+                return inner and dataclasses.replace(
+                    inner, inside=(body.location(instruction, number), *inner.inside)
+                )
         return None
 
 
-def _leading_to(program: Program, keys: Iterable[Key]) -> list[Step]:
-    needed, steps = set(keys), []
-    for step in reversed(program.steps):
-        if not needed.isdisjoint(step.outputs):
-            needed.update(step.inputs)
-            steps.append(step)
-    return steps[::-1]
+def _backward_slice(program: Program, keys: Iterable[Key]) -> list[Instruction]:
+    needed, instructions = set(keys), []
+    for instruction in reversed(program.instructions):
+        if not needed.isdisjoint(instruction.outputs):
+            needed.update(instruction.inputs)
+            instructions.append(instruction)
+    return instructions[::-1]

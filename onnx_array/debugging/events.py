@@ -44,22 +44,22 @@ class Run:
 def record(
     session: Session, model: onnx.ModelProto | None, feed: Mapping[str, Any], repeat: int | None, warmup: int
 ) -> list[Run]:
-    """Profile a twin of `session`, which runs `model` if one is given."""
+    """Profile a copy of `session`, which runs `model` if one is given."""
     with tempfile.TemporaryDirectory(prefix="onnx_array.") as folder:
 
         def configure(options: Any) -> None:
             options.enable_profiling, options.optimized_model_filepath = True, ""
             options.profile_file_prefix = os.path.join(folder, "profile")
 
-        twin = session.restarted(configure, model)
+        profiled = session.restarted(configure, model)
         try:
             deadline = time.perf_counter() + _PATIENCE_SECONDS
             for _ in range(warmup + (repeat or _USUAL_RUNS)):
-                twin.run(None, feed)
+                profiled.run(None, feed)
                 if repeat is None and time.perf_counter() > deadline:
                     break
         finally:
-            path = twin.end_profiling()  # or the session would write the file when it is freed
+            path = profiled.end_profiling()  # or the session would write the file when it is freed
         runs = list(_runs(_records(path)))
     if not runs:
         raise located(

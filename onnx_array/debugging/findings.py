@@ -10,7 +10,7 @@ import numpy as np
 
 from .divergence import Comparison, Divergence
 from .origins import Culprit, is_inexact
-from .programs import Flow, Key, Program, Step
+from .programs import Dependence, Instruction, Key, Program
 from .tables import shortened
 
 _LONGEST_CODE = 100
@@ -48,22 +48,22 @@ class Finding:
 
 def of_culprit(culprit: Culprit, what: str, remark: str = "") -> Finding:
     """`what` is "NaN" or "infinity"."""
-    program, step, value = culprit.program, culprit.step, culprit.values[culprit.key]
-    index, name = _first(culprit.mask), _name_of(program, culprit.key, step)
+    program, instruction, value = culprit.program, culprit.instruction, culprit.values[culprit.key]
+    index, name = _first(culprit.mask), _name_of(program, culprit.key, instruction)
     extent = f"{np.count_nonzero(culprit.mask):,} of {culprit.mask.size:,}, first at {list(index)}"
     details = [f"elements: {extent}"] if index else []
-    if step is None:
+    if instruction is None:
         headline = f"The {what} is in the {'input' if culprit.key in program.inputs else 'constant'} "
         headline += repr(shortened(name or str(culprit.key)))
-    elif culprit.key not in step.outputs:
+    elif culprit.key not in instruction.outputs:
         constant = (
             f"the constant {shortened(culprit.key)!r}" if isinstance(culprit.key, str) else "a constant"
         )
-        headline = f"The {what} is in {constant}, which is read by {_described(step)}"
+        headline = f"The {what} is in {constant}, which is read by {_described(instruction)}"
     else:
-        headline = f"The first {what} is made by {_described(step)}"
+        headline = f"The first {what} is made by {_described(instruction)}"
         details += _operands(culprit, index, what)
-    return _finding(step, name, culprit.inside, index, (value,), headline, [*details, remark])
+    return _finding(instruction, name, culprit.inside, index, (value,), headline, [*details, remark])
 
 
 def of_divergence(divergence: Divergence, comparison: Comparison) -> Finding:
@@ -74,20 +74,22 @@ def of_divergence(divergence: Divergence, comparison: Comparison) -> Finding:
     elif a.shape != b.shape:
         details = [f"{first} gives the shape {a.shape}, {second} gives {b.shape}"]
     else:
-        index = _first(unlike := comparison.unlike(a, b))
-        details = [f"elements: {np.count_nonzero(unlike):,} of {a.size:,}, first at {list(index)}"] * bool(
-            index
-        )
+        index = _first(mismatches := comparison.mismatches(a, b))
+        details = [
+            f"elements: {np.count_nonzero(mismatches):,} of {a.size:,}, first at {list(index)}"
+        ] * bool(index)
         details.append(f"{first} gives {shortened(str(a[index]))}, {second} gives {shortened(str(b[index]))}")
     if divergence.is_rewritten:
         details.append("they agree on each node alone, so this one was fused with those before it")
-    headline = f"{first} and {second} part at {_described(divergence.step)}"
-    name = _name_of(divergence.program, divergence.key, divergence.step)
-    return _finding(divergence.step, name, divergence.inside, index, divergence.values, headline, details)
+    headline = f"{first} and {second} part at {_described(divergence.instruction)}"
+    name = _name_of(divergence.program, divergence.key, divergence.instruction)
+    return _finding(
+        divergence.instruction, name, divergence.inside, index, divergence.values, headline, details
+    )
 
 
 def _finding(
-    step: Step | None,
+    instruction: Instruction | None,
     name: str,
     inside: tuple[str, ...],
     index: tuple[int, ...],
@@ -95,28 +97,34 @@ def _finding(
     headline: str,
     details: list[str],
 ) -> Finding:
-    lines = [*(f"in {shortened(place, _LONGEST_CODE)}" for place in inside), *filter(None, details)]
-    node, op_type, source, code = (step.name, step.op_type, step.source, step.code) if step else ("",) * 4
+    lines = [*(f"in {shortened(location, _LONGEST_CODE)}" for location in inside), *filter(None, details)]
+    node, op_type, source, code = (
+        (instruction.name, instruction.op_type, instruction.source, instruction.code)
+        if instruction
+        else ("",) * 4
+    )
     return Finding(node, op_type, name, source, code, inside, index, values, "\n  ".join([headline, *lines]))
 
 
-def _described(step: Step) -> str:
-    if isinstance(step.outputs[0], str):
-        what = f"the {shortened(step.op_type)} node {shortened(step.name, _LONGEST_CODE)!r}"
+def _described(instruction: Instruction) -> str:
+    if isinstance(instruction.outputs[0], str):
+        what = f"the {shortened(instruction.op_type)} node {shortened(instruction.name, _LONGEST_CODE)!r}"
     else:
-        what = f"`{shortened(step.code, _LONGEST_CODE)}`" if step.code else step.op_type
-    return f"{what} at {shortened(step.source, _LONGEST_CODE)}" if step.source else what
+        what = f"`{shortened(instruction.code, _LONGEST_CODE)}`" if instruction.code else instruction.op_type
+    return f"{what} at {shortened(instruction.source, _LONGEST_CODE)}" if instruction.source else what
 
 
 def _operands(culprit: Culprit, index: tuple[int, ...], what: str) -> list[str]:
-    step = culprit.step
-    assert step is not None
-    operands = [value for key in step.inputs if isinstance(value := culprit.values[key], np.ndarray)]
+    instruction = culprit.instruction
+    assert instruction is not None
+    operands = [value for key in instruction.inputs if isinstance(value := culprit.values[key], np.ndarray)]
     lines = []
-    if step.flow is Flow.ELEMENTWISE and len(operands) == len(step.inputs):
+    if instruction.dependence is Dependence.ELEMENTWISE and len(operands) == len(instruction.inputs):
         operands = [np.broadcast_to(x, culprit.mask.shape)[index] for x in operands]
         result = culprit.values[culprit.key][index]
-        lines.append(f"{step.op_type}({', '.join(shortened(str(x)) for x in operands)}) gives {result!s}")
+        lines.append(
+            f"{instruction.op_type}({', '.join(shortened(str(x)) for x in operands)}) gives {result!s}"
+        )
     if what == "NaN" and any(is_inexact(x) and np.isinf(x).any() for x in operands):
         lines.append("an operand is infinite: first_inf() finds where that began")
     return lines
@@ -126,8 +134,8 @@ def _first(mask: np.ndarray) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(mask.argmax(), mask.shape)))
 
 
-def _name_of(program: Program, key: Key, step: Step | None) -> str:
-    """Of the names that a value has, prefer one from the step's line."""
+def _name_of(program: Program, key: Key, instruction: Instruction | None) -> str:
+    """Of the names that a value has, prefer one from the instruction's line."""
     known = {name: entry.source for name, entry in program.entries.items() if entry.key == key}
-    there = (name for name, source in known.items() if step and source == step.source)
+    there = (name for name, source in known.items() if instruction and source == instruction.source)
     return next(there, next(iter(known), key if isinstance(key, str) else ""))

@@ -15,7 +15,7 @@ from . import findings, subjects
 from .divergence import Comparison
 from .findings import Finding
 from .origins import Search, is_inexact
-from .programs import Flow, Program, Values
+from .programs import Dependence, Program, Values
 from .runtimes import UNOPTIMISED, Runtime
 from .tables import Table, counted
 
@@ -73,14 +73,21 @@ class Intermediates(Mapping[str, Any]):
         """Return the values in one step of the loop, or in the branch, that made the value `name`."""
         self[name]
         key = self._program.entries[name].key
-        maker = next((x for x in self._program.steps if key in x.outputs and x.flow is Flow.CONTROL), None)
-        if maker is None or (body := self._program.body(maker, self._values)) is None:
+        producer = next(
+            (
+                x
+                for x in self._program.instructions
+                if key in x.outputs and x.dependence is Dependence.CONTROL
+            ),
+            None,
+        )
+        if producer is None or (body := self._program.body(producer, self._values)) is None:
             raise located(ValueError(f"{name!r} is not the result of a loop or a branch"))
         if not isinstance(step, numbers.Integral) or step < 0:
             raise located(ValueError(f"step must be an integer from 0 on, not {step!r}"))
         for feed, _ in itertools.islice(body.replay(self._values, self._runtime), step, None):
             return Intermediates(body.program, feed, self._runtime)
-        raise located(IndexError(f"{maker.name} ended before step {step}"))
+        raise located(IndexError(f"{producer.name} ended before step {step}"))
 
     def first_nan(self, *, discarded: bool = False) -> Finding | None:
         """Return where the first NaN that matters is made, or None if none does.
@@ -98,7 +105,7 @@ class Intermediates(Mapping[str, Any]):
         search = Search(test, self._runtime)
         if not discarded and (culprit := search.reaching_outputs(self._program, self._values)):
             return findings.of_culprit(culprit, what)
-        culprit = search.mattering(self._program, self._values, discarded)
+        culprit = search.affecting_outputs(self._program, self._values, discarded)
         remark = "" if discarded else f"no result holds this {what}, but one depends on it"
         return findings.of_culprit(culprit, what, remark) if culprit else None
 

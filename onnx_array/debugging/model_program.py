@@ -13,9 +13,9 @@ from onnx import helper, numpy_helper
 from ..reading import ir
 from ..reading.protos import copy_of
 from ..reading.reader import read_model
-from .programs import Along, Body, Entry, Flow, Key, Program, Runner, Step, Values
+from .programs import Body, Dependence, Entry, Instruction, Key, Program, Runner, ScannedValue, Values
 from .provenance import source_of
-from .runtimes import REFERENCE, Home, Run, Runtime
+from .runtimes import REFERENCE, Environment, Run, Runtime
 
 _ELEMENTWISE = """
     Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast Ceil
@@ -33,28 +33,30 @@ _MIXING = """
 """.split()
 _MOVED = dict.fromkeys(_MOVING_THE_FIRST, (0,)) | {"Where": (1, 2)}
 _MOVED |= dict.fromkeys(["Pad", "Scatter", "ScatterElements", "ScatterND"], (0, 2))
-_FLOWS = (
-    dict.fromkeys(_ELEMENTWISE, Flow.ELEMENTWISE)
-    | dict.fromkeys([*_MOVED, "Concat"], Flow.MOVING)
-    | dict.fromkeys(_MIXING, Flow.MIXING)
-    | dict.fromkeys(["IsNaN", "IsInf", "Shape", "Size", "EyeLike"], Flow.BLIND)
-    | dict.fromkeys(["If", "Loop", "Scan"], Flow.CONTROL)
+_DEPENDENCES = (
+    dict.fromkeys(_ELEMENTWISE, Dependence.ELEMENTWISE)
+    | dict.fromkeys([*_MOVED, "Concat"], Dependence.MOVING)
+    | dict.fromkeys(_MIXING, Dependence.MIXING)
+    | dict.fromkeys(["IsNaN", "IsInf", "Shape", "Size", "EyeLike"], Dependence.NONE)
+    | dict.fromkeys(["If", "Loop", "Scan"], Dependence.CONTROL)
 )
 
 
 class ModelProgram(Program):
     def __init__(
-        self, model: onnx.ModelProto, home: Home, inputs: Sequence[str], is_body: bool = False
+        self, model: onnx.ModelProto, environment: Environment, inputs: Sequence[str], is_body: bool = False
     ) -> None:
         super().__init__(is_body)
-        self._model, self._home, self._graph = model, home, read_model(model).graph
+        self._model, self._environment, self._graph = model, environment, read_model(model).graph
         self._initializers = {x.name: x.tensor for x in self._graph.initializers}
         self._bodies: dict[tuple[ir.Node, str], tuple[ModelProgram, dict[Key, Key]]] = {}
         self.inputs, self.outputs = inputs, _names(self._graph.outputs)
-        self.steps = [_step(node) for node in self._graph.sorted_nodes()]
+        self.instructions = [_instruction(node) for node in self._graph.sorted_nodes()]
         self.entries = {name: Entry(name, "input") for name in inputs}
-        for step in self.steps:
-            self.entries |= {str(key): Entry(key, step.op_type, step.source) for key in step.outputs}
+        for instruction in self.instructions:
+            self.entries |= {
+                str(key): Entry(key, instruction.op_type, instruction.source) for key in instruction.outputs
+            }
 
     def _compile(self, wanted: Sequence[Key], runtime: Runtime) -> Runner:
         outputs = set(self.outputs)
@@ -62,11 +64,11 @@ class ModelProgram(Program):
 
         @functools.lru_cache(maxsize=4)
         def runner_for(types: tuple[Any, ...]) -> Run:
-            """A body's inputs need not declare types, and their shapes may change at each step."""
+            """A body's inputs need not declare types, and their shapes may change at each iteration."""
             for value, type_ in zip(self._model.graph.input, types):
                 if type_ is not None and not value.type.HasField("optional_type"):
                     value.type.CopyFrom(_declared(*type_))
-            return runtime.runner(self._model, extra, self._home, self.is_body)
+            return runtime.runner(self._model, extra, self._environment, self.is_body)
 
         def run(feed: Mapping[Key, Any]) -> Values:
             inputs = {str(key): feed[key] for key in self.inputs}
@@ -77,35 +79,42 @@ class ModelProgram(Program):
 
     def constant(self, key: Key) -> Any:
         name = str(key)
-        if name in self._home.weights:
-            return self._home.weights[name]
+        if name in self._environment.weights:
+            return self._environment.weights[name]
         tensor = self._initializers.get(name)
         return numpy_helper.to_array(tensor) if isinstance(tensor, onnx.TensorProto) else None
 
     @functools.cached_property
     def _visible(self) -> frozenset[Key]:
-        sources = {key: step.source for step in self.steps for key in step.outputs}
-        crossing = (key for step in self.steps for key in step.inputs if sources.get(key) != step.source)
+        sources = {
+            key: instruction.source for instruction in self.instructions for key in instruction.outputs
+        }
+        crossing = (
+            key
+            for instruction in self.instructions
+            for key in instruction.inputs
+            if sources.get(key) != instruction.source
+        )
         unmarked = (key for key, source in sources.items() if not source)
         return frozenset([*self.inputs, *self.outputs, *unmarked, *(k for k in crossing if k in sources)])
 
     def visible(self) -> frozenset[Key]:
         return self._visible
 
-    def move(self, step: Step, operands: Sequence[Any]) -> Sequence[np.ndarray] | None:
-        node = copy_of(step.node.proto)
+    def move(self, instruction: Instruction, operands: Sequence[Any]) -> Sequence[np.ndarray] | None:
+        node = copy_of(instruction.node.proto)
         names = (f"operand{index}" for index in range(len(operands)))
         node.input[:] = [name and next(names) for name in node.input]  # one value may have two roles
         feed = dict(zip(filter(None, node.input), operands))
-        graph = helper.make_graph([node], "move", _untyped(feed), _untyped(map(str, step.outputs)))
+        graph = helper.make_graph([node], "move", _untyped(feed), _untyped(map(str, instruction.outputs)))
         model = helper.make_model(graph, opset_imports=self._model.opset_import)
         try:
-            return REFERENCE.runner(model, [], Home(), True)(feed)
+            return REFERENCE.runner(model, [], Environment(), True)(feed)
         except RuntimeError:
             return None
 
-    def body(self, step: Step, values: Values) -> Body | None:
-        node: ir.Node = step.node
+    def body(self, instruction: Instruction, values: Values) -> Body | None:
+        node: ir.Node = instruction.node
         if node.op_type == "If":
             arm = "then" if values[node.proto.input[0]] else "else"
             program, captured = self._inner(node, f"{arm}_branch")
@@ -119,20 +128,20 @@ class ModelProgram(Program):
     def _loop(self, node: ir.Node, values: Values) -> Body | None:
         graph, operands, outputs = node.bodies["body"], node.proto.input, node.proto.output
         limit, first, *initial = [*operands, "", ""][: max(2, len(operands))]
-        (counter, flag, *state), (proceed, *results) = _names(graph.inputs), _names(graph.outputs)
+        (counter, flag, *state), (condition, *results) = _names(graph.inputs), _names(graph.outputs)
         shapes = [(1,) * len(type_.tensor_type.shape.dim) for type_ in graph.input_types[:2]]
         given: Values = {counter: np.zeros(shapes[0], np.int64), flag: np.ones(shapes[1], bool)}
         program, captured = self._inner(node, "body")
-        most_steps = 0 if first and not values[first] else max(values[limit].item(), 0) if limit else None
+        max_iterations = 0 if first and not values[first] else max(values[limit].item(), 0) if limit else None
         return Body(
             program,
-            most_steps,
+            max_iterations,
             captured | dict(zip(state, initial)),
             _pairs(results[: len(state)], outputs),
-            carried=dict(zip([flag, *state], [proceed, *results])),
-            stacks=[Along(*pair) for pair in _pairs(results[len(state) :], outputs[len(state) :])],
+            carried=dict(zip([flag, *state], [condition, *results])),
+            stacks=[ScannedValue(*pair) for pair in _pairs(results[len(state) :], outputs[len(state) :])],
             counter=counter,
-            proceed=proceed,
+            condition=condition,
             given=given,
         )
 
@@ -141,12 +150,16 @@ class ModelProgram(Program):
         carried = len(inputs) - node.integer("num_scan_inputs")
         lists = {name: attribute.ints for name, attribute in node.attributes.items()}
 
-        def along(side: str, inner: list[str], outer: Sequence[str]) -> list[Along]:
+        def scanned(side: str, inner: list[str], outer: Sequence[str]) -> list[ScannedValue]:
             axes, ways = (lists.get(f"scan_{side}_{x}", [0] * len(inner)) for x in ("axes", "directions"))
-            return [Along(*parts) for parts in zip(inner[carried:], outer[carried:], axes, ways) if parts[1]]
+            return [
+                ScannedValue(*parts)
+                for parts in zip(inner[carried:], outer[carried:], axes, ways)
+                if parts[1]
+            ]
 
         rows, initial = (
-            along("input", inputs, node.proto.input),
+            scanned("input", inputs, node.proto.input),
             dict(zip(inputs[:carried], node.proto.input)),
         )
         length = values[rows[0].outer].shape[rows[0].axis]
@@ -158,7 +171,7 @@ class ModelProgram(Program):
             _pairs(outputs[:carried], node.proto.output),
             carried=dict(zip(inputs[:carried], outputs)),
             rows=rows,
-            stacks=along("output", outputs, node.proto.output),
+            stacks=scanned("output", outputs, node.proto.output),
         )
 
     def _inner(self, node: ir.Node, attribute: str) -> tuple[ModelProgram, dict[Key, Key]]:
@@ -168,7 +181,10 @@ class ModelProgram(Program):
             model = self._as_model(node.attributes[attribute].g, body.captures)
             inputs = _names(model.graph.input)
             captured: dict[Key, Key] = {name: name for name in inputs[len(body.inputs) :]}
-            self._bodies[node, attribute] = ModelProgram(model, self._home, inputs, is_body=True), captured
+            self._bodies[node, attribute] = (
+                ModelProgram(model, self._environment, inputs, is_body=True),
+                captured,
+            )
         return self._bodies[node, attribute]
 
     def _as_model(self, body: onnx.GraphProto, captures: Sequence[ir.Value]) -> onnx.ModelProto:
@@ -189,19 +205,19 @@ class ModelProgram(Program):
         return model
 
 
-def _step(node: ir.Node) -> Step:
+def _instruction(node: ir.Node) -> Instruction:
     given, outputs = _names(node.operands), _names(node.results)
     inputs = [*given, *_names(node.captures)]
-    flow = Flow.ANY if node.domain else _FLOWS.get(node.op_type, Flow.ANY)
+    dependence = Dependence.ANY if node.domain else _DEPENDENCES.get(node.op_type, Dependence.ANY)
     if ("reduction" in node.attributes and node.attributes["reduction"].s != b"none") or (
         node.op_type == "Pad" and len(node.inputs) < 2  # its value is then an attribute
     ):
-        flow = Flow.ANY
+        dependence = Dependence.ANY
     if node.op_type == "Equal" and len(set(given)) == 1:
-        flow = Flow.BLIND
+        dependence = Dependence.NONE
     moved = [i for i in _MOVED.get(node.op_type, range(len(given))) if i < len(given) and node.inputs[i]]
     name = node.name or next(iter(outputs), node.op_type)
-    return Step(node, name, node.op_type, inputs, outputs, flow, moved, source_of(node.proto))
+    return Instruction(node, name, node.op_type, inputs, outputs, dependence, moved, source_of(node.proto))
 
 
 def _names(values: Any) -> list[str]:

@@ -1,4 +1,4 @@
-"""Follows NaNs or infinities back from a program's results to the step that made them.
+"""Follows NaNs or infinities back from a program's results to the instruction that made them.
 
 It follows single elements, so that one which `where` or an index discards on the way is never blamed.
 """
@@ -11,28 +11,28 @@ from typing import Any
 
 import numpy as np
 
-from .programs import Body, Flow, Key, Program, Step, Values
+from .programs import Body, Dependence, Instruction, Key, Program, Values
 from .runtimes import Runtime
 
 Masks = dict[Key, np.ndarray]
 """For each value, the elements that are being followed."""
 
-_MOST_KEPT_STEPS, _MOST_KEPT_BYTES = 1000, 1 << 28  # of a loop, from the first that gave a bad value
+_MOST_KEPT_ITERATIONS, _MOST_KEPT_BYTES = 1000, 1 << 28  # of a loop, from the first that gave a bad value
 
 
 @dataclasses.dataclass(frozen=True)
 class Culprit:
     program: Program
     values: Values
-    step: Step | None
+    instruction: Instruction | None
     """None if the value is an input, or a constant that is an output."""
     key: Key
-    """A result of the step, or the constant that it read."""
+    """A result of the instruction, or the constant that it read."""
     mask: np.ndarray
     inside: tuple[str, ...] = ()
 
-    def within(self, place: str) -> Culprit:
-        return dataclasses.replace(self, inside=(place, *self.inside))
+    def within(self, location: str) -> Culprit:
+        return dataclasses.replace(self, inside=(location, *self.inside))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,88 +49,97 @@ class Search:
         return np.asarray(self.test(array)) if is_inexact(array) else np.zeros(array.shape, bool)
 
     def reaching_outputs(self, program: Program, values: Values) -> Culprit | None:
-        """Return the first maker of a bad element that stays bad all the way to an output."""
-        return self._settle(program, values, {key: self.bad(values[key]) for key in program.outputs})
+        """Return the first producer of a bad element that stays bad all the way to an output."""
+        return self._trace_back(program, values, {key: self.bad(values[key]) for key in program.outputs})
 
-    def mattering(self, program: Program, values: Values, even_discarded: bool) -> Culprit | None:
-        """Return the first maker of a bad element that an output depends on, as through a comparison."""
+    def affecting_outputs(self, program: Program, values: Values, even_discarded: bool) -> Culprit | None:
+        """Return the first producer of a bad element that an output depends on, as through a comparison."""
         suspects = {key for key in program.visible() if self.bad(values[key]).any()}
-        used = {key: _everything(values[key]) for key in (suspects if even_discarded else program.outputs)}
+        used = {key: _full_mask(values[key]) for key in (suspects if even_discarded else program.outputs)}
         if suspects and not even_discarded:
-            for step in reversed(program.steps):
-                _add(used, self._used_by(program, step, values, used))
+            for instruction in reversed(program.instructions):
+                _add(used, self._used_by(program, instruction, values, used))
 
         def among(keys: Iterable[Key]) -> Culprit | None:
             seeds = {
                 key: used[key] & self.bad(values[key]) for key in keys if key in suspects and key in used
             }
-            return self._settle(program, values, seeds)
+            return self._trace_back(program, values, seeds)
 
         culprit = among(program.inputs)
-        for step in program.steps:
-            if not culprit and step.flow is Flow.CONTROL:
-                culprit = self._in_body(program, step, values, even_discarded)
-            culprit = culprit or among(step.outputs)
+        for instruction in program.instructions:
+            if not culprit and instruction.dependence is Dependence.CONTROL:
+                culprit = self._in_body(program, instruction, values, even_discarded)
+            culprit = culprit or among(instruction.outputs)
         return culprit
 
     def _used_by(
-        self, program: Program, step: Step, values: Values, used: Masks
+        self, program: Program, instruction: Instruction, values: Values, used: Masks
     ) -> list[tuple[Key, np.ndarray]]:
-        sources = _sources(program, step, values, used)
-        if sources and step.flow is Flow.MIXING:
-            results = [values[key][used[key]] for key in step.outputs if key in used]
+        sources = _sources(program, instruction, values, used)
+        if sources and instruction.dependence is Dependence.MIXING:
+            results = [values[key][used[key]] for key in instruction.outputs if key in used]
             if all(np.isfinite(result).all() for result in results):  # so nothing bad went into them
                 return [(key, mask & ~self.bad(values[key])) for key, mask in sources]
         return sources
 
-    def _in_body(self, program: Program, step: Step, values: Values, even_discarded: bool) -> Culprit | None:
-        body = program.body(step, values)
+    def _in_body(
+        self, program: Program, instruction: Instruction, values: Values, even_discarded: bool
+    ) -> Culprit | None:
+        body = program.body(instruction, values)
         if body is None or not body.program.visible():
             return None
         for number, (_, inner) in enumerate(body.replay(values, self.runtime, in_full=True)):
-            culprit = self.mattering(body.program, inner, even_discarded)
-            if culprit and culprit.step:
-                return culprit.within(body.place(step, number))
+            culprit = self.affecting_outputs(body.program, inner, even_discarded)
+            if culprit and culprit.instruction:
+                return culprit.within(body.location(instruction, number))
             if culprit and (outer := _outer_masks(body, {culprit.key: culprit.mask}, values, number)):
-                return self._settle(program, values, {k: m & self.bad(values[k]) for k, m in outer.items()})
+                return self._trace_back(
+                    program, values, {k: m & self.bad(values[k]) for k, m in outer.items()}
+                )
         return None
 
-    def _settle(self, program: Program, values: Values, seeds: Masks) -> Culprit | None:
+    def _trace_back(self, program: Program, values: Values, seeds: Masks) -> Culprit | None:
         masks = {key: mask for key, mask in seeds.items() if mask.any()}
         if not masks:
             return None
         culprit = self._follow(program, values, masks)
         given = next((key for key in program.inputs if key in masks), None)
-        if given is None and culprit and culprit.step:
-            step = culprit.program.blamed(culprit.step, lambda key: bool(self.bad(culprit.values[key]).any()))
-            return dataclasses.replace(culprit, step=step)
+        if given is None and culprit and culprit.instruction:
+            instruction = culprit.program.blamed(
+                culprit.instruction, lambda key: bool(self.bad(culprit.values[key]).any())
+            )
+            return dataclasses.replace(culprit, instruction=instruction)
         key = next(iter(masks)) if given is None else given
         return Culprit(program, values, None, key, masks[key])
 
     def _follow(self, program: Program, values: Values, masks: Masks) -> Culprit | None:
-        """Extend `masks` to all that they come from, and return the earliest step that made one itself."""
-        culprit, known = None, {*program.inputs, *(key for step in program.steps for key in step.outputs)}
-        for step in reversed(program.steps):
-            if (result := next((key for key in step.outputs if key in masks), None)) is None:
+        """Extend `masks` to all that they come from, and return the earliest instruction that made one."""
+        culprit, known = (
+            None,
+            {*program.inputs, *(key for instruction in program.instructions for key in instruction.outputs)},
+        )
+        for instruction in reversed(program.instructions):
+            if (result := next((key for key in instruction.outputs if key in masks), None)) is None:
                 continue
-            body = program.body(step, values) if step.flow is Flow.CONTROL else None
+            body = program.body(instruction, values) if instruction.dependence is Dependence.CONTROL else None
             if body is None:
-                inner, sources = None, _sources(program, step, values, masks)
+                inner, sources = None, _sources(program, instruction, values, masks)
             else:
-                inner, sources = self._follow_body(body, step, values, masks)
+                inner, sources = self._follow_body(body, instruction, values, masks)
             bad = {key: mask & self.bad(values[key]) for key, mask in sources}
             bad = {key: mask for key, mask in bad.items() if mask.any()}
             _add(masks, bad.items())
             if constants := [key for key in bad if key not in known]:
-                culprit = Culprit(program, values, step, constants[0], bad[constants[0]])
+                culprit = Culprit(program, values, instruction, constants[0], bad[constants[0]])
             elif inner or not bad:
-                culprit = inner or Culprit(program, values, step, result, masks[result])
+                culprit = inner or Culprit(program, values, instruction, result, masks[result])
         return culprit
 
     def _follow_body(
-        self, body: Body, step: Step, values: Values, masks: Masks
+        self, body: Body, instruction: Instruction, values: Values, masks: Masks
     ) -> tuple[Culprit | None, list[tuple[Key, np.ndarray]]]:
-        kept, is_whole = self._steps_from_first_bad(body, values)
+        kept, is_whole = self._iterations_from_first_bad(body, values)
         culprit = None
         sources: Masks = {}
         seeds: Masks = {}
@@ -146,21 +155,21 @@ class Search:
             )
             seeds = {key: mask for key, mask in seeds.items() if mask.any()}
             if found := self._follow(body.program, inner, seeds):
-                culprit = found.within(body.place(step, number))
+                culprit = found.within(body.location(instruction, number))
             _add(sources, _outer_masks(body, seeds, values, number).items())
             earlier: Masks = {}
             _add(earlier, ((output, seeds[key]) for key, output in body.carried.items() if key in seeds))
             seeds = earlier
-        if not kept:  # no step was taken, so the state is as it came
-            return None, [(key, _everything(values[key])) for key in step.inputs]
+        if not kept:  # the body never ran, so the state is as it came
+            return None, [(key, _full_mask(values[key])) for key in instruction.inputs]
         return culprit, list(sources.items())
 
-    def _steps_from_first_bad(self, body: Body, values: Values) -> tuple[list[tuple[int, Values]], bool]:
-        """Return each step's number and inputs, and whether those reach the end of the loop."""
+    def _iterations_from_first_bad(self, body: Body, values: Values) -> tuple[list[tuple[int, Values]], bool]:
+        """Return each iteration's number and inputs, and whether those reach the end of the loop."""
         kept: list[tuple[int, Values]] = []
         size = 0
         for number, (feed, outputs) in enumerate(body.replay(values, self.runtime)):
-            if len(kept) == _MOST_KEPT_STEPS or size > _MOST_KEPT_BYTES:
+            if len(kept) == _MOST_KEPT_ITERATIONS or size > _MOST_KEPT_BYTES:
                 return kept, False
             if kept or any(self.bad(value).any() for value in outputs.values()):
                 kept.append((number, dict(feed)))
@@ -172,7 +181,7 @@ def is_inexact(array: np.ndarray) -> bool:
     return array.dtype.kind in "fc" or "float" in array.dtype.name  # as bfloat16 and float8 are of no kind
 
 
-def _everything(value: Any) -> np.ndarray:
+def _full_mask(value: Any) -> np.ndarray:
     return np.ones(value.shape if isinstance(value, np.ndarray) else (), bool)
 
 
@@ -182,7 +191,7 @@ def _add(masks: Masks, more: Iterable[tuple[Key, np.ndarray]]) -> None:
 
 
 def _outer_masks(body: Body, inner: Masks, values: Values, number: int) -> Masks:
-    """Return where the marked inputs of a step came from, but for those from the step before."""
+    """Return where the marked inputs of an iteration came from, but for the carried ones."""
     masks: Masks = {}
     given = (key for key in body.initial if key in inner and not (number and key in body.carried))
     _add(masks, ((body.initial[key], inner[key]) for key in given))
@@ -194,21 +203,25 @@ def _outer_masks(body: Body, inner: Masks, values: Values, number: int) -> Masks
 
 
 def _sources(
-    program: Program, step: Step, values: Values, masks: Mapping[Key, np.ndarray]
+    program: Program, instruction: Instruction, values: Values, masks: Mapping[Key, np.ndarray]
 ) -> list[tuple[Key, np.ndarray]]:
-    """Return the elements of the step's operands that the marked elements of its results depend on."""
-    if step.flow is Flow.BLIND or not any(masks[key].any() for key in step.outputs if key in masks):
+    """Return the elements of the instruction's operands that the marked elements of its results depend on."""
+    if instruction.dependence is Dependence.NONE or not any(
+        masks[key].any() for key in instruction.outputs if key in masks
+    ):
         return []
-    operands = [values[key] for key in step.inputs]
-    found = list(map(_everything, operands))
-    if all(isinstance(value, np.ndarray) for value in (*operands, *(values[key] for key in step.outputs))):
-        if step.flow is Flow.ELEMENTWISE or step.op_type.lower() == "where":
-            found = [_unbroadcast(masks[step.outputs[0]], operand.shape) for operand in operands]
-        if step.flow is Flow.MOVING:
-            for position, mask in _copied(program, step, operands, masks).items():
+    operands = [values[key] for key in instruction.inputs]
+    found = list(map(_full_mask, operands))
+    if all(
+        isinstance(value, np.ndarray) for value in (*operands, *(values[key] for key in instruction.outputs))
+    ):
+        if instruction.dependence is Dependence.ELEMENTWISE or instruction.op_type.lower() == "where":
+            found = [_unbroadcast(masks[instruction.outputs[0]], operand.shape) for operand in operands]
+        if instruction.dependence is Dependence.MOVING:
+            for position, mask in _copied(program, instruction, operands, masks).items():
                 found[position] = mask
     merged: Masks = {}
-    _add(merged, zip(step.inputs, found))
+    _add(merged, zip(instruction.inputs, found))
     return list(merged.items())
 
 
@@ -221,19 +234,19 @@ def _unbroadcast(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _copied(
-    program: Program, step: Step, operands: list[np.ndarray], masks: Mapping[Key, np.ndarray]
+    program: Program, instruction: Instruction, operands: list[np.ndarray], masks: Mapping[Key, np.ndarray]
 ) -> dict[int, np.ndarray]:
-    """Find which elements a step copied, by having it move their serial numbers. Zero is for padding."""
+    """Find which elements an instruction copied, by having it move their serial numbers; 0 is padding."""
     numbered, spans, count = list(operands), {}, 1
-    for position in step.moved:
+    for position in instruction.moved:
         shape, size = operands[position].shape, operands[position].size
         numbered[position] = np.arange(count, count + size, dtype=np.float64).reshape(shape)
         spans[position], count = slice(count, count + size), count + size
-    results = program.move(step, numbered)
+    results = program.move(instruction, numbered)
     if results is None:
         return {}
     taken = np.zeros(count, bool)
-    for key, result in zip(step.outputs, results):
+    for key, result in zip(instruction.outputs, results):
         if key in masks:
             taken[np.ravel(result)[masks[key].ravel()].astype(np.int64)] = True
     return {position: taken[span].reshape(operands[position].shape) for position, span in spans.items()}

@@ -32,8 +32,8 @@ class Expression:
     is_helper_call: bool
     """Whether it calls a function of the user's, in which its value has been seen already."""
     variable: str = ""
-    readers: list[Expression] = dataclasses.field(default_factory=list)
-    """The expressions that were given its very tensor, which an equal expression's readers were not."""
+    consumers: list[Expression] = dataclasses.field(default_factory=list)
+    """The expressions that were given its very tensor, which an equal expression's consumers were not."""
     serial: int = dataclasses.field(default_factory=next_serial)
 
 
@@ -58,17 +58,17 @@ class Recording:
         self._results: dict[int, list[Expression]] = {}
         self._work: dict[int, tuple[Location | None, Expression]] = {}
         self._unnamed: dict[FrameType | None, list[_Unnamed]] = {}
-        self._makers: dict[int, tuple[weakref.ref[JitTensor], Expression]] = {}
+        self._producers: dict[int, tuple[weakref.ref[JitTensor], Expression]] = {}
         self._operands: dict[FrameType, list[Expression]] = {}
         self._spans: dict[tuple[str, int, CodeType], list[Any]] = {}
 
     def outermost(self) -> list[tuple[Expression, Node]]:
         """Return what the expressions outside all loops and branches gave, in order."""
-        return [pair for pair in self._outermost if _is_news(pair[0])]
+        return [pair for pair in self._outermost if _is_worth_showing(pair[0])]
 
     def giving(self, node: Node) -> list[Expression]:
         """Return the expressions whose value `node` is."""
-        return list(filter(_is_news, self._results.get(id(node.source), [])))
+        return list(filter(_is_worth_showing, self._results.get(id(node.source), [])))
 
     def making(self, node: Node) -> Expression | None:
         """Return the expression that `node` is part of the work of."""
@@ -106,16 +106,16 @@ class Recording:
                 location = Location(caller.f_code.co_filename, caller.f_lineno)
                 expression = Expression(location, self._text(caller), is_helper_call)
                 for operand in operands:
-                    operand.readers.append(expression)
+                    operand.consumers.append(expression)
                 self._note(expression, tensor, caller)
 
     def _made(self, values: Iterable[Any], depth: int = 3) -> Iterator[Expression]:
         """Yield the expressions that gave the tensors among a call's arguments."""
         for value in values:
             if type(value) is JitTensor:
-                reference, maker = self._makers.get(id(value), (None, None))
-                if reference and maker and reference() is value:
-                    yield maker
+                reference, producer = self._producers.get(id(value), (None, None))
+                if reference and producer and reference() is value:
+                    yield producer
             elif type(value) in (tuple, list) and depth:
                 yield from self._made(value, depth - 1)
 
@@ -128,7 +128,7 @@ class Recording:
             self._work.setdefault(id(part.source), (part.source, expression))
         self._results.setdefault(id(node.source), []).append(expression)
         if not expression.is_helper_call:
-            self._makers[id(tensor)] = weakref.ref(tensor), expression
+            self._producers[id(tensor)] = weakref.ref(tensor), expression
         if current_scope() is self._scope:
             self._outermost.append((expression, node))
         names = _names_in(frame).get(id(tensor), [])
@@ -164,7 +164,7 @@ class Recording:
         return f"{text} = ..." if text and is_write else text
 
 
-def _is_news(expression: Expression) -> bool:
+def _is_worth_showing(expression: Expression) -> bool:
     return bool(expression.variable) or not expression.is_helper_call
 
 

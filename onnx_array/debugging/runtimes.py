@@ -36,7 +36,7 @@ _NUMPYS_OWN = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 fl
 
 
 @dataclasses.dataclass(frozen=True)
-class Home:
+class Environment:
     """What a model needs around it to run."""
 
     weights: files.Weights = dataclasses.field(default_factory=dict)
@@ -79,12 +79,16 @@ class Runtime:
             )
         raise located(ValueError(f"unknown runtime {given!r}; give {_CHOICES}"))
 
-    def runner(self, model: onnx.ModelProto, extra: Sequence[str], home: Home, is_body: bool) -> Run:
+    def runner(
+        self, model: onnx.ModelProto, extra: Sequence[str], environment: Environment, is_body: bool
+    ) -> Run:
         """Return a function that gives the model's outputs, and then the `extra` values."""
         if self.start is not None:
-            run = self._in_users_terms(self.start, "load")(files.embed(_exposing(model, extra), home.weights))
+            run = self._in_users_terms(self.start, "load")(
+                files.embed(_exposing(model, extra), environment.weights)
+            )
         else:
-            run = self._onnxruntime(model, extra, home, is_body)
+            run = self._onnxruntime(model, extra, environment, is_body)
         return self._in_users_terms(lambda feed: self._checked(run(feed), model, extra), "run")
 
     def _checked(self, results: Any, model: onnx.ModelProto, extra: Sequence[str]) -> list[Any]:
@@ -107,33 +111,35 @@ class Runtime:
 
         return call
 
-    def _onnxruntime(self, model: onnx.ModelProto, extra: Sequence[str], home: Home, is_body: bool) -> Run:
+    def _onnxruntime(
+        self, model: onnx.ModelProto, extra: Sequence[str], environment: Environment, is_body: bool
+    ) -> Run:
         first = len(model.graph.output)
         if extra and self.level != _OFF:
             try:
-                session = self._session(_exposing(model, extra, behind="SequenceConstruct"), home)
+                session = self._session(_exposing(model, extra, behind="SequenceConstruct"), environment)
                 run = _session_runner(session, model, is_body)
                 return lambda feed: [y if i < first else y[0] for i, y in enumerate(run(feed))]
             except Exception:  # some are no tensors, or the opset has no sequences
                 pass
         exposed = _exposing(model, extra)
-        session = self._session(exposed, home)
+        session = self._session(exposed, environment)
         narrow = {i: t for i, y in enumerate(session.get_outputs()) if (t := _foreign_dtype(y.type))}
         if not narrow:
             return _session_runner(session, model, is_body)
         for index in narrow:  # onnxruntime cannot hand these over, and float32 holds them exactly
             _rename_output(exposed, index, "Cast", to=TensorProto.FLOAT)
-        run = _session_runner(self._session(exposed, home), model, is_body)
+        run = _session_runner(self._session(exposed, environment), model, is_body)
         return lambda feed: [y.astype(narrow[i]) if i in narrow else y for i, y in enumerate(run(feed))]
 
-    def _session(self, model: onnx.ModelProto, home: Home) -> ort.InferenceSession:
+    def _session(self, model: onnx.ModelProto, environment: Environment) -> ort.InferenceSession:
         if self is LIVE:
-            session = functools.partial(Session, weights=home.weights, libraries=home.libraries)
-            return self._in_users_terms(session, "load")(model, home.placement).inference_session
-        options = quiet_options(home.libraries)
+            session = functools.partial(Session, weights=environment.weights, libraries=environment.libraries)
+            return self._in_users_terms(session, "load")(model, environment.placement).inference_session
+        options = quiet_options(environment.libraries)
         options.graph_optimization_level = ort.GraphOptimizationLevel.__members__[self.level]
         options.intra_op_num_threads = settings.current().threads
-        weights = referring_to_memory(model, home.weights)
+        weights = referring_to_memory(model, environment.weights)
         options.add_external_initializers(list(weights), list(weights.values()))
         return start_session(
             model,

@@ -20,7 +20,7 @@ from ..tracing.jit.function import JitFunction
 from .model_program import ModelProgram
 from .programs import Program, Values
 from .retracing import traced
-from .runtimes import Home
+from .runtimes import Environment
 
 Args = tuple[Any, ...]
 Keywords = Mapping[str, Any]
@@ -45,7 +45,7 @@ def program(source: Any, args: Args, kwargs: Keywords) -> tuple[Program, Values]
     if model.functions:
         model = onnx.inliner.inline_local_functions(model, convert_version=True)
     names = [value.name for value in model.graph.input if value.name in feed]
-    return ModelProgram(model, Home(weights, subject._libraries, subject._placement), names), feed
+    return ModelProgram(model, Environment(weights, subject._libraries, subject._placement), names), feed
 
 
 def _own_copy(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A traced function as a program, whose steps are primitives and whose values are the user's."""
+"""A traced function as a program, whose instructions are primitives and whose values are the user's."""
 
 from __future__ import annotations
 
@@ -23,9 +23,9 @@ from ..runtime import files
 from ..runtime.devices import as_pairs, from_pairs
 from ..runtime.executable import build_executable
 from ..tracing.jit.function import JitFunction
-from .programs import Along, Body, Entry, Flow, Key, Program, Runner, Step, Values
+from .programs import Body, Dependence, Entry, Instruction, Key, Program, Runner, ScannedValue, Values
 from .recording import Expression, Recording
-from .runtimes import LIVE, UNOPTIMISED, Home, Runtime
+from .runtimes import LIVE, UNOPTIMISED, Environment, Runtime
 
 _REDUCTIONS = {p.add: "sum", p.multiply: "prod", p.maximum: "max", p.minimum: "min"}
 _PICKS = (p.pick, p.result_of, p.size_of)
@@ -52,25 +52,27 @@ class TracedProgram(Program):
         self._expressions = {node: expression for expression, node in reversed(values)}
         self._nodes: dict[Any, Node] = dict(values)
         self._visible = frozenset(node for _, node in values).union([] if is_body else self.inputs)
-        self.steps = self._steps()
+        self.instructions = self._instructions()
 
-    def _steps(self) -> list[Step]:
+    def _instructions(self) -> list[Instruction]:
         nodes = sorted(self._graph.nodes, key=attrgetter("serial"))
         picks: defaultdict[Node, list[Node]] = defaultdict(list)
         for node in (node for node in nodes if node.op in _PICKS):
             picks[node.inputs[0]].append(node)
-        steps = []
+        instructions = []
         for node in nodes:
-            # A constant that an expression gave may be a folded mistake, and so is a step.
+            # A constant that an expression gave may be a folded mistake, and so is an instruction.
             if node.op not in (p.parameter, p.constant, *_PICKS) or (
                 node.op is p.constant and node in self._expressions
             ):
                 outer_sizes = _outer_sizes(node).values()
-                steps += [self._step(size, [], [size]) for size in outer_sizes]
-                steps.append(self._step(node, [*node.inputs, *outer_sizes], picks.get(node) or [node]))
-        return steps
+                instructions += [self._instruction(size, [], [size]) for size in outer_sizes]
+                instructions.append(
+                    self._instruction(node, [*node.inputs, *outer_sizes], picks.get(node) or [node])
+                )
+        return instructions
 
-    def _step(self, node: Node, inputs: list[Node], outputs: list[Node]) -> Step:
+    def _instruction(self, node: Node, inputs: list[Node], outputs: list[Node]) -> Instruction:
         expression = self._expressions.get(node) if node.op is p.constant else self._recording.making(node)
         location = expression.location if expression else node.source
         op_type = (
@@ -82,7 +84,7 @@ class TracedProgram(Program):
             f"the {'cond' if node.op is p.branch else 'loop'} at {source}" if node.op in _BODIES else op_type
         )
         moved = range(len(node.inputs))[node.op.copies or ALL_OPERANDS]
-        return Step(node, name, op_type, inputs, outputs, _flow(node), moved, source, code)
+        return Instruction(node, name, op_type, inputs, outputs, _dependence(node), moved, source, code)
 
     def _compile(self, wanted: Sequence[Key], runtime: Runtime) -> Runner:
         nodes: list[Any] = list(wanted)
@@ -112,7 +114,7 @@ class TracedProgram(Program):
         model.graph.value_info.extend(model.graph.output[count:])
         del model.graph.output[count:]
         libraries = list({x: None for node in graph.nested_nodes() for x in node.params.get("libraries", ())})
-        run = runtime.runner(model, outputs[count:], Home(libraries=libraries), self.is_body)
+        run = runtime.runner(model, outputs[count:], Environment(libraries=libraries), self.is_body)
 
         def with_complex(arrays: Sequence[np.ndarray]) -> list[Any]:
             results = run(
@@ -123,20 +125,20 @@ class TracedProgram(Program):
 
         return with_complex
 
-    def blamed(self, step: Step, is_bad: Callable[[Key], bool]) -> Step:
+    def blamed(self, instruction: Instruction, is_bad: Callable[[Key], bool]) -> Instruction:
         """Equal expressions share their nodes, and `where` may discard the value of only the first."""
-        result = self._nodes.get(self._recording.making(step.node))
-        twins = [x for x, node in self._nodes.items() if node is result and not x.is_helper_call]
-        if len(twins) < 2:
-            return step
-        lasting: set[Expression] = set()
+        result = self._nodes.get(self._recording.making(instruction.node))
+        duplicates = [x for x, node in self._nodes.items() if node is result and not x.is_helper_call]
+        if len(duplicates) < 2:
+            return instruction
+        surviving: set[Expression] = set()
         for expression, node in reversed(self._nodes.items()):
-            readers = [reader for reader in expression.readers if reader in self._nodes]
-            is_passed_on = not readers or not lasting.isdisjoint(readers)
+            consumers = [consumer for consumer in expression.consumers if consumer in self._nodes]
+            is_passed_on = not consumers or not surviving.isdisjoint(consumers)
             if node.dtype.kind not in "fc" or (is_passed_on and is_bad(node)):
-                lasting.add(expression)
-        chosen = next((twin for twin in twins if twin in lasting), twins[0])
-        return dataclasses.replace(step, source=chosen.location.brief(), code=chosen.text)
+                surviving.add(expression)
+        chosen = next((duplicate for duplicate in duplicates if duplicate in surviving), duplicates[0])
+        return dataclasses.replace(instruction, source=chosen.location.brief(), code=chosen.text)
 
     def constant(self, key: Any) -> Any:
         return key.value
@@ -144,25 +146,30 @@ class TracedProgram(Program):
     def visible(self) -> frozenset[Key]:
         return self._visible
 
-    def move(self, step: Step, operands: Sequence[Any]) -> Sequence[np.ndarray] | None:
-        node = step.node
+    def move(self, instruction: Instruction, operands: Sequence[Any]) -> Sequence[np.ndarray] | None:
+        node = instruction.node
         if node.op in (p.check, p.reshape):
             return operands[:1]
         evaluate = node.op.evaluate
         has_sizes = node.symbols and node.op in (p.broadcast, p.slice_, p.update)
         return None if has_sizes or evaluate is None else [evaluate(*operands, **node.params)]
 
-    def body(self, step: Step, values: Values) -> Body | None:
-        if step.node.op is p.call:  # its body learns its sizes from its inputs
-            program = self._inner(step.node.params["body"], {})
-            given = [(program.outputs[y.params["index"]], y) for y in step.outputs if y.op is p.result_of]
-            return Body(program, 1, dict(zip(program.inputs, step.node.inputs)), given, "the body")
-        node, known = step.node, {symbol: int(values[x]) for symbol, x in _outer_sizes(step.node).items()}
+    def body(self, instruction: Instruction, values: Values) -> Body | None:
+        if instruction.node.op is p.call:  # its body learns its sizes from its inputs
+            program = self._inner(instruction.node.params["body"], {})
+            given = [
+                (program.outputs[y.params["index"]], y) for y in instruction.outputs if y.op is p.result_of
+            ]
+            return Body(program, 1, dict(zip(program.inputs, instruction.node.inputs)), given, "the body")
+        node, known = (
+            instruction.node,
+            {symbol: int(values[x]) for symbol, x in _outer_sizes(instruction.node).items()},
+        )
         is_other = node.op is p.branch and not values[node.inputs[0]]
         program = self._inner(node.params["otherwise" if is_other else "body"], known)
         inner, outputs = list(program.inputs), program.outputs
         carried = node.params.get("carried", len(outputs))
-        results = [(outputs[y.params["index"]], y) for y in step.outputs]
+        results = [(outputs[y.params["index"]], y) for y in instruction.outputs]
         final = [pair for pair in results if pair[1].params["index"] < carried]
         if node.op is p.branch:
             return Body(
@@ -173,16 +180,16 @@ class TracedProgram(Program):
                 f"the {str(not is_other).lower()} branch",
             )
         if node.op is p.loop:
-            most_steps, initial = None if values[node.inputs[0]] else 0, dict(zip(inner, node.inputs[1:]))
+            max_iterations, initial = None if values[node.inputs[0]] else 0, dict(zip(inner, node.inputs[1:]))
             state = dict(zip(inner[:carried], outputs))
-            return Body(program, most_steps, initial, final, carried=state, proceed=outputs[-1])
+            return Body(program, max_iterations, initial, final, carried=state, condition=outputs[-1])
         return Body(
             program,
             int(sizes.substitute(node.params["length"], known)),  # type: ignore[arg-type]
             dict(zip(inner[1:], node.inputs)),
             final,
             carried=dict(zip(inner[1 : 1 + carried], outputs)),
-            stacks=[Along(*pair) for pair in results if pair not in final],
+            stacks=[ScannedValue(*pair) for pair in results if pair not in final],
             counter=inner[0],
         )
 
@@ -210,16 +217,16 @@ def _outer_sizes(node: Node) -> dict[sizes.Symbol, Node]:
     )
 
 
-def _flow(node: Node) -> Flow:
+def _dependence(node: Node) -> Dependence:
     if node.op in (*_BODIES, p.call):
-        return Flow.CONTROL
+        return Dependence.CONTROL
     if node.op is p.isnan or (node.op is p.equal and node.inputs[0] is node.inputs[1]):
-        return Flow.BLIND
+        return Dependence.NONE
     if node.op.copies:
-        return Flow.ANY if node.params.get("combine") else Flow.MOVING
+        return Dependence.ANY if node.params.get("combine") else Dependence.MOVING
     if node.op.is_elementwise:
-        return Flow.ELEMENTWISE
-    return Flow.MIXING if node.op.kinds and node.dtype.kind in "fc" else Flow.ANY
+        return Dependence.ELEMENTWISE
+    return Dependence.MIXING if node.op.kinds and node.dtype.kind in "fc" else Dependence.ANY
 
 
 def _entries(
@@ -240,12 +247,12 @@ def _entries(
         text = expression.text or node.op.name
         rows.append((expression.variable or text, Entry(node, text, expression.location.brief())))
     named = {(name, entry.key) for name, entry in rows}
-    makers = {entry.key: entry for _, entry in reversed(rows)}
+    producers = {entry.key: entry for _, entry in reversed(rows)}
     for label, node in outputs:
         if node in unnamed:
             position = unnamed.pop(node)
             rows[position] = label, rows[position][1]
         elif (label, node) not in named:
-            rows.append((label, makers.get(node) or Entry(node, node.op.name)))
+            rows.append((label, producers.get(node) or Entry(node, node.op.name)))
     counters: defaultdict[str, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
     return {name if (n := next(counters[name])) == 1 else f"{name}#{n}": entry for name, entry in rows}
