@@ -11,7 +11,7 @@ from onnx import AttributeProto, SparseTensorProto, TensorProto, numpy_helper
 from ..reading.ir import Node, Value
 from ..reading.onnx_inference import schema_of
 from ..reading.tensors import is_external
-from .formatting import fused_operations, written_attributes
+from .formatting import fused_operations, plain_attributes
 
 
 def of_initializers(values: Iterable[Value]) -> dict[Value, Hashable]:
@@ -52,11 +52,11 @@ def of_attributes(node: Node, opsets: Mapping[str, int]) -> dict[str, Hashable]:
     """Leave out bodies, and defaults, which onnxruntime spells out when it saves a model."""
     if node.results and node.results[0].tensor is not None:
         return {"value": _of_tensor(node.results[0].tensor)}
-    if not node.proto.attribute:
+    if not node.written_attributes:
         return {}
     defaults = _defaults(node, opsets)
     found: dict[str, Hashable] = {}
-    for name, attribute in written_attributes(node).items():
+    for name, attribute in plain_attributes(node).items():
         content = _of_attribute(attribute)
         if name not in defaults or content != _of_attribute(defaults[name]):
             found[name] = content

@@ -80,9 +80,9 @@ _LIST_FIELDS = {
 }  # fmt: skip
 
 
-def written_attributes(node: Node) -> dict[str, AttributeProto]:
+def plain_attributes(node: Node) -> dict[str, AttributeProto]:
     """Return the attributes other than bodies, with references as the model has them."""
-    return {decoded(a.name): a for a in node.proto.attribute if not (a.HasField("g") or a.graphs)}
+    return {k: a for k, a in node.written_attributes.items() if not (a.HasField("g") or a.graphs)}
 
 
 def fused_operations(node: Node) -> tuple[str, ...]:
@@ -92,7 +92,7 @@ def fused_operations(node: Node) -> tuple[str, ...]:
 def attribute_texts(node: Node) -> list[str]:
     """Return "name=value" for each. A Fused node's key means nothing outside this process."""
     hidden = ("computes", "key") if node.computes else ()
-    return [f"{k}={_attribute_text(v)}" for k, v in written_attributes(node).items() if k not in hidden]
+    return [f"{k}={_attribute_text(v)}" for k, v in plain_attributes(node).items() if k not in hidden]
 
 
 def _attribute_text(attribute: AttributeProto) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -11,14 +10,11 @@ import onnx
 
 from ..graph.node import walk
 from ..locks import cached_property
-from .protos import decoded
 from .value_types import type_text
 
 Role = Literal["input", "initializer", "result", "undefined"]
 FunctionId = tuple[str, str, str]
 """A domain, a name and an overload."""
-
-_SOURCE_LINE = re.compile(r"[^\n]{1,300}(:|, line )[0-9]{1,9}")
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -48,10 +44,15 @@ class Node:
     """Empty for the standard one."""
     operator: str
     """With its domain and its overload, as in "com.microsoft.Gelu"."""
+    written_attributes: dict[str, onnx.AttributeProto]
     attributes: dict[str, onnx.AttributeProto]
     """In a function that was read for a call, references are replaced by the call's attributes."""
     function: onnx.FunctionProto | None
     """The local function that it calls."""
+    source: str
+    """The "file.py:line" that made it, in a model of ours."""
+    computes: dict[str, list[str]]
+    """The operations that a Fused node contains, by source."""
     inputs: list[Value | None] = dataclasses.field(default_factory=list)
     outputs: list[Value | None] = dataclasses.field(default_factory=list)
     """An optional input or output that is left out is None."""
@@ -74,22 +75,9 @@ class Node:
     @property
     def captures(self) -> list[Value]:
         """The outer values that its bodies read."""
+        if not self.bodies:
+            return []
         return list(dict.fromkeys(value for body in self.bodies.values() for value in body.captures))
-
-    @cached_property
-    def source(self) -> str:
-        """The "file.py:line" that made it, in a model of ours."""
-        return _source_line(decoded(self.proto.doc_string))
-
-    @cached_property
-    def computes(self) -> dict[str, list[str]]:
-        """The operations that a Fused node contains, by source."""
-        listed = self.attributes.get("computes") if self.op_type == "Fused" else None
-        operations: dict[str, list[str]] = {}
-        for entry in listed.strings if listed else ():
-            operation, _, source = decoded(entry).partition(" @ ")
-            operations.setdefault(_source_line(source), []).append(operation)
-        return operations
 
     def integer(self, attribute: str, default: int = 0) -> int:
         return self.attributes[attribute].i if attribute in self.attributes else default
@@ -162,7 +150,3 @@ class Model:
     def all_nodes(self) -> Iterator[Node]:
         for root in (self.graph, *self.functions.values()):
             yield from root.all_nodes()
-
-
-def _source_line(text: str) -> str:
-    return text if _SOURCE_LINE.fullmatch(text) else ""

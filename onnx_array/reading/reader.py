@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import re
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -21,6 +22,7 @@ from .value_types import type_of_tensor
 
 Scope = ChainMap[str, Value]
 
+_SOURCE_LINE = re.compile(r"[^\n]{1,300}(:|, line )[0-9]{1,9}")
 _LITERAL_DTYPES = {"value_int": "i8", "value_ints": "i8", "value_float": "f4", "value_floats": "f4"}
 
 
@@ -81,13 +83,13 @@ class _Reader:
         declared: Mapping[str, onnx.TypeProto],
         scope: Scope,
     ) -> None:
-        own, outer = scope.maps[0], scope.parents
+        own, outer = scope.maps[0], scope.maps[1:]
 
         def resolve(name: str, consumer: Node | None = None) -> Value:
-            value = own.get(name) or outer.get(name)
-            if value is None:
-                return own.setdefault(name, Value(decoded(name), "undefined", declared.get(name)))
-            return outer.get(name, value) if consumer and value.producer is consumer else value
+            value = own.get(name)
+            if value is None or (consumer and value.producer is consumer):
+                value = next((names[name] for names in outer if name in names), value)
+            return value or own.setdefault(name, Value(decoded(name), "undefined", declared.get(name)))
 
         # Every result is defined before any name is resolved, as the nodes may be out of order.
         graph.nodes = [self._node(proto, declared) for proto in protos]
@@ -97,7 +99,7 @@ class _Reader:
                 own.setdefault(name, value)
         for node, results in zip(graph.nodes, definitions):
             node.inputs = [resolve(name, node) if name else None for name in node.proto.input]
-            self._read_attributes(node, scope)
+            self._read_bodies(node, scope)
             if node.operator == "Constant" and node.outputs and (result := node.outputs[0]):
                 result.tensor = _constant_in(node.attributes)
             own.update(results)
@@ -105,23 +107,37 @@ class _Reader:
 
     def _node(self, proto: onnx.NodeProto, declared: Mapping[str, onnx.TypeProto]) -> Node:
         key = normal_domain(proto.domain), proto.op_type, proto.overload
-        node = Node(proto, decoded(proto.name), key[0], _qualified(key), {}, self.functions.get(key))
+        written = {decoded(attribute.name): attribute for attribute in proto.attribute}
+        node = Node(
+            proto,
+            name=decoded(proto.name),
+            domain=key[0],
+            operator=_qualified(key),
+            written_attributes=written,
+            attributes=self._bound(written),
+            function=self.functions.get(key),
+            source=_source_line(decoded(proto.doc_string)),
+            computes=_fused_operations(written) if proto.op_type == "Fused" else {},
+        )
         node.outputs = [
             Value(decoded(name), "result", declared.get(name), producer=node) if name else None
             for name in proto.output
         ]
         return node
 
-    def _read_attributes(self, node: Node, scope: Scope) -> None:
-        for attribute in node.proto.attribute:
-            name, reference = decoded(attribute.name), decoded(attribute.ref_attr_name)
-            if reference and self.arguments is not None:
-                if reference in self.arguments:
-                    node.attributes[name] = self.arguments[reference]
-                if reference in self.passed_bodies:
-                    node.passed_bodies[name] = self.passed_bodies[reference]
-                continue
-            node.attributes[name] = attribute
+    def _bound(self, attributes: dict[str, onnx.AttributeProto]) -> dict[str, onnx.AttributeProto]:
+        if self.arguments is None:
+            return attributes
+        return {
+            name: self.arguments[reference] if reference else attribute
+            for name, attribute in attributes.items()
+            if not (reference := decoded(attribute.ref_attr_name)) or reference in self.arguments
+        }
+
+    def _read_bodies(self, node: Node, scope: Scope) -> None:
+        for name, attribute in node.written_attributes.items():
+            if (reference := decoded(attribute.ref_attr_name)) and reference in self.passed_bodies:
+                node.passed_bodies[name] = self.passed_bodies[reference]
             if attribute.HasField("g"):
                 node.bodies[name] = self.graph(attribute.g, scope)
             for index, body in enumerate(attribute.graphs):
@@ -136,6 +152,18 @@ def _qualified(key: FunctionId) -> str:
     domain, name, overload = key
     text = f"{domain}.{decoded(name)}" if domain else decoded(name)
     return f"{text}:{decoded(overload)}" if overload else text
+
+
+def _source_line(text: str) -> str:
+    return text if _SOURCE_LINE.fullmatch(text) else ""
+
+
+def _fused_operations(attributes: Mapping[str, onnx.AttributeProto]) -> dict[str, list[str]]:
+    operations: dict[str, list[str]] = {}
+    for entry in attributes["computes"].strings if "computes" in attributes else ():
+        operation, _, source = decoded(entry).partition(" @ ")
+        operations.setdefault(_source_line(source), []).append(operation)
+    return operations
 
 
 def _type_in(info: onnx.ValueInfoProto) -> onnx.TypeProto | None:

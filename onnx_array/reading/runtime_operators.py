@@ -46,7 +46,7 @@ def result_type(node: Node) -> onnx.TypeProto | None:
         types = [_transposed(type_) if flag else type_ for type_, flag in zip(types, flags)]
     schema, inputs = onnx.defs.get_schema(op_type), dict(zip("abc"[:most_inputs], types))
     standard = helper.make_node(op_type, list(inputs), ["y"])
-    standard.attribute.extend(a for a in node.proto.attribute if a.name in schema.attributes)
+    standard.attribute.extend(a for a in node.written_attributes.values() if a.name in schema.attributes)
     return output_types(schema, standard, inputs, {}, {})[0]
 
 

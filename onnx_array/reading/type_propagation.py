@@ -135,10 +135,9 @@ def _body_input_types(node: Node) -> Types:
 
 def _bound_proto(node: Node) -> onnx.NodeProto:
     """Return the node with the attributes of its function's call in place of its references."""
-    proto = node.proto
-    if not any(attribute.ref_attr_name for attribute in proto.attribute):
-        return proto
-    bound = copy_of(proto)
+    if not any(attribute.ref_attr_name for attribute in node.written_attributes.values()):
+        return node.proto
+    bound = copy_of(node.proto)
     del bound.attribute[:]
     for name, attribute in node.attributes.items():
         bound.attribute.append(attribute)
