@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import copy
-import graphlib
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import onnx
 from onnxruntime.transformers import float16
 
 from ..errors import located
-from ..reading.protos import graphs_in
+from ..reading.onnx_inference import infer_shapes
+from ..reading.protos import bodies_in, copy_of, graphs_in
+from ..reading.reader import read_model
 from ..runtime import files
 
 
 def to_float16(model: onnx.ModelProto, keep_io_types: bool, keep_float32: Collection[str]) -> onnx.ModelProto:
     """`keep_float32` holds operator types and node names. `model` is used up."""
     if files.weight_bytes(model) <= files.LARGEST_INLINE_BYTES:
-        model = onnx.shape_inference.infer_shapes(model)
+        model = infer_shapes(model)
     for node in model.graph.node:  # the converter names its casts after the nodes
         node.name = node.name or f"{node.op_type}_to_{node.output[0]}"
-    hidden = _hide_bodies(model.graph)
+    hidden = _hide_bodies(model)
     # Operators of other domains have no float16 form that every runtime knows.
     foreign = {node.op_type for node in model.graph.node if node.domain not in ("", "ai.onnx")}
     converted = float16.convert_float_to_float16(
@@ -31,7 +32,7 @@ def to_float16(model: onnx.ModelProto, keep_io_types: bool, keep_float32: Collec
         node_block_list=[*keep_float32, *hidden],
     )
     _skip_round_trips(converted.graph)
-    _sort(converted.graph)
+    _sort(converted)
     _restore_bodies(converted.graph, hidden)
     return converted
 
@@ -43,36 +44,30 @@ def require_known(keep_float32: Collection[str], model: onnx.ModelProto) -> None
         raise located(ValueError(f"keep_float32 has {unknown[0]!r}, which is no operator and no node's name"))
 
 
-def _bodies(node: onnx.NodeProto) -> list[onnx.GraphProto]:
-    return [
-        graph for attribute in node.attribute if attribute.HasField("g") for graph in graphs_in(attribute.g)
-    ]
+class _Hidden(NamedTuple):
+    node: onnx.NodeProto
+    captures: list[str]
 
 
-def _captured(node: onnx.NodeProto) -> list[str]:
-    bodies = _bodies(node)
-    own = {value.name for body in bodies for value in (*body.input, *body.initializer)}
-    own.update(name for body in bodies for inner in body.node for name in inner.output)
-    return sorted({name for body in bodies for inner in body.node for name in inner.input} - own - {""})
-
-
-def _hide_bodies(graph: onnx.GraphProto) -> dict[str, onnx.NodeProto]:
+def _hide_bodies(model: onnx.ModelProto) -> dict[str, _Hidden]:
     """The converter mistakes what branches and loops capture, so they pass for plain nodes, in float32."""
     hidden = {}
-    for node in filter(_bodies, graph.node):
-        hidden[node.name] = copy.deepcopy(node)
-        node.input.extend(_captured(node))
-        del node.attribute[:]
+    for node in read_model(model).graph.nodes:
+        if node.bodies:
+            captures = sorted(value.name for value in node.captures)
+            hidden[node.proto.name] = _Hidden(copy_of(node.proto), captures)
+            node.proto.input.extend(captures)
+            del node.proto.attribute[:]
     return hidden
 
 
-def _restore_bodies(graph: onnx.GraphProto, hidden: Mapping[str, onnx.NodeProto]) -> None:
+def _restore_bodies(graph: onnx.GraphProto, hidden: Mapping[str, _Hidden]) -> None:
     for node in (node for node in graph.node if node.name in hidden):
-        original = hidden[node.name]
-        renamed = dict(zip(_captured(original), node.input[len(original.input) :], strict=True))
+        original, captures = hidden[node.name]
+        renamed = dict(zip(captures, node.input[len(original.input) :], strict=True))
         del node.input[len(original.input) :]
         node.attribute.extend(original.attribute)
-        for inner in (inner for body in _bodies(node) for inner in body.node):
+        for inner in (x for body in bodies_in(node) for nested in graphs_in(body) for x in nested.node):
             inner.input[:] = [renamed.get(name, name) for name in inner.input]
 
 
@@ -86,14 +81,14 @@ def _is_cast(node: onnx.NodeProto | None, to: int) -> bool:
 
 def _skip_round_trips(graph: onnx.GraphProto) -> None:
     """Join nodes that stay in float32 directly: the converter passes their values through float16."""
-    makers = {output: node for node in graph.node for output in node.output}
+    producers = {output: node for node in graph.node for output in node.output}
     floats = {
         v.name
         for v in (*graph.input, *graph.value_info)
         if v.type.tensor_type.elem_type == onnx.TensorProto.FLOAT
     }
     for node in graph.node:
-        down = makers.get(node.input[0]) if _is_cast(node, onnx.TensorProto.FLOAT) else None
+        down = producers.get(node.input[0]) if _is_cast(node, onnx.TensorProto.FLOAT) else None
         if down is not None and _is_cast(down, onnx.TensorProto.FLOAT16) and down.input[0] in floats:
             node.op_type, node.input[0] = "Identity", down.input[0]
             del node.attribute[:]
@@ -103,13 +98,8 @@ def _skip_round_trips(graph: onnx.GraphProto) -> None:
             del graph.node[index]
 
 
-def _sort(graph: onnx.GraphProto) -> None:
+def _sort(model: onnx.ModelProto) -> None:
     """The converter appends its casts, whereas ONNX wants each node after those that it reads."""
-    nodes = list(graph.node)
-    makers = {output: index for index, node in enumerate(nodes) for output in node.output if output}
-    needs = {index: [makers[x] for x in node.input if x in makers] for index, node in enumerate(nodes)}
-    ordered = onnx.GraphProto(
-        node=[nodes[index] for index in graphlib.TopologicalSorter(needs).static_order()]
-    )
-    del graph.node[:]
-    graph.node.extend(ordered.node)
+    ordered = onnx.GraphProto(node=[node.proto for node in read_model(model).graph.sorted_nodes()])
+    del model.graph.node[:]
+    model.graph.node.extend(ordered.node)

@@ -13,7 +13,7 @@ from onnx.defs import OpSchema
 from .ir import Node
 from .protos import bodies_in, copy_of, declare_as_inputs, graphs_in
 
-InferenceError = shape_inference.InferenceError
+InferenceError, infer_shapes = shape_inference.InferenceError, shape_inference.infer_shapes
 
 
 def with_every_type(
@@ -28,7 +28,7 @@ def with_every_type(
         read = dict.fromkeys(name for node in body.node for name in node.input)
         body.initializer.extend(constants[name] for name in read if name in constants)
 
-    model = shape_inference.infer_shapes(model, **options)
+    model = infer_shapes(model, **options)
 
     for body in list(graphs_in(model.graph))[1:]:
         del body.initializer[:]
@@ -49,7 +49,7 @@ def output_types(
     else:  # only the inference of a model goes through bodies, and operators that are defined as functions
         graph = onnx.GraphProto(node=[node], input=[helper.make_value_info(*x) for x in types.items()])
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid(*x) for x in opsets.items()])
-        found = {info.name: info.type for info in shape_inference.infer_shapes(model).graph.value_info}
+        found = {info.name: info.type for info in infer_shapes(model).graph.value_info}
     return [found.get(name) for name in node.output]
 
 
