@@ -29,12 +29,12 @@ class RuleTable(Generic[Rule]):
         for kind in kinds or [None]:
             self._rules[op, kind] = rule
 
-    def register(self, *ops: Primitive, kinds: str | None = None) -> Callable[[Function], Function]:
+    def register(self, *ops: Primitive) -> Callable[[Function], Function]:
         """Make the decorated function the rule for `ops`."""
 
         def decorator(rule: Any) -> Any:
             for op in ops:
-                self.add(op, rule, kinds)
+                self.add(op, rule)
             return rule
 
         return decorator
