@@ -8,6 +8,7 @@ from support import own_process
 
 import onnx_array as ox
 from onnx_array.codegen.kernel_code import HostCallback
+from onnx_array.compiler import in_place
 from onnx_array.compiler.pipeline import compile_program
 
 
@@ -58,3 +59,11 @@ def test_the_cases_reach_each_kind_of_kernel():
     assert program_of(small_chain, square(6), False).direct is not None
     (whole_loop,) = program_of(loop_with_lapack, square(6), False).lowered.kernels
     assert any(isinstance(callee, HostCallback) for callee in whole_loop.callees)
+
+
+def test_buffers_to_share_are_proved_only_when_asked_for_and_survive_a_pickle(monkeypatch):
+    proofs, prove = [], in_place.pairs_in_place
+    monkeypatch.setattr(in_place, "pairs_in_place", lambda *graphs: proofs.append(graphs) or prove(*graphs))
+    program = program_of(lambda x: np.tanh(x) + 1, square(6), False)
+    assert proofs == []
+    assert pickle.loads(pickle.dumps(program)).in_place == {(0, 0)}

@@ -17,7 +17,7 @@ from ..graph.passes.routines import inline_routines
 from ..graph.passes.sorts import shorten_sorts
 from ..lowering import Lowered, Style, lower
 from .direct import direct_plan
-from .in_place import pairs_in_place
+from .in_place import InPlacePairs
 from .kernel_calls import with_kernel_calls
 from .program import Program
 
@@ -75,7 +75,7 @@ def compile_program(
         has_foreign_nodes=bool(foreign),
         may_run_long=any(map(_may_run_long, graph.nested_nodes())),
         is_worth_threads=bool(foreign) or _is_worth_threads(graph),
-        in_place=pairs_in_place(graph, compiled) if lowered.kernels else frozenset(),
+        in_place=InPlacePairs(graph, compiled) if lowered.kernels else (),
         direct=direct_plan(compiled) if lowered.kernels else None,
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from .direct import DirectPlan
 
 @dataclasses.dataclass(frozen=True)
 class Program:
-    """All that it takes to start a session. It holds no graph and no address, and so can be pickled.
+    """All that it takes to start a session. Its pickle holds no graph and no address.
 
     The model takes and gives a complex array as real pairs.
     """
@@ -26,6 +27,6 @@ class Program:
     has_foreign_nodes: bool
     may_run_long: bool
     is_worth_threads: bool
-    in_place: frozenset[tuple[int, int]]
+    in_place: Iterable[tuple[int, int]]
     """The pairs of an input and an output that may be one buffer, unless an optimiser changes the model."""
     direct: DirectPlan | None

@@ -84,7 +84,7 @@ class Executable:
             failures=lowered.failures,
         )
         has_options = bool(placement.session_options.values)  # an optimiser would void the proof
-        self._in_place = [] if has_options else sorted(program.in_place)
+        self._in_place = () if has_options else program.in_place
         self._directly = None if has_options or not program.direct else direct_runner(program.direct, kernels)
 
     def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -119,7 +119,8 @@ class Executable:
 
     @cached_property
     def buffers(self) -> Buffers:
-        return Buffers(self.session, [(self._names[source], target) for source, target in self._in_place])
+        pairs = sorted(self._in_place)
+        return Buffers(self.session, [(self._names[source], target) for source, target in pairs])
 
     def _encode(self, arrays: Sequence[Array]) -> list[Array]:
         encoded = list(arrays)
