@@ -187,7 +187,7 @@ _define(p.right_shift, i=_shift("ashr"), u=_shift("lshr"))
 _define(p.mul_add, f=_intrinsic("fmuladd"))
 _define(p.where, biuf=lambda f, condition, a, b: f.select(condition, a, b))
 _define(p.cast, biuf=_cast)
-_define(p.bitcast, iuf=lambda f, x, dtype: f.convert(p.bitcast, x, dtype))
+_define(p.bitcast, iuf=lambda f, x, dtype: f.convert("bitcast", x, dtype))
 _define(p.libm, f=_libm)
 for _op in (p.sqrt, p.floor, p.ceil, p.trunc, p.rint, p.copysign):
     _define(_op, f=_intrinsic(_op.name))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..codegen.fused import fused
-from ..codegen.kernel_code import KernelCode
+from ..codegen.kernel_code import NativeCode
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.graph import Graph
@@ -22,10 +22,8 @@ class Reshape(NamedTuple):
 
 
 class Launch(NamedTuple):
-    code: KernelCode
+    code: NativeCode
     slots: tuple[int, ...]
-    input_dtypes: tuple[np.dtype, ...]
-    output_dtypes: tuple[np.dtype, ...]
 
 
 class DirectPlan(NamedTuple):
@@ -70,8 +68,6 @@ def direct_plan(graph: Graph) -> DirectPlan | None:
             steps.append(Reshape(slots[node.inputs[0]], shape))
             slots[node] = len(slots)
         elif node.op is fused:
-            results = p.picks(node)
-            dtypes = (tuple(x.dtype for x in side) for side in (node.inputs, results))
-            steps.append(Launch(node.params["kernel"], tuple(slots[x] for x in node.inputs), *dtypes))
-            slots |= {y: slot for slot, y in enumerate(results, len(slots))}
+            steps.append(Launch(node.params["kernel"], tuple(slots[x] for x in node.inputs)))
+            slots |= {y: slot for slot, y in enumerate(p.picks(node), len(slots))}
     return DirectPlan([node.params["value"] for node in constants], steps, [slots[y] for y in graph.outputs])

@@ -78,7 +78,7 @@ class _Compiler:
             return None  # onnxruntime reshapes without a copy
         reduced = [node.inputs[0] for node in work if node.op is p.reduce]
         is_large = any(sizes.bounds(x.size)[1] >= _SMALL for x in (*stage.outputs, *reduced))
-        if is_large or any(node.op.only == "loops" for node in work):
+        if is_large or any(node.op is p.reduce_blocks for node in work):
             return stage_kernel(stage, assumed)
         is_one_node = len(work) == 1 and (work[0].op.is_view or work[0].op in _ONE_GOOD_NODE)
         if (is_one_node and not wants_all) or len(self._small_kernels) >= _MOST_SMALL_KERNELS:

@@ -15,7 +15,7 @@ from onnx import TensorProto, helper
 
 from .. import settings
 from ..errors import Failure, located
-from ..reading.protos import graphs_in, normal_domain
+from ..reading.protos import copy_of, graphs_in, normal_domain
 from ..runtime import files
 from ..runtime.interrupts import stoppable
 from ..runtime.placement import ON_CPU, Placement
@@ -196,8 +196,7 @@ def _exposing(model: onnx.ModelProto, extra: Sequence[str], behind: str = "") ->
 
     Optimisers spare a node that makes an output, but not one that is only read by a node `behind` it.
     """
-    copy = onnx.ModelProto()
-    copy.CopyFrom(model)
+    copy = copy_of(model)
     types = {value.name: value for value in (*model.graph.input, *model.graph.value_info)}
     for name in extra:
         copy.graph.output.append(types.get(name) or onnx.ValueInfoProto(name=name))

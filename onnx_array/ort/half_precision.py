@@ -10,7 +10,7 @@ from onnxruntime.transformers import float16
 
 from ..errors import located
 from ..reading.onnx_inference import infer_shapes
-from ..reading.protos import bodies_in, copy_of, graphs_in
+from ..reading.protos import bodies_in, copy_of, graphs_in, normal_domain
 from ..reading.reader import read_model
 from ..runtime import files
 
@@ -23,7 +23,7 @@ def to_float16(model: onnx.ModelProto, keep_io_types: bool, keep_float32: Collec
         node.name = node.name or f"{node.op_type}_to_{node.output[0]}"
     hidden = _hide_bodies(model)
     # Operators of other domains have no float16 form that every runtime knows.
-    foreign = {node.op_type for node in model.graph.node if node.domain not in ("", "ai.onnx")}
+    foreign = {node.op_type for node in model.graph.node if normal_domain(node.domain)}
     converted = float16.convert_float_to_float16(
         model,
         keep_io_types=keep_io_types,

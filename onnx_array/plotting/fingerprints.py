@@ -10,6 +10,7 @@ from onnx import AttributeProto, SparseTensorProto, TensorProto, numpy_helper
 
 from ..reading.ir import Node, Value
 from ..reading.onnx_inference import schema_of
+from ..reading.protos import copy_of
 from ..reading.tensors import is_external
 from .formatting import fused_operations, plain_attributes
 
@@ -41,8 +42,7 @@ def _data(tensor: TensorProto) -> bytes:
 
 
 def _serialised(message: TensorProto | AttributeProto) -> bytes:
-    bare = type(message)()
-    bare.CopyFrom(message)
+    bare = copy_of(message)
     bare.ClearField("name")
     bare.ClearField("doc_string")
     return bare.SerializeToString(deterministic=True)

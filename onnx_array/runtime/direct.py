@@ -34,7 +34,7 @@ def direct_runner(plan: DirectPlan, kernels: Mapping[KernelCode, shim.Kernel]) -
 
 def _for_the_shim(step: Reshape | Launch, kernels: Mapping[KernelCode, shim.Kernel]) -> Any:
     if isinstance(step, Launch):
-        item_sizes = bytes(dtype.itemsize for dtype in step.input_dtypes)
-        return kernels[step.code].key, step.slots, step.output_dtypes, item_sizes
+        item_sizes = bytes(x.dtype.itemsize for x in step.code.inputs)
+        return kernels[step.code].key, step.slots, tuple(y.dtype for y in step.code.outputs), item_sizes
     slot, shape = step
     return lambda values: values.append(values[slot].reshape(shape))

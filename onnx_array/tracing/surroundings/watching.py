@@ -137,7 +137,7 @@ class StateGuards:
         return [name for name in space if name in self._names]
 
     def _parts(self, value: Any) -> list[Any]:
-        """StateGuards what can change in `value`, and return the values that it leads to."""
+        """Watch what can change in `value`, and return the values that it leads to."""
         kind = type(value)
         if randomness.is_generator(value):
             self._generators.append(value)
