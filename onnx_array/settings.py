@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from contextvars import ContextVar
 from typing import Any
 
@@ -17,8 +18,11 @@ class Settings:
     fusion: bool = True
     cache_size: int = 64
     max_nodes: int = 200_000
+    disk_cache: bool | str = True
 
     def changed(self, **changes: Any) -> Settings:
+        if isinstance(changes.get("disk_cache"), os.PathLike):
+            changes["disk_cache"] = os.fspath(changes["disk_cache"])
         for name, value in changes.items():
             _validate(name, value)
         settings = dataclasses.replace(self, **changes)
@@ -35,6 +39,12 @@ _MOST_UNSETTLED = 256
 def _validate(name: str, value: Any) -> None:
     if name not in _NAMES:
         raise TypeError(f"unknown setting {name!r}; the settings are {', '.join(_NAMES)}")
+    if name == "disk_cache":
+        if type(value) not in (bool, str):
+            raise TypeError(f"disk_cache must be True, False or a folder, not {type(value).__name__}")
+        if value == "" or "\0" in str(value):
+            raise ValueError(f"disk_cache must be True, False or a folder, not {value!r}")
+        return
     expected = type(getattr(Settings, name))
     if type(value) is not expected:
         raise TypeError(f"{name} must be of type {expected.__name__}, not {type(value).__name__}")
@@ -104,6 +114,9 @@ class Config:
         Compiled signatures that each jitted function keeps.
     max_nodes
         Operations that one trace may record.
+    disk_cache
+        The folder in which machine code is kept for later processes, or False for none. True means the one
+        that ONNX_ARRAY_CACHE names, or else the platform's cache folder.
     """
 
     def __call__(self, **changes: Any) -> _Change:
@@ -119,7 +132,7 @@ class Config:
         self(**{name: value})
 
     def __repr__(self) -> str:
-        return f"config({', '.join(f'{name}={getattr(self, name)}' for name in _NAMES)})"
+        return f"config({', '.join(f'{name}={getattr(self, name)!r}' for name in _NAMES)})"
 
 
 config = Config()

@@ -13,7 +13,7 @@ from ..graph import sizes
 from ..graph.graph import Graph
 from ..graph.node import Node
 
-_LARGEST = 1 << 17  # elements; beyond it the session's threads and reused buffers win
+_LARGEST = 1 << 17  # elements; beyond it the buffers that a session reuses win over new ones
 
 
 class Reshape(NamedTuple):
@@ -32,6 +32,8 @@ class DirectPlan(NamedTuple):
     constants: list[np.ndarray]
     steps: list[Reshape | Launch]
     outputs: list[int]
+    is_small: bool
+    """Whether every array that it makes is small at every call. If not, a large call goes to the session."""
 
 
 def _base(node: Node) -> Node:
@@ -48,13 +50,11 @@ def _can_run(node: Node) -> bool:
 
 def direct_plan(graph: Graph) -> DirectPlan | None:
     bases = [_base(node) for node in graph.outputs]
+    made = [node for node in graph.nodes if node.op is p.pick]
     if (
         graph.assumptions
         or not all(map(_can_run, graph.nodes))
-        or any(
-            sizes.is_static(node.shape) and sizes.estimate(node.size) > _LARGEST
-            for node in graph.nested_arrays()
-        )
+        or any(sizes.bounds(node.size)[0] > _LARGEST for node in made)
         or any(node.op is not p.pick for node in bases)
         or len(set(bases)) < len(bases)
     ):
@@ -70,4 +70,6 @@ def direct_plan(graph: Graph) -> DirectPlan | None:
         elif node.op is fused:
             steps.append(Launch(node.params["kernel"], tuple(slots[x] for x in node.inputs)))
             slots |= {y: slot for slot, y in enumerate(p.picks(node), len(slots))}
-    return DirectPlan([node.params["value"] for node in constants], steps, [slots[y] for y in graph.outputs])
+    is_small = all(sizes.bounds(node.size)[1] <= _LARGEST for node in made)
+    values = [node.params["value"] for node in constants]
+    return DirectPlan(values, steps, [slots[y] for y in graph.outputs], is_small)

@@ -23,6 +23,7 @@ from .program import Program
 
 _UINT8 = np.dtype("u1")
 _WORK_WORTH_THREADS = 1 << 16
+_NEVER_THREADED = (p.parameter, p.constant, p.pick, p.reshape, p.iota, p.nonzero)
 
 
 def _simplified(graph: Graph, *, keeps_routines: bool) -> Graph:
@@ -74,7 +75,7 @@ def compile_program(
         libraries=tuple(dict.fromkeys(path for node in foreign for path in node.params["libraries"])),
         has_foreign_nodes=bool(foreign),
         may_run_long=any(map(_may_run_long, graph.nested_nodes())),
-        is_worth_threads=bool(foreign) or _is_worth_threads(graph),
+        needs_session_threads=bool(foreign) or _needs_session_threads(compiled),
         in_place=InPlacePairs(graph, compiled) if lowered.kernels else (),
         direct=direct_plan(compiled) if lowered.kernels else None,
     )
@@ -104,10 +105,12 @@ def _with_bools_as_bytes(graph: Graph) -> Graph:
     return dataclasses.replace(graph.rewritten(replace), parameters=parameters)
 
 
-def _is_worth_threads(graph: Graph) -> bool:
-    """Each session has a pool of its own, so one that will only ever see small arrays gets none."""
+def _needs_session_threads(graph: Graph) -> bool:
+    """Whether onnxruntime's own operators may have enough work to share out. Kernels have the shim's pool."""
     work = 0.0
     for node in graph.nested_arrays():
-        depth = node.inputs[0].shape[-1] if node.op is p.matmul else 1
-        work += sizes.bounds(node.size * depth)[1]
+        if node.op not in _NEVER_THREADED:
+            depth = node.inputs[0].shape[-1] if node.op is p.matmul else 1
+            operands = (x.size for x in node.inputs if node.op.kinds)
+            work += max(sizes.bounds(size)[1] for size in (node.size * depth, *operands))
     return work >= _WORK_WORTH_THREADS

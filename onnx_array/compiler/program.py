@@ -26,7 +26,7 @@ class Program:
     """The paths of the custom kernels that it needs."""
     has_foreign_nodes: bool
     may_run_long: bool
-    is_worth_threads: bool
+    needs_session_threads: bool
     in_place: Iterable[tuple[int, int]]
     """The pairs of an input and an output that may be one buffer, unless an optimiser changes the model."""
     direct: DirectPlan | None

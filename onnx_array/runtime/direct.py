@@ -14,9 +14,9 @@ from . import shim
 Runner = Callable[[Sequence[np.ndarray]], list[np.ndarray] | None]
 
 
-def direct_runner(plan: DirectPlan, kernels: Mapping[KernelCode, shim.Kernel]) -> Runner:
+def direct_runner(plan: DirectPlan, kernels: Mapping[KernelCode, shim.Kernel], threads: int) -> Runner:
     """Return a function that gives the outputs, or None when the session must run after all."""
-    steps = tuple(_for_the_shim(step, kernels) for step in plan.steps)
+    steps = tuple(_for_the_shim(step, kernels, threads, plan.is_small) for step in plan.steps)
     constants, wanted, run_steps, empty = plan.constants, plan.outputs, shim.extension().run_steps, np.empty
     first = wanted[0]
     adjacent = (
@@ -32,9 +32,12 @@ def direct_runner(plan: DirectPlan, kernels: Mapping[KernelCode, shim.Kernel]) -
     return run
 
 
-def _for_the_shim(step: Reshape | Launch, kernels: Mapping[KernelCode, shim.Kernel]) -> Any:
+def _for_the_shim(
+    step: Reshape | Launch, kernels: Mapping[KernelCode, shim.Kernel], threads: int, is_small: bool
+) -> Any:
     if isinstance(step, Launch):
         item_sizes = bytes(x.dtype.itemsize for x in step.code.inputs)
-        return kernels[step.code].key, step.slots, tuple(y.dtype for y in step.code.outputs), item_sizes
+        dtypes = tuple(y.dtype for y in step.code.outputs)
+        return kernels[step.code].key, step.slots, dtypes, item_sizes, threads, is_small
     slot, shape = step
     return lambda values: values.append(values[slot].reshape(shape))

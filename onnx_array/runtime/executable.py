@@ -18,6 +18,7 @@ from ..locks import cached_property
 from ..reading.protos import copy_of, graphs_in
 from . import shim
 from .buffers import Buffers
+from .cores import physical_cores
 from .devices import Array, DeviceArray, as_pairs, from_pairs, on_host, with_plain_bools
 from .direct import direct_runner
 from .kernels import load_kernel
@@ -25,6 +26,7 @@ from .off_cpu import check_on_host, with_order_kept
 from .options import DEFAULT_TARGET, Target
 from .placement import ON_CPU, Placement
 from .session import Session
+from .workers import default_threads
 
 _UINT8 = np.dtype("u1")
 _LONG = ("int64", "uint64")
@@ -67,7 +69,9 @@ class Executable:
         ]
         kernels = {code: load_kernel(code) for code in lowered.kernels}
         model = copy_of(lowered.model)
-        _name_kernels(model, list(kernels.values()))
+        asked: Any = placement.session_options.values.get("intra_op_num_threads", threads)
+        kernel_threads = asked or default_threads() or physical_cores()
+        _name_kernels(model, list(kernels.values()), kernel_threads)
         if not placement.is_cpu:
             check_on_host(model)
             placement = with_order_kept(model, placement)
@@ -75,7 +79,7 @@ class Executable:
             model,
             placement,
             weights=lowered.weights,
-            threads=threads if program.is_worth_threads else 1,
+            threads=threads if program.needs_session_threads else 1,
             optimise=program.has_foreign_nodes,
             arena=arena,
             interruptible=program.may_run_long,
@@ -85,7 +89,8 @@ class Executable:
         )
         has_options = bool(placement.session_options.values)  # an optimiser would void the proof
         self._in_place = () if has_options else program.in_place
-        self._directly = None if has_options or not program.direct else direct_runner(program.direct, kernels)
+        direct = None if has_options else program.direct
+        self._directly = direct_runner(direct, kernels, kernel_threads) if direct else None
 
     def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         inputs: Any = self._encode(arrays) if self._encoded else arrays
@@ -143,10 +148,11 @@ class Executable:
         return results
 
 
-def _name_kernels(model: onnx.ModelProto, kernels: Sequence[shim.Kernel]) -> None:
+def _name_kernels(model: onnx.ModelProto, kernels: Sequence[shim.Kernel], threads: int) -> None:
     """Change the key of each Fused node from an index into `kernels` to that kernel's key in the shim."""
     for graph in graphs_in(model.graph) if kernels else ():
         for node in graph.node:
             if node.domain == DOMAIN:
                 (key,) = (attribute for attribute in node.attribute if attribute.name == "key")
                 key.i = kernels[key.i].key
+                node.attribute.add(name="threads", type=onnx.AttributeProto.INT, i=threads)

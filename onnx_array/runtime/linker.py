@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..loops import target
+from . import disk_cache
 
 # Like a loop, it needs the C library, and on Windows the routine that probes a large frame.
 _TRIAL = """define double @trial(double %x) nounwind noinline optnone {
@@ -26,6 +27,7 @@ ret double %rest
 # Windows, where llvmlite has no other, addresses must be of full width.
 _HAS_JIT_LINK = sys.platform != "win32"
 _LIBRARIES_PER_LINKER = 32
+_OPTIONS = {"opt": 2, "reloc": "pic", "codemodel": "small" if _HAS_JIT_LINK else "jitdefault", "jit": True}
 
 _lock = threading.Lock()
 _unwanted: list[Any] = []
@@ -37,14 +39,24 @@ if hasattr(os, "register_at_fork"):  # so that no child inherits LLVM in the mid
 
 @functools.cache
 def _machine() -> Any:
-    name, features = target.processor()
     return (
         target.llvm_binding()
         .Target.from_default_triple()
-        .create_target_machine(
-            name, features, opt=2, reloc="pic", codemodel="small" if _HAS_JIT_LINK else "jitdefault", jit=True
-        )
+        .create_target_machine(*target.processor(), **_OPTIONS)
     )
+
+
+@functools.cache
+def _toolchain() -> tuple[Any, ...]:
+    """All that decides the machine code, but for its source."""
+    import llvmlite
+
+    versions = (
+        sys.modules["onnx_array"].__version__,
+        llvmlite.__version__,
+        target.llvm_binding().llvm_version_info,
+    )
+    return versions, _machine().triple, target.processor(), _OPTIONS
 
 
 @functools.lru_cache(maxsize=1)
@@ -74,14 +86,15 @@ def compile_functions(
 
     `imports` has the addresses of the functions that it calls, but for the C library's.
     """
+    cache = disk_cache.current()
     if threading.current_thread() is not threading.main_thread():
-        return _compile(source, names, imports)
+        return _compile(source, names, imports, cache)
     # Only the main thread gets Ctrl-C, which between two calls would free LLVM's objects out of order.
     outcome: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def work() -> None:
         try:
-            outcome.put(_compile(source, names, imports))
+            outcome.put(_compile(source, names, imports, cache))
         except Exception as error:
             outcome.put(error)
 
@@ -89,24 +102,39 @@ def compile_functions(
     try:
         thread.start()
     except RuntimeError:  # the interpreter is exiting, or has no thread to give
-        return _compile(source, names, imports)
+        return _compile(source, names, imports, cache)
     thread.join()
     if isinstance(result := outcome.get(), Exception):
         raise result
     return result
 
 
-def _compile(source: str, names: tuple[str, ...], imports: Mapping[str, int]) -> tuple[Any, list[int]]:
+def _emit(source: str) -> bytes:
+    llvm, machine = target.llvm_binding(), _machine()
+    # A context never frees its constants, so each module has its own.
+    with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        return machine.emit_object(module)
+
+
+def _machine_code(source: str, cache: disk_cache.DiskCache | None) -> bytes:
+    if cache is None:
+        return _emit(source)
+    key = disk_cache.key_of(_toolchain(), source)
+    if (code := cache.get(key)) is None:
+        cache.put(key, code := _emit(source))
+    return code
+
+
+def _compile(
+    source: str, names: tuple[str, ...], imports: Mapping[str, int], cache: disk_cache.DiskCache | None
+) -> tuple[Any, list[int]]:
     with _lock:
         while _unwanted:
             _unwanted.pop().close()
-        llvm, machine, number = target.llvm_binding(), _machine(), next(_library_numbers)
-        # A context never frees its constants, so each module has its own.
-        with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
-            module.triple, module.data_layout = machine.triple, str(machine.target_data)
-            module.verify()
-            code = machine.emit_object(module)
-        library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        code, number = _machine_code(source, cache), next(_library_numbers)
+        library = target.llvm_binding().JITLibraryBuilder().add_object_img(code).add_current_process()
         for name in names:
             library.export_symbol(name)
         for name, address in imports.items():

@@ -20,6 +20,7 @@ from .host_callbacks import take_exception
 from .interrupts import stoppable
 from .placement import Placement
 from .session_options import SessionOptions
+from .session_threads import Rationed
 from .starting import FATAL, UNSAFE_PASSES, is_out_of_memory, save_optimized, start_session
 from .workers import default_threads
 
@@ -30,6 +31,21 @@ _THREAD_ENTRIES = {
     "session.intra_op.spin_duration_us": "50",
     "session.dynamic_block_base": "4",  # evens out a core that is busy
 }
+
+
+class _Engine:
+    """An InferenceSession, and the two ways to run it."""
+
+    def __init__(self, session: ort.InferenceSession, interruptible: bool, kernels: Sequence[Any]) -> None:
+        self.inference_session = session
+        # The Python wrapper's checks cost more than a small run, and we made the feed ourselves.
+        self._run, self._run_bound = (
+            stoppable(run, kernels) if interruptible else run
+            for run in (session._sess.run, session.run_with_iobinding)
+        )
+        options = session.get_session_options()
+        is_sequential = options.execution_mode == ort.ExecutionMode.ORT_SEQUENTIAL
+        fork_and_exit.register(self, has_threads=options.intra_op_num_threads != 1 or not is_sequential)
 
 
 class Session:
@@ -64,25 +80,32 @@ class Session:
             "enable_cpu_mem_arena": arena,
             "enable_mem_pattern": False,  # it keeps a plan for every shape ever seen
         }
-        given = placement.session_options.given
-        is_as_given = given is not None and optimise and not self._libraries
-        self.inference_session = session = (
-            self._start(self.model().SerializeToString(), given)
-            if is_as_given and self._can_embed()
-            else self.restarted(lambda options: None)
-        )
+        self._interruptible, self._optimise = interruptible, optimise
+        # Options that the user chose are never changed, and a device's session is too costly to start again.
+        chosen = placement.session_options
+        is_ours = placement.is_cpu and not chosen.values and chosen.given is None
+        is_rationed = is_ours and self._defaults["intra_op_num_threads"] != 1
+        self._engine = Rationed(self._new_engine) if is_rationed else self._new_engine(with_threads=True)
+        session = self.inference_session
         self.device = placement.device
         self.output_names = [output.name for output in session.get_outputs()]
         values = [*session.get_inputs(), *session.get_outputs()]
         self.can_bind = all(_NUMBERS.fullmatch(value.type) for value in values)
-        # The Python wrapper's checks cost more than a small run, and we made the feed ourselves.
-        self._run, self._run_bound = (
-            stoppable(run, kernels) if interruptible else run
-            for run in (session._sess.run, session.run_with_iobinding)
-        )
-        options = session.get_session_options()
-        is_sequential = options.execution_mode == ort.ExecutionMode.ORT_SEQUENTIAL
-        fork_and_exit.register(self, has_threads=options.intra_op_num_threads != 1 or not is_sequential)
+
+    @property
+    def inference_session(self) -> ort.InferenceSession:
+        engine = self._engine
+        return (engine.engine() if isinstance(engine, Rationed) else engine).inference_session
+
+    def _new_engine(self, with_threads: bool) -> _Engine:
+        given = self._placement.session_options.given
+        if given is not None and self._optimise and not self._libraries and self._can_embed():
+            session = self._start(self.model().SerializeToString(), given)
+        else:
+            session = self.restarted(
+                SessionOptions({} if with_threads else {"intra_op_num_threads": 1}).apply
+            )
+        return _Engine(session, self._interruptible, self._kernels)
 
     def _options(self) -> ort.SessionOptions:
         chosen = self._placement.session_options
@@ -134,13 +157,22 @@ class Session:
     def run(self, feed: Mapping[str, Any]) -> list[Any]:
         """Run on values in the host's memory."""
         try:
-            return self._run(self.output_names, feed, None)
+            if isinstance(self._engine, Rationed):
+                return self._engine.use(lambda engine: engine._run(self.output_names, feed, None))
+            return self._engine._run(self.output_names, feed, None)
         except Exception as error:
             raise self.explain(error) from None
 
     def run_bound(self, feed: Mapping[str, Array], into: Mapping[int, Array], on_device: bool) -> list[Array]:
         """Run by IO binding. The outputs with an index in `into` are written there, and must fit."""
-        binding = self.inference_session.io_binding()  # a used one would insist on its outputs' old shapes
+        if isinstance(self._engine, Rationed):
+            return self._engine.use(lambda engine: self._run_bound(engine, feed, into, on_device))
+        return self._run_bound(self._engine, feed, into, on_device)
+
+    def _run_bound(
+        self, engine: _Engine, feed: Mapping[str, Array], into: Mapping[int, Array], on_device: bool
+    ) -> list[Array]:
+        binding = engine.inference_session.io_binding()  # a used one would insist on its outputs' old shapes
         for name, array in feed.items():
             binding.bind_ortvalue_input(name, _value_of(array))
         device = self.device if on_device else CPU
@@ -151,7 +183,7 @@ class Session:
                 binding.bind_output(name, *kind_and_number(device))
         try:
             binding.synchronize_inputs()
-            self._run_bound(binding, None)
+            engine._run_bound(binding, None)
             binding.synchronize_outputs()
         except Exception as error:
             raise self.explain(error) from None

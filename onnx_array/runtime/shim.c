@@ -15,13 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#ifdef _WIN32
-#define EXPORT __declspec(dllexport)
-#define THREAD_LOCAL __declspec(thread)
-#else
-#define EXPORT __attribute__((visibility("default")))
-#define THREAD_LOCAL _Thread_local
-#endif
+#include "native/pool.h"
 
 /* onnxruntime's side */
 
@@ -52,7 +46,6 @@ static const Entry *api;
 #define get_input API(90, Status, const void *, size_t, const void **)
 #define make_output API(91, Status, void *, size_t, const int64_t *, size_t, void **)
 #define release_description API(99, void, void *)
-#define parallel_for API(274, Status, const void *, void (*)(void *, size_t), size_t, size_t, void *)
 
 #define TRY(call)                \
     do {                         \
@@ -71,14 +64,15 @@ typedef struct {
 } Plan;
 
 /* `data` and `sizes` list the inputs and then the outputs; after those, `data` points to the stop flag.
- * Both functions return 0, or a failure's number. */
+ * Both functions return 0, or a failure's number. An output to which `plan` gives a negative size is left
+ * for `run` to ask for, with `onnx_array_output`. */
 typedef struct {
     int64_t key;
     int64_t inputs, outputs;
     int64_t grain; /* a task starts at a multiple of this */
     const int32_t *types, *ranks;
     int64_t (*plan)(void **data, int64_t *sizes, Plan *plan);
-    int64_t (*run)(void **data, const int64_t *sizes, int64_t begin, int64_t end);
+    Run run;
 } Kernel;
 
 static const Kernel *volatile table[TABLE_SIZE];
@@ -98,25 +92,17 @@ EXPORT void set_stop_flag(char *flag) { stop_flag = flag; }
 
 /* Running a node */
 
-/* Waking a thread takes about as long as the first; a task is long enough to hide its own cost. */
-static const int64_t WORK_WORTH_THREADS = 150000, WORK_PER_TASK = 60000, MOST_TASKS = 256;
+typedef struct {
+    int64_t key, threads;
+} Attributes;
 
 typedef struct {
     const Kernel *kernel;
-    void **data;
-    const int64_t *sizes;
-    int64_t extent, share;
-    volatile int64_t failure;
-} Job;
+    void *context;
+    Status status; /* of an output that could not be made */
+} Call;
 
-static void run_task(void *argument, size_t task) {
-    Job *job = argument;
-    int64_t begin = (int64_t)task * job->share;
-    int64_t end = job->extent - begin > job->share ? begin + job->share : job->extent;
-    int64_t failure = job->kernel->run(job->data, job->sizes, begin, end);
-    if (failure)
-        job->failure = failure;
-}
+static THREAD_LOCAL Call *current_call;
 
 static Status report(int64_t failure) {
     char message[48];
@@ -141,14 +127,40 @@ static Status open_tensor(const Kernel *kernel, int64_t index, const void *tenso
     return status ? status : tensor_data(tensor, data);
 }
 
-static int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+static int is_known(const int64_t *sizes, int rank) {
+    while (rank--)
+        if (sizes[rank] < 0)
+            return 0;
+    return 1;
+}
 
-static int is_worth_threads(const Kernel *kernel, const Plan *plan) {
-    return plan->work >= WORK_WORTH_THREADS && plan->extent > kernel->grain;
+static Status open_output(const Call *call, int64_t output, int64_t *sizes, void **data) {
+    int64_t index = call->kernel->inputs + output;
+    void *tensor;
+    TRY(make_output(call->context, (size_t)output, sizes, (size_t)call->kernel->ranks[index], &tensor));
+    return open_tensor(call->kernel, index, tensor, data, sizes);
+}
+
+/* Return the memory of an output whose sizes only the run tells, or NULL if it is empty or cannot be had.
+ * Call it once for each such output, and outside any task. */
+EXPORT void *onnx_array_output(void **unused_data, int64_t output, int64_t *sizes) {
+    void *data = NULL;
+    if (!current_call->status)
+        current_call->status = open_output(current_call, output, sizes, &data);
+    return data;
+}
+
+static int64_t run_kernel(const Kernel *kernel, void **data, const int64_t *sizes, Plan plan, int64_t threads) {
+    int64_t before = allow_threads(threads);
+    int64_t failure = onnx_array_share(kernel->run, data, sizes, plan.extent, plan.work, kernel->grain);
+    allow_threads(before);
+    return failure;
 }
 
 static Status compute(void *state, void *context) {
-    const Kernel *kernel = find_kernel(*(int64_t *)state);
+    const Attributes *attributes = state;
+    const Kernel *kernel = find_kernel(attributes->key);
+    Call call = {kernel, context, NULL}, *outer = current_call;
     void *data[MAX_BUFFERS + 1];
     int64_t sizes[MAX_SIZES], *next = sizes, index = 0;
     size_t inputs, outputs;
@@ -171,32 +183,27 @@ static Status compute(void *state, void *context) {
     if (failure)
         return report(failure);
     for (size_t output = 0; output < outputs; output++, next += kernel->ranks[index++]) {
-        void *tensor;
-        TRY(make_output(context, output, next, (size_t)kernel->ranks[index], &tensor));
-        TRY(open_tensor(kernel, index, tensor, &data[index], next));
+        data[index] = NULL;
+        if (is_known(next, kernel->ranks[index]))
+            TRY(open_output(&call, (int64_t)output, next, &data[index]));
     }
-
     data[index] = stop_flag;
 
-    Job job = {kernel, data, sizes, plan.extent, plan.extent, 0};
-    if (is_worth_threads(kernel, &plan)) {
-        int64_t tasks = plan.work / WORK_PER_TASK < MOST_TASKS ? plan.work / WORK_PER_TASK : MOST_TASKS;
-        job.share = divide_up(divide_up(plan.extent, tasks), kernel->grain) * kernel->grain;
-        TRY(parallel_for(context, run_task, (size_t)divide_up(plan.extent, job.share), 0, &job));
-    } else if (plan.extent > 0) {
-        run_task(&job, 0);
-    }
-    return job.failure ? report(job.failure) : NULL;
+    current_call = &call;
+    failure = run_kernel(kernel, data, sizes, plan, attributes->threads);
+    current_call = outer;
+    return call.status ? call.status : failure ? report(failure) : NULL;
 }
 
 /* The operator's description */
 
 static Status create(const void *op, const void *unused_api, const void *node, void **state) {
-    int64_t key;
-    TRY(int_attribute(node, "key", &key));
-    if (!(*state = malloc(sizeof key)))
+    Attributes attributes;
+    TRY(int_attribute(node, "key", &attributes.key));
+    TRY(int_attribute(node, "threads", &attributes.threads));
+    if (!(*state = malloc(sizeof attributes)))
         return create_status(FAIL, "bad_alloc");
-    *(int64_t *)*state = key;
+    *(Attributes *)*state = attributes;
     return NULL;
 }
 
@@ -278,7 +285,8 @@ static PyObject *new_array(PyObject *empty, const int64_t *sizes, int rank, PyOb
     return failed ? NULL : array;
 }
 
-/* Run one step, `(key, positions of the inputs in values, the outputs' dtypes, all item sizes)`. */
+/* Run one step: `(key, positions of the inputs in values, the outputs' dtypes, the inputs' item sizes,
+ * threads, whether its arrays are known to be small)`. */
 static int run_directly(PyObject *step, PyObject *values, PyObject *empty) {
     const Kernel *kernel = find_kernel(PyLong_AsLongLong(PyTuple_GetItem(step, 0)));
     PyObject *positions = PyTuple_GetItem(step, 1), *dtypes = PyTuple_GetItem(step, 2);
@@ -302,9 +310,13 @@ static int run_directly(PyObject *step, PyObject *values, PyObject *empty) {
         for (int axis = 0; axis < view->ndim; axis++)
             *next++ = view->shape[axis];
     }
-    if (kernel->plan(data, sizes, &plan) || is_worth_threads(kernel, &plan) || plan.work > MOST_DIRECT_WORK)
+    if (kernel->plan(data, sizes, &plan) || plan.work > MOST_DIRECT_WORK)
+        goto release;
+    if (plan.work >= WORK_WORTH_THREADS && plan.extent > kernel->grain && PyTuple_GetItem(step, 5) != Py_True)
         goto release;
     for (int64_t output = 0; output < kernel->outputs; output++) {
+        if (!is_known(next, kernel->ranks[opened]))
+            goto release;
         PyObject *array = new_array(empty, next, kernel->ranks[opened], PyTuple_GetItem(dtypes, output), values);
         if (!array || PyObject_GetBuffer(array, &views[opened], PyBUF_WRITABLE) < 0)
             goto release;
@@ -313,8 +325,9 @@ static int run_directly(PyObject *step, PyObject *values, PyObject *empty) {
     }
     data[opened] = &never;
 
+    int64_t threads = PyLong_AsLongLong(PyTuple_GetItem(step, 4));
     PyThreadState *waiting = plan.work >= WORK_WORTH_THREADS ? PyEval_SaveThread() : NULL;
-    failure = plan.extent > 0 ? kernel->run(data, sizes, 0, plan.extent) : 0;
+    failure = run_kernel(kernel, data, sizes, plan, threads);
     if (waiting)
         PyEval_RestoreThread(waiting);
 release:
@@ -324,7 +337,7 @@ release:
 }
 
 /* run_steps(steps, values, empty) -> whether all ran. A step that is no tuple is called with `values`.
- * Whatever goes wrong, the caller runs the session instead, which has the threads and explains errors. */
+ * Whatever goes wrong, the caller runs the session instead, which reuses large buffers and explains errors. */
 static PyObject *run_steps(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     if (count != 3 || !PyTuple_Check(args[0]) || !PyList_Check(args[1]))
         return PyErr_Format(PyExc_TypeError, "run_steps takes a tuple, a list and a function");

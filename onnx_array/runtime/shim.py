@@ -77,6 +77,11 @@ def is_available() -> bool:
         return _load() is not None
 
 
+def address_of(symbol: str) -> int:
+    """Return where the C function lies that kernels call as "onnx_array.<name>"."""
+    return _address(getattr(_load(), symbol.replace(".", "_")))
+
+
 def stop_when(flag: ctypes.c_bool) -> None:
     """Make the loops that kernels run on this thread give up once `flag` is set."""
     if (library := _load()) is not None:

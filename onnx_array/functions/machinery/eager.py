@@ -27,7 +27,7 @@ Runner = Callable[[Sequence[Any]], list[Any]]
 LARGE = 1 << 15
 """From this many elements on, compiling a fused, threaded loop pays."""
 
-# A session for large arrays has threads of its own, so fewer of those are kept.
+# A session for large arrays may hold large tables, so fewer of those are kept.
 _CAPACITY = {False: 1024, True: 32}
 _AROUND_A_LOOP = (p.parameter, p.constant, p.reshape, p.reduce, p.arg_reduce)
 _PLAIN = frozenset([int, bool, str, type(None)])
