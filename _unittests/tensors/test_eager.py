@@ -65,7 +65,7 @@ def test_copies_are_independent(duplicate):
     assert (tensor.tolist(), other.tolist()) == ([1, 2], [9, 2])
 
 
-@pytest.mark.parametrize("value", [["a"], np.array([None]), np.zeros(2, "M8[s]"), np.ma.array([1], mask=[1])])
+@pytest.mark.parametrize("value", [[b"a"], np.array([{}]), np.zeros(2, "V4"), np.ma.array([1], mask=[1])])
 def test_unsupported_data_is_refused(value):
     with pytest.raises(TypeError, match=r"not supported.*test_eager\.py"):
         ox.asarray(value)

@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from .bitwise import *
+from .coded import moving
+from .coded.computing import *
 from .creation.arrays import *
 from .creation.diagonals import *
 from .creation.ranges import *

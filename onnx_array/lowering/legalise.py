@@ -26,7 +26,7 @@ def legalise(node: Node, strict: bool, opset: int) -> Node | None:
     """Return what stands for `node` in ONNX, or None if it can be emitted as it is."""
     if isinstance(node, TupleNode):
         return None
-    if 0 in node.shape and node.inputs and node.op is not p.pick:
+    if 0 in node.shape and node.inputs and node.op is not p.pick and node.dtype.kind != "O":
         # Several kernels and optimisers mistake empty operands, and there is nothing to compute.
         return p.full(node.shape, 0, node.dtype)
     if not strict and _needs_only_guards(node):

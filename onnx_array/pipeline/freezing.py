@@ -33,7 +33,7 @@ def frozen(name: str, function: JitFunction) -> Model:
     for guard in [guard for guard in trace.shape_env.guards if guard.is_about_overflow]:
         del trace.shape_env.guards[guard]  # a model has no wider integers to test it with
     inputs = [*call.of_arrays(names), *(label for label, wanted in zip(names, is_number) if wanted)]
-    lowered = lowered_model(trace, name, inputs, function._target)
+    lowered = lowered_model(trace, name, inputs, function._target, input_labels=call.labels())
     lowered.model.graph.input.sort(key=lambda value: names.index(value.name))
     owners = zip(call.of_arrays(names), call.of_arrays(call.owners(parameters)))
     options = function._options()

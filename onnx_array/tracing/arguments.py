@@ -12,8 +12,10 @@ import numpy as np
 
 from ..errors import located
 from ..graph.node import DTYPES
+from ..runtime import codec
 from ..runtime.devices import CPU, Array
 from ..tensors import Tensor
+from ..tensors.coded import CodedTensor, Encoded
 from ..tensors.eager import data_of, is_array
 from . import trees
 
@@ -45,12 +47,18 @@ class _Identity:
 
 def static_key(value: Any) -> Any:
     """Return a key that differs wherever a trace could: `1`, `1.0` and `True` do, and so do 0.0 and -0.0."""
+    value = value.numpy() if isinstance(value, CodedTensor) else value
     leaves, structure = trees.flattened(value)
     if structure is not None:
         return structure, *map(static_key, leaves)
     if isinstance(value, np.ndarray | np.generic | Tensor):
         array = np.asarray(value)
-        return type(value), array.dtype, array.shape, array.tobytes()
+        return (
+            type(value),
+            array.dtype,
+            array.shape,
+            repr(array.tolist()) if array.dtype.kind == "T" else array.tobytes(),
+        )
     if isinstance(value, float | complex):
         return type(value), repr(value)
     if isinstance(value, set | frozenset):
@@ -149,6 +157,11 @@ class Call:
         """Return the parameter that each leaf was passed in."""
         return [top for top, child in self._arguments(parameters.owner) for _ in trees.paths(child)]
 
+    def labels(self) -> list[str]:
+        """Return what each array stands for, as the codec has it."""
+        pairs = self.of_arrays(zip(self.kinds, trees.coded_dtypes(self.structure)))
+        return [codec.label_of(kind.dtype if coded is None else coded) for kind, coded in pairs]
+
     def without_arrays(self) -> Call:
         """Return what is needed to trace this call again."""
         leaves = [
@@ -169,6 +182,9 @@ class ArrayKind:
 
 def read_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
     leaves, structure = trees.flattened((args, kwargs))
+    if any(map(_needs_encoding, leaves)):
+        encoded = (Encoded(codec.encode(x), _native(x.dtype)) if _needs_encoding(x) else x for x in leaves)
+        leaves, structure = trees.flattened(trees.unflatten(structure, encoded))
     kinds: list[Any] = []
     numbers: list[int | float] = []
     arrays, gives_tensors = [], False
@@ -213,7 +229,15 @@ def describe_plain(values: Iterable[Any], key: list[Any], arrays: list[np.ndarra
     return True
 
 
+def _needs_encoding(leaf: Any) -> bool:
+    return type(leaf) is np.ndarray and leaf.dtype not in DTYPES and codec.is_coded(leaf.dtype)
+
+
+def _native(dtype: np.dtype) -> np.dtype:
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
 def _data(leaf: Any) -> Array | None:
-    if type(leaf) is np.ndarray and leaf.dtype in DTYPES:
+    if type(leaf) is np.ndarray and (leaf.dtype in DTYPES or leaf.dtype == codec.STRING):
         return leaf
-    return data_of(leaf) if is_array(leaf) else None
+    return data_of(leaf) if is_array(leaf) and not isinstance(leaf, np.timedelta64) else None

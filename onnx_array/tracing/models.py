@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ..graph.node import DTYPES, Node
 from ..graph.passes.sizes import substitute_sizes
 from ..graph.shape_env import Assumption, Condition, ShapeEnv
 from ..graph.sizes import Symbol
+from ..runtime import codec
 from ..runtime.options import DEFAULT_TARGET, Target
 from ..tensors import Tensor
 from ..tensors.numbers import TracedNumber
@@ -34,11 +35,12 @@ def model_of(
     input_names: Sequence[str],
     target: Target,
     numbers: Mapping[Any, int | float] | None = None,
+    input_labels: Sequence[str] = (),
 ) -> onnx.ModelProto:
     """Return a model whose inputs are the trace's arrays. `numbers` fixes its symbolic Python scalars."""
     from ..runtime import files  # onnx takes long to import
 
-    lowered = lowered_model(trace, name, input_names, target, numbers=numbers)
+    lowered = lowered_model(trace, name, input_names, target, numbers=numbers, input_labels=input_labels)
     return files.embed(lowered.model, lowered.weights)
 
 
@@ -53,8 +55,12 @@ def lowered_model(
     bounds: Sequence[Assumption] = (),
     strict: bool = True,
     arrays: Mapping[str, np.ndarray] | None = None,
+    input_labels: Sequence[str] = (),
 ) -> Lowered:
-    """Return the model apart from its weights. It checks all that the trace relied on, and `bounds`."""
+    """Return the model apart from its weights. It checks all that the trace relied on, and `bounds`.
+
+    `input_labels` say what the inputs stand for, as the codec has it.
+    """
     from ..compiler.pipeline import portable_model
     from ..lowering import Style
 
@@ -65,13 +71,13 @@ def lowered_model(
         raise located(ValueError(f"{len(output_names)} output names were given for {len(outputs)} outputs"))
     graph = dataclasses.replace(
         trace.graph,
-        outputs=tuple(node for _, node in outputs),
+        outputs=tuple(output.node for output in outputs),
         assumptions=(*trace.graph.assumptions, *_guards(trace.shape_env)),
     )
     graph = _with_numbers(graph, len(input_names), numbers or {})
     needed = [assumption for assumption in graph.assumptions if assumption[0].verdict() is not True]
     graph = dataclasses.replace(graph, assumptions=tuple(dict([*bounds, *needed]).items()))
-    names = output_names or trees.unique_names((label or "output" for label, _ in outputs), taken=input_names)
+    names = output_names or trees.unique_names((x.name or "output" for x in outputs), taken=input_names)
     style = Style(
         portable=True,
         strict=strict,
@@ -79,7 +85,13 @@ def lowered_model(
         call_site=user_location(),
         keeps_opsets=target is not DEFAULT_TARGET,
     )
-    return portable_model(graph, input_names, names, dict(target.opsets), target.ir_version, name, style)
+    lowered = portable_model(graph, input_names, names, dict(target.opsets), target.ir_version, name, style)
+    labels = dict(zip(input_names, input_labels))
+    labels |= {
+        name: codec.label_of(x.node.dtype if x.coded is None else x.coded) for name, x in zip(names, outputs)
+    }
+    codec.record_labels(lowered.model, labels)
+    return lowered
 
 
 def _guards(known: ShapeEnv) -> list[Assumption]:
@@ -100,22 +112,29 @@ def is_output(leaf: Any) -> bool:
     return is_numeric and np.asarray(leaf).dtype.newbyteorder("=") in DTYPES
 
 
-def _named_outputs(trace: Trace, input_names: Sequence[str]) -> list[tuple[str, Node]]:
+class _Output(NamedTuple):
+    name: str
+    node: Node
+    coded: np.dtype | None = None
+    """The dtype of the strings or times that the node carries."""
+
+
+def _named_outputs(trace: Trace, input_names: Sequence[str]) -> list[_Output]:
     """Return the results. A function that has none, and works in place, gives the arguments that it wrote."""
     graph = trace.graph
     written = dict(zip(trace.written, graph.outputs[len(graph.outputs) - len(trace.written) :]))
     is_positional = trace.structure is None or (
         trace.structure.keys is None and trace.structure.kind in (tuple, list)
     )
-    outputs = []
-    for label, (form, value) in zip(
-        trees.paths(trace.structure, "output" if is_positional else ""), trace.results
-    ):
+    names, outputs = trees.paths(trace.structure, "output" if is_positional else ""), []
+    for name, coded, (form, value) in zip(names, trees.coded_dtypes(trace.structure), trace.results):
         if form is not Form.STATIC:
-            outputs.append((label, written[value] if form is Form.ARGUMENT else graph.outputs[value]))
+            outputs.append(
+                _Output(name, written[value] if form is Form.ARGUMENT else graph.outputs[value], coded)
+            )
         elif is_output(value):
-            outputs.append((label, p.constant(value)))
-    return outputs or [(f"{input_names[index]}_out", node) for index, node in written.items()]
+            outputs.append(_Output(name, p.constant(value)))
+    return outputs or [_Output(f"{input_names[index]}_out", node) for index, node in written.items()]
 
 
 def _with_numbers(graph: Graph, arrays: int, numbers: Mapping[Any, int | float]) -> Graph:

@@ -1,4 +1,7 @@
-"""Nested tuples, lists, dicts, named tuples and dataclasses, as a structure and a flat list of leaves."""
+"""Nested tuples, lists, dicts, named tuples and dataclasses, as a structure and a flat list of leaves.
+
+A tensor of strings or times is a container too, whose only leaf is its carrier.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..errors import located
+from ..functions.coded.conversion import from_carrier
+from ..tensors.coded import CodedTensor, Encoded
 from ..tensors.traced import OpenShape
 
 MAX_DEPTH = 64
@@ -40,6 +45,8 @@ def flatten(value: Any, leaves: list[Any], depth: int = 0) -> Structure:
     elif kind in (dict, OrderedDict, defaultdict):
         keys, items = tuple(value), value.values()
         extra = tuple(map(type, keys)), getattr(value, "default_factory", None)  # as 1 == 1.0 == True
+    elif issubclass(kind, CodedTensor | Encoded):
+        kind, items, extra = CodedTensor, [value.carrier()], value.dtype
     elif hasattr(kind, "__dataclass_fields__"):
         kind, attributes = value.__class__, _attributes(value)  # it may be a proxy
         keys, items = tuple(attributes), attributes.values()
@@ -66,6 +73,8 @@ def _build(structure: Structure, leaves: Iterator[Any], adopt: Callable[[Any], A
         return next(leaves)
     kind, keys, children, extra = structure
     items = [_build(child, leaves, adopt) for child in children]
+    if kind is CodedTensor:
+        return from_carrier(items[0], extra)  # type: ignore[arg-type]
     if keys is None:
         return items if kind is list else tuple.__new__(kind, items)
     if kind is defaultdict:
@@ -80,12 +89,21 @@ def _build(structure: Structure, leaves: Iterator[Any], adopt: Callable[[Any], A
 
 def paths(structure: Structure, prefix: str = "") -> Iterator[str]:
     """Yield a readable name for each leaf."""
-    if structure is None:
+    if structure is None or structure.kind is CodedTensor:
         yield prefix
         return
     keys = structure.keys or getattr(structure.kind, "_fields", None) or range(len(structure.children))
     for key, child in zip(keys, structure.children):
         yield from paths(child, f"{prefix}_{key}" if prefix else str(key))
+
+
+def coded_dtypes(structure: Structure) -> Iterator[Any]:
+    """Yield for each leaf the dtype of the strings or times that it carries, or None."""
+    if structure is None or structure.kind is CodedTensor:
+        yield structure and structure.extra
+        return
+    for child in structure.children:
+        yield from coded_dtypes(child)
 
 
 def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:

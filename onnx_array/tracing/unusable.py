@@ -1,4 +1,4 @@
-"""A model's result that no traced tensor can hold, such as a string or a list of maps."""
+"""A model's result that no traced tensor can hold, such as a list of maps."""
 
 from __future__ import annotations
 

@@ -137,8 +137,6 @@ def test_an_estimator_inside_the_users_function():
         return np.where(fitted.predict(x / 2) == "low", 0.0, fitted.predict_proba(x).max(axis=1))
 
     assert_matches(ox.export(score, BATCH), score)
-    with pytest.raises(ox.TracingError, match="string labels"):
-        ox.export(lambda x: fitted.predict(x) == 0, BATCH)
 
 
 def test_an_empty_batch_is_refused_as_scikit_learn_does():

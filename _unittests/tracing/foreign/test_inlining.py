@@ -120,8 +120,8 @@ def test_models_that_cannot_be_inlined_say_why():
         ox.jit(loaded(recursive, local=1))(floats(2))
     with pytest.raises(ValueError, match="defines the value 'absent'"):
         ox.jit(loaded("g (float[n] x) => (float[n] y) { y = Add(x, absent) }"))(floats(2))
-    with pytest.raises(TypeError, match=r"only arrays of numbers.*str\[n\]"):
-        ox.jit(loaded("g (float[n] x, string[n] s) => (float[n] y) { y = Neg(x) }"))(floats(1), ["a"])
+    with pytest.raises(TypeError, match=r"only arrays of numbers.*list of"):
+        ox.jit(loaded("g (float[n] x, seq(float[n]) s) => (float[n] y) { y = Neg(x) }"))(floats(1), [])
 
 
 def test_unsorted_nodes_sparse_weights_and_outputs_that_no_node_makes():

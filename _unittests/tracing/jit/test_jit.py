@@ -259,8 +259,8 @@ def test_bad_arguments_are_refused():
     cycle.append(cycle)
     with pytest.raises(ValueError, match="contains itself"):
         loss(cycle, X)
-    with pytest.raises(TypeError, match="dtype <U1"):
-        loss(np.array(["a"]), X)
+    with pytest.raises(TypeError, match=r"dtype \|S1"):
+        loss(np.array([b"a"]), X)
     with pytest.raises(ox.TracingError, match="changed a list, dict or dataclass"):
         ox.jit(lambda state: state.update(w=state["w"] + 1))({"w": X})
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import UnsupportedTypeError
 from ...graph import primitives as p
 from ...graph.node import FLOAT64, Node
 from ...graph.sizes import to_shape
@@ -18,6 +19,7 @@ from ...tensors.scope import current_scope
 from ..data_types.dtypes import astype
 from ..machinery.axes import as_shape, require_c_order
 from ..machinery.definition import Array, Operand, array_function, as_tensor, takes_device, view_function
+from ..machinery.overloads import call_overload
 from ..manipulation.shapes import reshape
 
 __all__ = [
@@ -69,6 +71,13 @@ def asarray(
 ) -> Tensor:
     """Convert to a tensor, sharing the memory of a NumPy array or another buffer where that is possible."""
     require_c_order(order, _ANY_ORDER)
+    try:
+        return _numbers(obj, dtype, order, copy)
+    except UnsupportedTypeError as refusal:
+        return call_overload(asarray, (obj, dtype, order), {"copy": copy}, refusal)
+
+
+def _numbers(obj: Any, dtype: Any, order: str | None, copy: bool | None) -> Tensor:
     dtype = None if dtype is None else supported(dtype)
     if (
         isinstance(obj, np.ndarray)

@@ -31,10 +31,12 @@ import numpy as np
 from ...errors import TracingError, UnsupportedTypeError, located
 from ...graph.node import Node
 from ...tensors import EagerTensor, JitTensor, Tensor
+from ...tensors.coded import CodedTensor
 from ...tensors.eager import DeviceTensor
 from ...tensors.promotion import WEAK_TYPES, to_node
 from ...tensors.scope import current_scope
 from .eager import map_tensors, run_eagerly
+from .overloads import call_overload
 
 Array: TypeAlias = Tensor
 Operand: TypeAlias = Any
@@ -58,6 +60,8 @@ def as_tensor(value: Any) -> Tensor:
 def _as_data(value: Any) -> Any:
     if isinstance(value, Node):
         raise located(TracingError("a traced value was used after its trace ended"))
+    if isinstance(value, CodedTensor):
+        return value.node  # which refuses
     if isinstance(value, Tensor):
         return value.numpy()
     return np.array(value)[()] if type(value) in WEAK_TYPES else value
@@ -157,6 +161,10 @@ def array_function(function: Function | None = None, /, *, scalar: bool = True, 
                 values, keywords = convert(args, kwargs)
                 result = record(*values, **keywords)
             return result if out is None else store(out, result)
+        except UnsupportedTypeError as refusal:
+            if out is not None:
+                raise located(refusal) from None
+            return call_overload(call, args, kwargs, refusal)
         except USER_ERRORS as error:
             located(error)
             raise
@@ -176,6 +184,8 @@ def view_function(function: Function) -> Function:
         try:
             values, keywords = convert(args, kwargs)
             return function(*values, **keywords)
+        except UnsupportedTypeError as refusal:
+            return call_overload(call, args, kwargs, refusal)
         except USER_ERRORS as error:
             located(error)
             raise

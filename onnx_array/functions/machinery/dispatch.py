@@ -12,6 +12,7 @@ import numpy as np
 from ...errors import TracingError, UnsupportedTypeError, located
 from ...graph.node import DTYPES
 from ...tensors import JitTensor, Tensor
+from ...tensors.coded import ArrayLike, CodedTensor
 from ...tensors.numbers import TracedNumber
 from ...tensors.promotion import to_node
 from ...tensors.scope import current_scope
@@ -40,7 +41,11 @@ def lift(result: Any) -> Any:
 def _is_constant(value: Any) -> bool:
     if isinstance(value, tuple | list):
         return all(map(_is_constant, value))
-    return not isinstance(value, Tensor) or (isinstance(value, JitTensor) and value.known_value() is not None)
+    if isinstance(value, CodedTensor):
+        return isinstance(value.codes, JitTensor) and value.known_value() is not None
+    if isinstance(value, Tensor):
+        return isinstance(value, JitTensor) and value.known_value() is not None
+    return not isinstance(value, ArrayLike)
 
 
 def _fold(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:

@@ -24,6 +24,7 @@ from ...tensors.promotion import WEAK_TYPES, aligned, broadcast_node, to_node
 from ...tensors.scope import current_scope
 from . import eager
 from .definition import USER_ERRORS, Operand, array_function, destination
+from .overloads import call_overload
 
 _PYTHON_SCALARS = (bool, int, float, complex)
 
@@ -62,6 +63,8 @@ class Ufunc:
             ):
                 return result
             return _apply(self, operands)
+        except UnsupportedTypeError as refusal:
+            return call_overload(self, operands, options, refusal)
         except USER_ERRORS as error:
             located(error)
             raise

@@ -146,17 +146,15 @@ class _Draft:
 def _draft(
     function: Callable[..., Any], inputs: Inputs, output_names: list[str] | None, target: Target, strict: bool
 ) -> _Draft:
-    from ...lowering.labels import look_up_labels
-
     if clashes := set(output_names or ()).intersection(inputs.names):
         raise located(ValueError(f"output_names has {min(clashes)!r}, which is the name of an input"))
     try:
-        traced, labels = _trace(function, inputs)
+        traced = _trace(function, inputs)
     except TracingError as error:
         if not estimators.asks_for_a_row(error):
             raise
         inputs.require_rows()  # scikit-learn refuses an empty batch, and so will the model
-        traced, labels = _trace(function, inputs)
+        traced = _trace(function, inputs)
     lowered = lowered_model(
         traced,
         getattr(function, "__name__", "function"),
@@ -166,12 +164,11 @@ def _draft(
         bounds=inputs.sizes.assumptions(),
         strict=strict,
         arrays=_arrays_in_reach(function),
+        input_labels=inputs.labels,
     )
     outputs = [output.name for output in lowered.model.graph.output]
     if unknown := [key for key in inputs.other_dynamic_axes if key not in outputs]:
         raise located(ValueError(f"dynamic_axes names {unknown[0]!r}, but the inputs are {inputs.names}"))
-    for position, names in labels.items():
-        look_up_labels(lowered.model.graph, position, names)
     foreign = [node.params for node in traced.graph.nested_nodes() if node.op is p.foreign]
     arrays = list(traced.graph.nested_arrays())
     arrays += [constant for params in foreign for constant in params["fragment"].constants.values()]
@@ -181,14 +178,10 @@ def _draft(
     return _Draft(lowered.model, lowered.weights, epsilon, traced.written, libraries)
 
 
-def _trace(function: Callable[..., Any], inputs: Inputs) -> tuple[Trace, dict[int, list[str]]]:
-    """Return the trace, and the strings that stand behind those of its outputs that are class labels."""
-    labels: dict[int, list[str]] = {}
-
-    def with_numbered_labels(*args: Any) -> Any:
-        leaves, structure = trees.flattened(stand_in(function)(*args))
-        numbered = [leaf.indices if type(leaf) is estimators.Labels else leaf for leaf in leaves]
-        for leaf in numbered:
+def _trace(function: Callable[..., Any], inputs: Inputs) -> Trace:
+    def with_checked_outputs(*args: Any) -> Any:
+        result = stand_in(function)(*args)
+        for leaf in trees.flattened(result)[0]:
             if leaf is not None and not is_output(leaf) and type(leaf) is not Unusable:
                 kind = (
                     f"an array of {leaf.dtype}"
@@ -196,14 +189,12 @@ def _trace(function: Callable[..., Any], inputs: Inputs) -> tuple[Trace, dict[in
                     else f"a {type(leaf).__name__}"
                 )
                 raise located(TypeError(f"the function returns {kind}, which cannot be an output of a model"))
-        outputs = (leaf for leaf in leaves if leaf is not None)
-        labels.update((at, leaf.names) for at, leaf in enumerate(outputs) if type(leaf) is estimators.Labels)
-        return trees.unflatten(structure, numbered)
+        return result
 
     if estimators.owner_of(function) is None:  # scikit-learn's code is not to count as the user's
-        with_numbered_labels.__wrapped__ = function  # type: ignore[attr-defined]
+        with_checked_outputs.__wrapped__ = function  # type: ignore[attr-defined]
     with estimators.EstimatorSupport():
-        return trace(with_numbered_labels, inputs.structure, inputs.to_trace(), is_exporting=True), labels
+        return trace(with_checked_outputs, inputs.structure, inputs.to_trace(), is_exporting=True)
 
 
 def _arrays_in_reach(function: Any) -> dict[str, np.ndarray]:
@@ -222,9 +213,9 @@ def _verify(
     from .verification import verify
 
     assert inputs.examples is not None
-    leaves = inputs.to_call()
+    args = inputs.to_call()
     with np.errstate(all="ignore"):
-        returned, _ = trees.flattened(function(*trees.unflatten(inputs.structure, leaves)[0]))
+        returned, _ = trees.flattened(function(*args))
     expected = [leaf for leaf in returned if leaf is not None]
-    expected = expected or [leaves[inputs.positions[index]] for index in draft.written]
+    expected = expected or [trees.flattened(args)[0][inputs.positions[index]] for index in draft.written]
     verify(start_session(model, quiet_options(draft.libraries)), inputs.examples, expected, draft.epsilon)

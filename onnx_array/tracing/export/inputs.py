@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import located
 from ...graph.node import parameter
+from ...runtime import codec
 from ...tensors import Tensor
 from ...tensors.eager import wrap
 from .. import trees
@@ -35,9 +36,10 @@ class Inputs:
         input_names: Sequence[str] | None,
         dynamic_axes: DynamicAxes | None,
     ) -> None:
-        self._leaves, structure = trees.flattened((args, {}))
-        stand_for_specs = [np.zeros(()) if isinstance(leaf, Spec) else leaf for leaf in self._leaves]
+        given, structure = trees.flattened((args, {}))
+        stand_for_specs = [np.empty(0, x.dtype) if isinstance(x, Spec) else x for x in given]
         call = read_call(*trees.unflatten(structure, stand_for_specs))
+        self._args, self._leaves = args, given
         self.structure = call.structure
         self.positions = [at for at, kind in enumerate(call.kinds) if isinstance(kind, ArrayKind)]
         """Where the inputs are among the arguments' leaves."""
@@ -49,6 +51,7 @@ class Inputs:
         if len(self.names) != len(own_names):
             raise located(ValueError(f"{len(self.names)} input names were given for the inputs {own_names}"))
 
+        self.labels = call.labels()
         self._specs: dict[str, Spec] = {}
         examples = {}
         for name, position, array in zip(self.names, self.positions, call.arrays):
@@ -92,17 +95,23 @@ class Inputs:
         leaves = list(self._leaves)
         for name, position, is_scalar in zip(self.names, self.positions, self._are_scalars):
             leaves[position] = Input(
-                parameter(self._specs[name].dtype, self.sizes.shapes[name], name), is_scalar
+                parameter(_node_dtype(self._specs[name].dtype), self.sizes.shapes[name], name), is_scalar
             )
         return leaves
 
-    def to_call(self) -> list[Any]:
-        """Return the leaves with copies of the examples, which the function may write into."""
+    def to_call(self) -> tuple[Any, ...]:
+        """Return the arguments with copies of the examples, which the function may write into."""
+        leaves, structure = trees.flattened(self._args)
         assert self.examples is not None
-        leaves = list(self._leaves)
         for array, position, is_scalar in zip(self.examples.values(), self.positions, self._are_scalars):
             if isinstance(leaves[position], Tensor):
                 leaves[position] = wrap(array.copy(), is_scalar)
+            elif isinstance(leaves[position], np.ndarray) and codec.is_coded(leaves[position].dtype):
+                leaves[position] = leaves[position].copy()
             else:
                 leaves[position] = array[()] if is_scalar else array.copy()
-        return leaves
+        return trees.unflatten(structure, leaves)
+
+
+def _node_dtype(dtype: np.dtype) -> np.dtype:
+    return codec.carrier(dtype) if codec.is_coded(dtype) else dtype

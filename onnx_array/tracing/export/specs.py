@@ -13,6 +13,7 @@ from ...errors import Failure, located
 from ...graph.node import DTYPES
 from ...graph.shape_env import Assumption, Condition
 from ...graph.sizes import Shape, Symbol
+from ...runtime import codec
 from .. import trees
 
 Bounds = tuple[int, float]
@@ -25,6 +26,8 @@ class Spec:
     shape
         For each axis: an int, which is fixed; a name, which is one size wherever it appears; or None,
         which is a size of its own.
+    dtype
+        Bool, a number, `str`, or a datetime64 or timedelta64 with its unit.
     bounds
         `{name: (least, most)}`, both included; either may be None. Tracing may rely on them, and the model
         checks them.
@@ -41,9 +44,7 @@ class Spec:
         if isinstance(shape, str) or not isinstance(shape, Iterable):
             raise located(TypeError(f"a Spec's shape is a tuple, such as ('batch', 3), not {shape!r}"))
         self.shape = tuple(map(_size, shape))
-        if dtype is None or np.dtype(dtype).newbyteorder("=") not in DTYPES:
-            raise located(TypeError(f"a Spec's dtype must be bool or numeric, not {dtype!r}"))
-        self.dtype = np.dtype(dtype).newbyteorder("=")
+        self.dtype = _dtype(dtype)
         if not isinstance(bounds, Mapping | None):
             raise located(TypeError(f"bounds is a dict, such as {{'batch': (1, 64)}}, not {bounds!r}"))
         self.bounds = {name: _bounds(name, pair) for name, pair in (bounds or {}).items()}
@@ -60,7 +61,18 @@ class Spec:
         bounds = {
             name: (low, None if math.isinf(high) else high) for name, (low, high) in self.bounds.items()
         }
-        return f"Spec({self.shape}, {self.dtype.name!r}{f', bounds={bounds}' if bounds else ''})"
+        return f"Spec({self.shape}, {codec.label_of(self.dtype)!r}{f', bounds={bounds}' if bounds else ''})"
+
+
+def _dtype(given: Any) -> np.dtype:
+    dtype = np.dtype("V" if given is None else given)
+    if dtype.kind in codec.STRING_KINDS:
+        return codec.STRING  # a model's strings have no width
+    if dtype.kind in codec.TIME_KINDS and np.datetime_data(dtype)[0] == "generic":
+        raise located(TypeError(f"a Spec's {dtype} needs a unit, as in '{dtype}[s]'"))
+    if dtype.kind not in codec.TIME_KINDS and dtype.newbyteorder("=") not in DTYPES:
+        raise located(TypeError(f"a Spec's dtype must be bool, numeric, str or a time, not {given!r}"))
+    return dtype.newbyteorder("=")
 
 
 def _is_integer(value: Any) -> bool:

@@ -9,6 +9,8 @@ import numpy as np
 import onnxruntime as ort
 
 from ...errors import located
+from ...runtime import codec
+from ...tensors import Tensor
 
 _ROUNDING_ERRORS = 16
 
@@ -24,7 +26,8 @@ def verify(
     if len(results) != len(expected):
         raise _mismatch(f"the model has {len(results)} outputs, but the function returned {len(expected)}")
     for index, (output, got, value) in enumerate(zip(session.get_outputs(), results, expected)):
-        want = _as_onnx_has_it(np.asarray(value))
+        is_encoded = isinstance(value, Tensor) and value.dtype == codec.STRING  # an eager tensor's carrier
+        want = np.asarray(value) if is_encoded else codec.encode(np.asarray(value))
         if (got.shape, got.dtype) != (want.shape, want.dtype):
             raise _mismatch(f"{output.name} is {got.dtype}{got.shape} and should be {want.dtype}{want.shape}")
         wrong = got != want
@@ -50,21 +53,11 @@ def _mismatch(detail: str) -> ValueError:
     )
 
 
-def _as_onnx_has_it(array: np.ndarray) -> np.ndarray:
-    if array.dtype.kind in "UT":
-        return array.astype(object)
-    if array.dtype.kind == "c":
-        return np.stack([array.real, array.imag], -1)
-    return (
-        np.asarray(array != 0)
-        if array.dtype == bool
-        else array.astype(array.dtype.newbyteorder("="), copy=False)
-    )
-
-
 def _run(session: ort.InferenceSession, examples: Mapping[str, np.ndarray]) -> list[np.ndarray]:
     try:
-        return session.run(None, {name: _as_onnx_has_it(array) for name, array in examples.items()})
+        return session.run(
+            None, {k: x if x.dtype == codec.STRING else codec.encode(x) for k, x in examples.items()}
+        )
     except Exception as error:  # onnxruntime's exceptions share no other base
         raise located(ValueError(f"the model fails on the examples: {error}")) from None
 

@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...errors import Failure
+from ...functions.coded.strings import StringTensor
 from ...graph import primitives as p
 from ...graph import shape_env, sizes
 from ...graph.node import DTYPES, ArrayType, Node
 from ...graph.shape_env import Condition
 from ...graph.sizes import to_shape
 from ...lowering.fragments import Fragment
+from ...runtime.codec import STRING
 from ...tensors import JitTensor
 from ...tensors.scope import current_scope
 from ..unusable import Unusable
@@ -71,8 +73,8 @@ def results_of(
 
 def _result(node: Node, index: int, proved: Inferred, claimed: Inferred, label: str) -> Any:
     dtype, shape = claimed
-    if dtype not in DTYPES or dtype.kind == "c":
-        return Unusable(f"{label} is not an array of bools or real numbers")
+    if dtype is None or (dtype not in DTYPES and dtype != STRING) or dtype.kind == "c":
+        return Unusable(f"{label} is not an array of bools, real numbers or strings")
     if shape is None:
         return Unusable(f"the number of axes of {label} is not known")
     own = to_shape(
@@ -83,4 +85,6 @@ def _result(node: Node, index: int, proved: Inferred, claimed: Inferred, label: 
     for axis, (actual, size) in enumerate(zip(own, shape)):
         message = f"axis {axis} of {label} is declared to have the size {size}, but has another"
         shape_env.assume(Condition(actual - size, "=="), ValueError, message)
+    if dtype == STRING:
+        return StringTensor.of(JitTensor(p.result_of(node, index, ArrayType(dtype, shape))), dtype)
     return JitTensor(p.relabelled(p.result_of(node, index, ArrayType(dtype, own)), shape), c_order=True)

@@ -57,7 +57,7 @@ class Model(Placed):
     ) -> None:
         super().__init__(**options)
         self._content, self._libraries, self._token = content, libraries, token
-        self._ports = Ports(content.outline.graph, content.outline.ir_version)
+        self._ports = Ports(content.outline)
         self.__name__, self.__signature__ = name, self._ports.signature()
         if unknown := self._donated.difference(self._ports.by_keyword):
             raise located(
@@ -82,7 +82,8 @@ class Model(Placed):
         if current_scope() is None:
             return self._run(given, out)
         operands = {port.name: port.node(value) for port, value in given.items()}
-        result = self._ports.packed(inline(self._fragment, operands, self.output_names, self._libraries))
+        results = inline(self._fragment, operands, self.output_names, self._libraries)
+        result = self._ports.packed(self._ports.decoded(results, given.values()))
         return result if out is None else stored(out, result)
 
     def _run(self, given: Mapping[Port, Any], out: Any) -> Any:
@@ -98,9 +99,8 @@ class Model(Placed):
         )
         retire(donated.values(), results, into, buffers)
         results = [on_host(y).astype(p.dtype) if is_narrow(p.dtype) else y for p, y in zip(outputs, results)]
-        return self._ports.packed(
-            [delivered(y, gives_tensors) if x is None else x for y, x in zip(results, targets)]
-        )
+        results = self._ports.decoded([delivered(y, gives_tensors) for y in results], given.values())
+        return self._ports.packed([y if x is None else x for y, x in zip(results, targets)])
 
     @cached_property
     def _structure(self) -> trees.Structure:

@@ -14,6 +14,7 @@ from onnx import helper
 
 from ... import settings
 from ...errors import located
+from ...functions.coded.strings import StringTensor
 from ...functions.machinery.definition import USER_ERRORS
 from ...functions.machinery.eager import LARGE
 from ...graph.node import FLOAT32, FLOAT64, INT64
@@ -191,7 +192,7 @@ def _has_width(value: Any) -> bool:
 def _own_dtype(value: Any) -> np.dtype:
     if not isinstance(value, Tensor) and not holds_tensor(value) and np.asarray(value).dtype.kind in "OSTU":
         return np.dtype(object)
-    return dtype_of(value)
+    return np.dtype(object) if isinstance(value, StringTensor) else dtype_of(value)
 
 
 def _dtype_for_python(

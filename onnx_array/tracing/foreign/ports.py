@@ -14,15 +14,20 @@ import numpy as np
 import onnx
 
 from ...errors import located
+from ...functions import stack
+from ...functions.coded.conversion import from_carrier, operand_of
+from ...functions.coded.strings import StringTensor
 from ...graph import shape_env
 from ...graph.node import DTYPES, Node
-from ...graph.primitives import relabelled
+from ...graph.primitives import complex_, relabelled
 from ...graph.shape_env import Condition
 from ...graph.sizes import Shape
 from ...reading.value_types import dtype_in, sizes_in
+from ...runtime import codec
 from ...runtime.devices import with_plain_bools
 from ...runtime.narrow import is_narrow
-from ...tensors import Tensor
+from ...tensors import JitTensor, Tensor
+from ...tensors.coded import CodedTensor
 from ...tensors.eager import data_of, is_array, tensor_of
 from ...tensors.promotion import dtype_of, holds_tensor, to_node
 from .. import trees
@@ -32,11 +37,14 @@ WIDER_KINDS = {"b": "biuf", "i": "iuf", "u": "iuf", "f": "f", "U": "O"}
 
 
 class Port:
-    def __init__(self, name: str, type_: onnx.TypeProto, has_default: bool = False) -> None:
-        self.name, self.type = name, type_
+    def __init__(self, name: str, type_: onnx.TypeProto, has_default: bool = False, label: str = "") -> None:
+        """`label` is what the model's metadata says that the tensor stands for."""
+        self.name, self.type, self.label = name, type_, label
         self.is_optional = has_default or type_.HasField("optional_type")
         self.inner = type_.optional_type.elem_type if type_.HasField("optional_type") else type_
         self.dtype, self.shape = dtype_in(self.inner), sizes_in(self.inner)
+        meaning = codec.dtype_labelled(label)
+        self.meaning = meaning if meaning is not None and codec.carrier(meaning) == self.dtype else None
 
     def __str__(self) -> str:
         return f"{self.name}: {type_text(self.type)}"
@@ -51,6 +59,9 @@ class Port:
             if self.inner.HasField("map_type") and not isinstance(value, Mapping):
                 raise self._refusal(TypeError, f"a {type(value).__name__}")
             return value
+        value = value.numpy() if isinstance(value, CodedTensor) else value
+        if _kind(value) in ("c", "m", "M"):
+            value = self._encoded(np.asarray(value))
         if isinstance(value, np.ndarray | np.generic) and (
             value.dtype.kind in "OSTU" or is_narrow(value.dtype.newbyteorder("="))
         ):
@@ -64,8 +75,14 @@ class Port:
 
     def node(self, value: Any) -> Node:
         """Return the node of the argument `value`, while tracing."""
-        if self.dtype not in DTYPES or self.inner is not self.type:
-            raise located(TypeError(f"only arrays of numbers can be traced, but the model takes {self}"))
+        if self.dtype not in (*DTYPES, codec.STRING) or self.dtype is None or self.inner is not self.type:
+            raise located(
+                TypeError(f"only arrays of numbers or strings can be traced, but the model takes {self}")
+            )
+        if self.dtype == codec.STRING or _kind(value) in tuple("cmMOTU"):
+            node = self._carrier(operand_of(value)).node
+            self._require(node.dtype, node.shape)
+            return node
         if is_array(value) or holds_tensor(value, Tensor):
             node = to_node(value)
         elif holds_tensor(value):  # sizes and floats that are arguments of a jitted function
@@ -80,6 +97,43 @@ class Port:
         wanted = self.shape or node.shape
         return relabelled(node, tuple(a if isinstance(a, int) else b for a, b in zip(wanted, node.shape)))
 
+    def _encoded(self, array: np.ndarray) -> np.ndarray:
+        """Times may come in any unit, if the model's holds them exactly."""
+        if self.meaning is None or array.dtype.kind != self.meaning.kind:
+            raise self._refusal(TypeError, _array_text(array.dtype, array.shape))
+        if array.dtype.kind != "c" and array.dtype != self.meaning:
+            given, array = array, array.astype(self.meaning)
+            if not np.array_equal(array.astype(given.dtype), given, equal_nan=True):
+                raise self._refusal(ValueError, f"times of {given.dtype} that this unit cannot hold")
+        return codec.encode(array)
+
+    def _carrier(self, x: Tensor) -> Tensor:
+        """`encode`, while tracing."""
+        if isinstance(x, StringTensor):
+            return x.carrier()
+        if x.dtype.kind not in "cmM":
+            return x
+        if (
+            self.meaning is None
+            or x.dtype.kind != self.meaning.kind
+            or not np.can_cast(x.dtype, self.meaning)
+        ):
+            raise self._refusal(TypeError, _array_text(x.dtype, x.shape))
+        return stack([x.real, x.imag], axis=-1) if x.dtype.kind == "c" else x.astype(self.meaning).codes
+
+    def decoded(self, result: Any, as_complex: bool) -> Any:
+        """Return what a result stands for. Complex numbers stay pairs unless asked for."""
+        if self.meaning is None or isinstance(result, CodedTensor):
+            return result
+        if self.meaning.kind != "c":
+            return from_carrier(result, self.meaning)
+        if not as_complex:
+            return result
+        if isinstance(result, JitTensor):
+            return JitTensor(complex_(result[..., 0].node, result[..., 1].node))
+        array = codec.decode(np.asarray(result), self.meaning)
+        return tensor_of(array) if isinstance(result, Tensor) else array
+
     def _from_python(self, value: Any) -> np.ndarray:
         """Python's numbers have no width, so they take the input's dtype unless its kind is narrower."""
         assert self.dtype is not None
@@ -87,6 +141,8 @@ class Port:
             array = np.asarray(value)
             is_weak = not holds_tensor(value, np.ndarray | np.generic | Tensor)
             fits = not array.size or (is_weak and self.dtype.kind in WIDER_KINDS.get(array.dtype.kind, ""))
+            if self.meaning is not None and self.meaning.kind == "O":
+                return np.asarray(value, object)
             if array.dtype.kind in "biufSU":
                 return np.asarray(value, self.dtype) if fits else array
         except (ValueError, OverflowError) as error:
@@ -96,9 +152,12 @@ class Port:
     def _strings(self, array: np.ndarray) -> np.ndarray:
         """onnxruntime reads only arrays of Python's own strings correctly."""
         items = [item.decode() if isinstance(item, bytes) else item for item in array.ravel().tolist()]
+        strings = np.fromiter(items, object, len(items)).reshape(array.shape)
+        if self.meaning is not None:  # only our own models know the markers of missing values
+            return codec.encode(strings)
         if not all(isinstance(item, str) for item in items):
             raise self._refusal(TypeError, "an array of other objects")
-        return np.array(items, object).reshape(array.shape)
+        return strings
 
     def _require(self, dtype: np.dtype, shape: Shape) -> None:
         if dtype != self.dtype:
@@ -112,7 +171,8 @@ class Port:
                 shape_env.assume(Condition(size - wanted, "=="), ValueError, message)
 
     def _complaint(self, given: str) -> str:
-        return f"the model expects {type_text(self.type)} as its input {self.name!r}, not {given}"
+        meaning = f", for {self.label}," if self.label not in ("", "str") else ""
+        return f"the model expects {type_text(self.type)}{meaning} as its input {self.name!r}, not {given}"
 
     def _refusal(self, kind: type[Exception], given: str) -> Exception:
         return located(kind(self._complaint(given)))
@@ -125,6 +185,10 @@ def delivered(result: Any, as_tensor: bool) -> Any:
     if isinstance(result, np.ndarray):  # onnxruntime labels int64 as `long long`: equal, but not identical
         result = result.view(result.dtype.str)
     return tensor_of(result) if as_tensor else result
+
+
+def _kind(value: Any) -> str:
+    return getattr(getattr(value, "dtype", None), "kind", "")
 
 
 def _array_text(dtype: np.dtype, shape: Shape) -> str:
@@ -146,14 +210,17 @@ def type_text(type_: onnx.TypeProto) -> str:
 
 
 class Ports:
-    def __init__(self, graph: onnx.GraphProto, ir_version: int) -> None:
+    def __init__(self, model: onnx.ModelProto) -> None:
+        graph, ir_version, labels = model.graph, model.ir_version, codec.labels_in(model)
         defaults = {t.name for t in graph.initializer} | {t.values.name for t in graph.sparse_initializer}
-        self.inputs = [Port(x.name, x.type) for x in graph.input if x.name not in defaults]
+        self.inputs = [
+            Port(x.name, x.type, False, labels.get(x.name, "")) for x in graph.input if x.name not in defaults
+        ]
         # Before IR version 4 every initializer had to be listed as an input, and is constant all the same.
         self.overridable = [
             Port(x.name, x.type, True) for x in graph.input if x.name in defaults and ir_version >= 4
         ]
-        self.outputs = [Port(y.name, y.type) for y in graph.output]
+        self.outputs = [Port(y.name, y.type, False, labels.get(y.name, "")) for y in graph.output]
         every_input = [*self.inputs, *self.overridable]
         self._spellings = dict(zip(identifiers(port.name for port in every_input), every_input))
         self.by_keyword = self._spellings | {port.name: port for port in every_input}
@@ -195,6 +262,10 @@ class Ports:
 
     def _refusal(self, problem: str) -> Exception:
         return located(TypeError(f"{problem}; the model expects ({', '.join(map(str, self.inputs))})"))
+
+    def decoded(self, results: Sequence[Any], given: Iterable[Any]) -> list[Any]:
+        as_complex = any(_kind(x) == "c" for x in given)
+        return [port.decoded(result, as_complex) for port, result in zip(self.outputs, results)]
 
     def packed(self, results: Sequence[Any]) -> Any:
         """Return the only result, or a named tuple of them."""

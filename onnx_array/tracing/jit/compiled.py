@@ -186,4 +186,4 @@ class Compiled:
 
     def model(self, name: str, target: Target) -> onnx.ModelProto:
         numbers = {self.signature.slots[at]: self.last_numbers[at] for at, _ in self.signature.scalars}
-        return model_of(self.trace, name, self.names, target, numbers)
+        return model_of(self.trace, name, self.names, target, numbers, self.outline.labels())

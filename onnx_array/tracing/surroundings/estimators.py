@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from ...errors import TracingError, located
+from ...functions import asarray
 from ...locks import Lock
-from ...tensors import Tensor
 
 _SCIPY_SWITCH = "SCIPY_ARRAY_API"
 _ABOUT_DATA_FRAMES = ("feature_names_in_", "_sklearn_output_config")
@@ -47,33 +47,6 @@ def stand_in(value: Any, convert: Callable[[Any], Any]) -> Any:
     return MethodType(value.__func__, convert(owner))
 
 
-class Labels:
-    """Predicted class labels that are strings. They can be returned, or compared with a string."""
-
-    def __init__(self, indices: Tensor, names: list[str]) -> None:
-        self.indices, self.names = indices, names
-
-    def __eq__(self, other: object) -> Any:
-        if not isinstance(other, str):
-            raise self._refusal()
-        return self.indices == (self.names.index(other) if other in self.names else -1)
-
-    def __ne__(self, other: object) -> Any:
-        return ~(self == other)
-
-    def __getitem__(self, key: Any) -> Labels:
-        return Labels(self.indices[key], self.names)
-
-    def _refuse(self, *args: Any, **kwargs: Any) -> Any:
-        raise self._refusal()
-
-    __array__ = __bool__ = __iter__ = _refuse
-
-    @staticmethod
-    def _refusal() -> TracingError:
-        return located(TracingError("string labels can only be returned, indexed or compared with a string"))
-
-
 class EstimatorSupport(contextlib.ExitStack):
     """While one is entered, a trace sees estimators as copies. The first sets scikit-learn up for tensors."""
 
@@ -98,9 +71,7 @@ class EstimatorSupport(contextlib.ExitStack):
         if isinstance(classes, np.ndarray) and all(isinstance(label, str) for label in classes):
             numbered = copy.copy(twin)
             numbered.classes_ = convert(np.arange(len(classes)))
-            twin.predict = lambda X, **options: Labels(
-                numbered.predict(X, **options), list(map(str, classes))
-            )
+            twin.predict = lambda X, **options: asarray(classes)[numbered.predict(X, **options)]
         return twin
 
 
