@@ -12,7 +12,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[2] / "_unittests"))
 
 from support.paths import PATHS
-from support.ulps import SPECIAL, STANDARD, Function, Reference
+from support.ulps import FURTHER, SPECIAL, STANDARD, Function, Reference
 
 import onnx_array
 import onnx_array.special
@@ -48,3 +48,5 @@ if __name__ == "__main__":
     print_table(onnx_array, STANDARD, count)
     print()
     print_table(onnx_array.special, SPECIAL, count // 4)  # mpmath is slower at these
+    print()
+    print_table(onnx_array.special, FURTHER, count // 16)

@@ -6,6 +6,7 @@ fewest coefficients that reach its tolerance once they are rounded to the dtype.
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -94,6 +95,57 @@ def stirling_rest(inverse: mpf) -> mpf:
     return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
 
 
+def digamma_rest(inverse: mpf) -> mpf:
+    return (-mp.log(inverse) - inverse / 2 - mp.digamma(1 / inverse)) / inverse**2
+
+
+def double_fit(name: str, formula: str, function: Function, **options: Any) -> Fit:
+    """A fit on [-1, 1], for a function that is computed in float64 whatever its dtype."""
+    return Fit(name, formula, (-1, 1), function, **{"tolerance": 1, "widths": (64,), **options})
+
+
+def bessel_fits(order: int) -> Iterator[Fit]:
+    n, power = order, ["", "x "][order]
+    j, y, i, k = (functools.partial(f, n) for f in (mp.besselj, mp.bessely, mp.besseli, mp.besselk))
+
+    def near(function: Function) -> Function:
+        return lambda t: function(mp.sqrt(8 * (t + 1)))
+
+    def hankel(t: mpf) -> mp.mpc:
+        x = mp.sqrt(32 / (t + 1))
+        parts = mp.mpc(j(x), y(x)) * mp.expj((2 * n + 1) * mp.pi / 4 - x) * mp.sqrt(x / 2)
+        return mp.mpc(parts.real, parts.imag * x)
+
+    def y_rest(x: mpf) -> mpf:
+        return (y(x) - 2 / mp.pi * (mp.log(x) * j(x) - n / x)) / x**n
+
+    def k_rest(t: mpf) -> mpf:
+        x = mp.sqrt((t + 1) / 2)
+        return (k(x) + (-1) ** n * mp.log(x) * i(x) - n / x) / x**n
+
+    def scaled(function: Function, sign: int, x: mpf) -> mpf:
+        return function(x) * mp.exp(sign * x) * mp.sqrt(x)
+
+    # fmt: off
+    yield double_fit(f"J{n}", f"j{n}(x) = {['1 + z ', 'x '][n]}P(z / 8 - 1)", near(lambda x: j(x) / x**n),
+                     offset=lambda t: 1 - n, factor=lambda t: 1 if n else 8 * (t + 1), unit=lambda t: 0.5 if n else 1)
+    yield double_fit(f"Y{n}", f"y{n}(x) = 2/pi (log(x) j{n}(x) - {n}/x) + {power}P(z / 8 - 1)", near(y_rest),
+                     unit=lambda t: 0.5)
+    yield double_fit(f"HANKEL_P{n}", f"The part of j{n} and y{n} that is in phase, in 32 / z - 1",
+                     lambda t: hankel(t).real)
+    yield double_fit(f"HANKEL_Q{n}", f"x times the part of j{n} and y{n} that is not, in 32 / z - 1",
+                     lambda t: hankel(t).imag, unit=lambda t: 2)
+    yield series(f"I{n}", f"i{n}(x) = {['', 'x/2 '][n]}(1 + z P(z))", 8, lambda x: i(x) / (x / 2) ** n,
+                 widths=(64,))
+    yield double_fit(f"I{n}_TAIL", f"i{n}e(x) = P(16 / x - 1) / sqrt(x)", lambda t: scaled(i, -1, 16 / (t + 1)))
+    yield double_fit(f"K{n}", f"k{n}(x) = {'-+'[n]}log(x) i{n}(x) + {n}/x + {power}P(2 z - 1)", k_rest,
+                     unit=lambda t: 0.5)
+    yield double_fit(f"K{n}_TAIL", f"k{n}e(x) = P(4 / (x + 1) - 1) / sqrt(x)",
+                     lambda t: scaled(k, 1, 4 / (t + 1) - 1))
+    # fmt: on
+
+
+DIGAMMA_ZERO = mp.findroot(mp.digamma, 1.46)
 HALF_LN2 = 0.3467
 REDUCED = (-HALF_LN2, HALF_LN2)
 HALVES = (-0.5, 0.5)
@@ -137,6 +189,12 @@ FITS = [
     series("STIRLING", "gammaln(1/v) = (1/v - 1/2) log(1/v) - 1/v + log(2 pi)/2 + v P(z)", 1 / 7.5,
            stirling_rest, **PLAIN, unit=lambda z: 56),  # gammaln(7.5) / v
     series("SIN_PI", "sin(pi t) / pi = t + t z P(z)", 0.5, mp.sincpi),
+    Fit("DIGAMMA", "digamma(x) = (x - DIGAMMA_ZERO) P(x - 3/2)", HALVES, lambda t: mp.digamma(t + 1.5),
+        factor=lambda t: t + 1.5 - DIGAMMA_ZERO, tolerance=1, widths=(64,)),
+    series("DIGAMMA_TAIL", "digamma(1/v) = -log(v) - v/2 - z P(z)", 1 / 7.5, digamma_rest, **PLAIN,
+           unit=lambda z: 56, widths=(64,)),
+    *bessel_fits(0),
+    *bessel_fits(1),
 ]
 # fmt: on
 
@@ -219,6 +277,7 @@ def lines() -> Iterator[str]:
     comment = "Pieces of pi/2; all but the last have exact products with integers up to MOST_QUARTER_TURNS"
     yield from table("HALF_PI", comment, {width: half_pi_pieces(width) for width in PRECISION})
     yield f"MOST_QUARTER_TURNS = { ({width: 2**bits for width, bits in QUARTER_TURN_BITS.items()}) }"
+    yield f"\n# As a head and the rest\nDIGAMMA_ZERO = {tuple(map(float, pieces(DIGAMMA_ZERO, [52], 53)))}"
     yield "\n# The digits of 2/pi after the point, in base 2**24\nTWO_OVER_PI_DIGITS = ("
     yield from (f"    0x{digit:06X}," for digit in two_over_pi_digits(48))
     yield ")"

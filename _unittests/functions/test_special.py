@@ -1,12 +1,13 @@
 """`onnx_array.special` against mpmath and SciPy."""
 
+import itertools
 import warnings
 
 import numpy as np
 import pytest
 import scipy.special
 from support.paths import PATHS, assert_same
-from support.ulps import SPECIAL, Reference, assert_accurate
+from support.ulps import FURTHER, SPECIAL, Reference, assert_accurate
 
 import onnx_array as ox
 from onnx_array import special
@@ -35,6 +36,47 @@ def check(call, *arrays, paths=THREE_PATHS, **tolerance):
 @functions
 def test_accuracy_with_tails_and_edges(function, dtype):
     assert_accurate(getattr(special, function.name), Reference(function, dtype, 40), THREE_PATHS, ulps=8)
+
+
+@pytest.mark.parametrize("function", FURTHER, ids=lambda function: function.name)
+def test_accuracy_of_further_functions(function):
+    reference, subject = Reference(function, np.dtype("f8"), 12), getattr(special, function.name)
+    for path in "jit", "onnx":
+        (results,) = PATHS[path](lambda *arrays: subject(*arrays), *reference.operands)
+        assert reference.errors(results).max() <= function.ulps, path
+
+
+EDGES = [0, -0.0, 0.5, 1, 2, 3, 40.5, -1, -3, -2.5, inf, -inf, nan]
+OF_DISTRIBUTIONS = "log_expit log1p expm1 xlog1py entr rel_entr chdtr chdtrc fdtr fdtrc stdtr".split()
+
+
+@pytest.mark.parametrize("name", [*(function.name for function in FURTHER), *OF_DISTRIBUTIONS])
+def test_scipys_own_ufunc_at_the_edges(name):
+    ufunc = getattr(scipy.special, name)
+    operands = np.array(list(itertools.product(EDGES, repeat=ufunc.nin))).T
+    np.testing.assert_allclose(ufunc(*map(ox.asarray, operands)), ufunc(*operands), rtol=1e-12, strict=True)
+
+
+def test_factorials_are_exact():
+    check(lambda module, n: module.gamma(n), np.arange(1, 24), ulps=0)
+
+
+def test_further_functions_keep_float32_and_broadcast():
+    def call(module, a, x):
+        return module.gamma(x), module.j1(x), module.gammaincc(a, x), module.betainc(a, 2.0, x / 4)
+
+    a, x = np.array([[0.25], [50]]), np.array([0.5, 1, 3])
+    expected = [result.astype("f4") for result in call(scipy.special, a, x)]
+    for path in "symbolic", "onnx_symbolic":
+        assert_same(PATHS[path](lambda *xs: call(special, *xs), a.astype("f4"), x.astype("f4")), expected)
+
+
+@pytest.mark.parametrize(("kind", "k"), [("real", 0), ("real", -1), ("complex", 0)])
+def test_lambertw(kind, k):
+    rng = np.random.default_rng(0)
+    z = np.r_[rng.normal(size=300) * 10 ** rng.uniform(-3, 3, 300), 0, 1e-300, -1e-300, 1e308, inf, -0.3678]
+    z = z[:-2] * np.exp(1j * rng.uniform(-4, 4, len(z) - 2)) if kind == "complex" else z
+    check(lambda module, z: module.lambertw(z, k, 1e-15), z, paths=["jit", "onnx"], ulps=100)
 
 
 @functions

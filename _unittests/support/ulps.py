@@ -81,7 +81,7 @@ class Sampler:
 
 
 @dataclasses.dataclass(frozen=True)
-class IRBuilder:
+class Function:
     name: str
     exact: Callable
     draw: Callable[[Sampler], list[np.ndarray]]
@@ -89,10 +89,12 @@ class IRBuilder:
     """The size of the terms that cancel in a result. Where that is larger, errors are in its last place."""
     at_edges: Callable | None = None
     """Stands in for `model` where that is wrong."""
+    ulps: float = 8
 
     @property
     def model(self) -> np.ufunc:
-        return getattr(np, self.name, None) or getattr(scipy.special, self.name)
+        is_numpys = isinstance(getattr(np, self.name, None), np.ufunc)
+        return getattr(np if is_numpys else scipy.special, self.name)
 
 
 def _power(x, y):
@@ -112,32 +114,102 @@ def _ndtri(probability):
     return mp.findroot(lambda x: mp.log(mp.ncdf(x) / probability), (start, start * (1 + 1e-9)))
 
 
+def _erfcx(x):
+    return mp.exp(min(x * x, 2000)) * mp.erfc(max(x, -50)) if x < 40 else mp.hyperu(0.5, 0.5, x * x) / mp.sqrt(mp.pi)
+
+
+def _log_ndtr(x):
+    if x > -1:
+        return mp.log1p(-mp.ncdf(max(-x, -50)))
+    return mp.log(_erfcx(-x / mp.sqrt(2)) / 2) - x * x / 2
+
+
+def _betaln(a, b):
+    with mp.workprec(400):
+        return mp.loggamma(a) + mp.loggamma(b) - mp.loggamma(a + b)
+
+
+def _gamma_tail(is_lower: bool) -> Callable:
+    return lambda a, x: mp.gammainc(a, *((0, x) if is_lower else (x,)), regularized=True)
+
+
+def _lower_beta(a, b, x):
+    with mp.workprec(300):
+        if x > (a + 1) / (a + b + 2):
+            return 1 - _lower_beta(b, a, 1 - x)
+        series = mp.hyp2f1(a + b, 1, a + 1, x, maxterms=10**6)
+        return series * mp.exp(a * mp.log(x) + b * mp.log1p(-x) - _betaln(a, b)) / a
+
+
+def _gamma_arguments(s: Sampler) -> list[np.ndarray]:
+    shapes = s.binades(-20, 0), s.uniform(0, 40), s.binades(4, 12)
+    near = [np.stack([a, abs(a + s.uniform(-6, 6) * np.sqrt(a + 0.3))]) for a in shapes]
+    return [*near, np.stack([s.binades(-4, 6), s.binades(-20, 8)])]
+
+
+def _beta_arguments(s: Sampler) -> list[np.ndarray]:
+    rows = []
+    for high_a, high_b in (3, 3), (4, 16), (16, 4), (10, 10):
+        a, b = s.binades(-4 if min(high_a, high_b) < 10 else 4, high_a), s.binades(-4, high_b)
+        odds = a / b * np.exp(s.uniform(-5, 5) * np.sqrt(1 / (a + 0.5) + 1 / (b + 0.5)))
+        rows.append(np.stack([a, b, odds / (1 + odds)]))
+    return rows
+
+
+def _magnified(result, *operands):
+    """A tail is the exponential of a rounded number, whose error grows with that number."""
+    return result * (1 - mp.log(result)) if result else 0
+
+
+def _beta_magnified(result, a, b, x):
+    """Rounding `1 - x` also moves a tail, by as many of its widths as the root of the smaller parameter."""
+    return _magnified(result) * (1 + mp.sqrt(min(a, b)) / 4)
+
+
+def _bessel(name: str) -> Function:
+    kind, order, is_scaled = name[0], int(name[1]), name.endswith("e")
+    plain = getattr(mp, f"bessel{kind}")
+
+    def exact(x):
+        return plain(order, x) * (mp.exp(x if kind == "k" else -abs(x)) if is_scaled else 1)
+
+    def draw(s: Sampler) -> list[np.ndarray]:
+        far = s.binades(3, 40) if is_scaled or kind in "jy" else s.uniform(0, s.highest * 0.69)
+        sizes = [s.binades(s.limits.minexp + 1, 0), s.uniform(0, 4.5), s.uniform(0, 12), far]
+        return [x * s.signs() for x in sizes] if kind in "ij" else sizes
+
+    def amplitude(result, x):
+        return mp.sqrt(2 / (mp.pi * abs(x))) if kind in "jy" and abs(x) > 0.8 else 0
+
+    return Function(name, exact, draw, amplitude, ulps=12)
+
+
 STANDARD = [
-    IRBuilder("exp", _clamped(mp.exp), Sampler.exponents),
-    IRBuilder("exp2", _clamped(lambda x: 2**x), lambda s: s.exponents(1)),
-    IRBuilder("expm1", _clamped(mp.expm1), Sampler.exponents),
-    IRBuilder("log", mp.log, Sampler.positive),
-    IRBuilder("log2", lambda x: mp.log(x, 2), Sampler.positive),
-    IRBuilder("log10", mp.log10, Sampler.positive),
-    IRBuilder("log1p", mp.log1p, lambda s: [*s.within_one(), *s.positive()]),
-    IRBuilder("sin", mp.sin, Sampler.angles),
-    IRBuilder("cos", mp.cos, Sampler.angles),
-    IRBuilder("tan", mp.tan, Sampler.angles),
-    IRBuilder("arcsin", mp.asin, Sampler.within_one),
-    IRBuilder("arccos", mp.acos, Sampler.within_one),
-    IRBuilder("arctan", mp.atan, lambda s: s.line(20)),
-    IRBuilder("arctan2", mp.atan2, Sampler.pairs),
-    IRBuilder("sinh", _clamped(mp.sinh), Sampler.exponents),
-    IRBuilder("cosh", _clamped(mp.cosh), Sampler.exponents),
-    IRBuilder("tanh", _clamped(mp.tanh), lambda s: s.line(20)),
-    IRBuilder("arcsinh", mp.asinh, lambda s: s.line(20)),
-    IRBuilder("arccosh", mp.acosh, lambda s: [1 + x for x in (*s.positive(), s.small())]),
-    IRBuilder("arctanh", mp.atanh, Sampler.within_one),
-    IRBuilder("sqrt", mp.sqrt, Sampler.positive),
-    IRBuilder("cbrt", lambda x: mp.sign(x) * mp.cbrt(abs(x)), Sampler.line),
-    IRBuilder("hypot", mp.hypot, Sampler.pairs),
-    IRBuilder("power", _power, Sampler.powers),
-    IRBuilder(
+    Function("exp", _clamped(mp.exp), Sampler.exponents),
+    Function("exp2", _clamped(lambda x: 2**x), lambda s: s.exponents(1)),
+    Function("expm1", _clamped(mp.expm1), Sampler.exponents),
+    Function("log", mp.log, Sampler.positive),
+    Function("log2", lambda x: mp.log(x, 2), Sampler.positive),
+    Function("log10", mp.log10, Sampler.positive),
+    Function("log1p", mp.log1p, lambda s: [*s.within_one(), *s.positive()]),
+    Function("sin", mp.sin, Sampler.angles),
+    Function("cos", mp.cos, Sampler.angles),
+    Function("tan", mp.tan, Sampler.angles),
+    Function("arcsin", mp.asin, Sampler.within_one),
+    Function("arccos", mp.acos, Sampler.within_one),
+    Function("arctan", mp.atan, lambda s: s.line(20)),
+    Function("arctan2", mp.atan2, Sampler.pairs),
+    Function("sinh", _clamped(mp.sinh), Sampler.exponents),
+    Function("cosh", _clamped(mp.cosh), Sampler.exponents),
+    Function("tanh", _clamped(mp.tanh), lambda s: s.line(20)),
+    Function("arcsinh", mp.asinh, lambda s: s.line(20)),
+    Function("arccosh", mp.acosh, lambda s: [1 + x for x in (*s.positive(), s.small())]),
+    Function("arctanh", mp.atanh, Sampler.within_one),
+    Function("sqrt", mp.sqrt, Sampler.positive),
+    Function("cbrt", lambda x: mp.sign(x) * mp.cbrt(abs(x)), Sampler.line),
+    Function("hypot", mp.hypot, Sampler.pairs),
+    Function("power", _power, Sampler.powers),
+    Function(
         "logaddexp",
         lambda a, b: max(a, b) + mp.log1p(mp.exp(max(-abs(a - b), -2000))),
         Sampler.log_terms,
@@ -146,19 +218,19 @@ STANDARD = [
 ]
 
 SPECIAL = [
-    IRBuilder("erf", _clamped(mp.erf), lambda s: s.line(7)),
-    IRBuilder("erfc", _clamped(mp.erfc), lambda s: s.line(11, 28)),
-    IRBuilder("erfinv", mp.erfinv, Sampler.within_one),
-    IRBuilder("ndtr", _clamped(mp.ncdf), lambda s: s.line(15, 39)),
-    IRBuilder("ndtri", _ndtri, Sampler.probabilities),
-    IRBuilder(
+    Function("erf", _clamped(mp.erf), lambda s: s.line(7)),
+    Function("erfc", _clamped(mp.erfc), lambda s: s.line(11, 28)),
+    Function("erfinv", mp.erfinv, Sampler.within_one),
+    Function("ndtr", _clamped(mp.ncdf), lambda s: s.line(15, 39)),
+    Function("ndtri", _ndtri, Sampler.probabilities),
+    Function(
         "expit", mp.sigmoid, lambda s: [s.uniform(-1, 1) * scale for scale in (1, 20, s.highest * 0.69)]
     ),
-    IRBuilder("logit", lambda x: mp.log(x / (1 - x)), Sampler.probabilities),
-    IRBuilder(
+    Function("logit", lambda x: mp.log(x / (1 - x)), Sampler.probabilities),
+    Function(
         "xlogy", lambda x, y: x * mp.log(y), lambda s: [np.stack([s.uniform(-9, 9), y]) for y in s.positive()]
     ),
-    IRBuilder(
+    Function(
         "gammaln",
         lambda x: mp.loggamma(x).real,
         lambda s: [*s.positive(), *s.line(20), 2 + s.signs() * s.small()],
@@ -168,11 +240,36 @@ SPECIAL = [
     ),
 ]
 
+FURTHER = [
+    Function("gamma", mp.gamma, lambda s: [s.small(), *(s.uniform(-x, x) for x in (3, 25, 185))], ulps=12),
+    Function(
+        "digamma",
+        mp.digamma,
+        lambda s: [*s.positive(), s.uniform(-20, 0), 1.4616321449683622 + s.signs() * s.small()],
+        cancelled=lambda result, x: 2 + abs(mp.digamma(1 - x)) if x < 0 else 0,
+    ),
+    Function("erfcx", _erfcx, lambda s: s.line(11, 28, 60)),
+    Function("log_ndtr", _log_ndtr, lambda s: s.line(15, 39)),
+    Function(
+        "betaln",
+        _betaln,
+        lambda s: [np.stack([s.binades(-high, high), s.binades(-high, high)]) for high in (4, 12, 60)],
+        cancelled=lambda result, a, b: 4 + abs(mp.loggamma(min(a, b, 8))),
+        ulps=16,
+    ),
+    Function("gammainc", _gamma_tail(True), _gamma_arguments, _magnified, ulps=64),
+    Function("gammaincc", _gamma_tail(False), _gamma_arguments, _magnified, ulps=64),
+    Function("betainc", _lower_beta, _beta_arguments, _beta_magnified, ulps=256),
+    Function("betaincc", lambda a, b, x: _lower_beta(b, a, 1 - x), _beta_arguments, _beta_magnified, ulps=256),
+    *map(_bessel, "j0 j1 y0 y1 i0 i1 i0e i1e k0 k1 k0e k1e".split()),
+]
+"""Special functions that are computed in float64 whatever their dtype."""
+
 
 class Reference:
     """Seeded arguments for a function, and the exact results."""
 
-    def __init__(self, function: IRBuilder, dtype: np.dtype, count: int) -> None:
+    def __init__(self, function: Function, dtype: np.dtype, count: int) -> None:
         with np.errstate(all="ignore"):
             drawn = np.atleast_2d(np.concatenate(function.draw(Sampler(dtype, count)), axis=-1)).astype(dtype)
             rough = function.model(*drawn.astype(float))

@@ -13,7 +13,7 @@ _NAMESPACES = {
     "numpy.fft": "onnx_array.fft",
     "numpy.lib.stride_tricks": "onnx_array",
     "numpy": "onnx_array",
-    "scipy.special": "onnx_array.special",
+    "scipy.special": "onnx_array.functions.special",
 }
 
 

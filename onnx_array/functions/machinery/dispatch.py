@@ -20,6 +20,7 @@ from .catalogue import counterpart
 from .eager import map_tensors
 
 _REFUSALS = (NotImplementedError, TracingError, UnsupportedTypeError)
+_UFUNC_HOMES = (("numpy", "numpy"), ("scipy.special", "scipy.special._ufuncs"))
 _ONLY_LOOK_AT_DATA = frozenset(
     "array2string array_repr array_str may_share_memory shares_memory".split()
     + "save savetxt savez savez_compressed".split()
@@ -86,9 +87,7 @@ def _takes(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> b
 
 def _array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
     name = ufunc.__name__
-    homes = [
-        home for home in ("numpy", "scipy.special") if getattr(sys.modules.get(home), name, None) is ufunc
-    ]
+    homes = [home for home, module in _UFUNC_HOMES if getattr(sys.modules.get(module), name, None) is ufunc]
     ours = counterpart(homes[0], name) if homes else None
     if len(kwargs.get("out", ())) == 1:
         (kwargs["out"],) = kwargs["out"]

@@ -2,6 +2,7 @@
 
 from . import (
     arithmetic,
+    bessel,
     error_functions,
     exponentials,
     gamma,

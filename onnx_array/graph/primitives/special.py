@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..node import (
-    Primitive,
-)
+from ..node import Primitive
 from .elementwise import define
 
 
@@ -19,4 +17,6 @@ def _define(name: str) -> Primitive:
     return define(name, "f", evaluate)
 
 
-erf, erfc, erfinv, ndtr, ndtri, gammaln = map(_define, ("erf", "erfc", "erfinv", "ndtr", "ndtri", "gammaln"))
+erf, erfc, erfcx, erfinv, ndtr, ndtri = map(_define, ("erf", "erfc", "erfcx", "erfinv", "ndtr", "ndtri"))
+gamma, gammaln, digamma = map(_define, ("gamma", "gammaln", "digamma"))
+j0, j1, y0, y1, i0e, i1e, k0e, k1e = map(_define, ("j0", "j1", "y0", "y1", "i0e", "i1e", "k0e", "k1e"))
