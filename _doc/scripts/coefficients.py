@@ -128,7 +128,8 @@ def bessel_fits(order: int) -> Iterator[Fit]:
 
     # fmt: off
     yield double_fit(f"J{n}", f"j{n}(x) = {['1 + z ', 'x '][n]}P(z / 8 - 1)", near(lambda x: j(x) / x**n),
-                     offset=lambda t: 1 - n, factor=lambda t: 1 if n else 8 * (t + 1), unit=lambda t: 0.5 if n else 1)
+                     offset=lambda t: 1 - n, factor=lambda t: 1 if n else 8 * (t + 1),
+                     unit=lambda t: 0.5 if n else 1)
     yield double_fit(f"Y{n}", f"y{n}(x) = 2/pi (log(x) j{n}(x) - {n}/x) + {power}P(z / 8 - 1)", near(y_rest),
                      unit=lambda t: 0.5)
     yield double_fit(f"HANKEL_P{n}", f"The part of j{n} and y{n} that is in phase, in 32 / z - 1",
@@ -137,7 +138,8 @@ def bessel_fits(order: int) -> Iterator[Fit]:
                      lambda t: hankel(t).imag, unit=lambda t: 2)
     yield series(f"I{n}", f"i{n}(x) = {['', 'x/2 '][n]}(1 + z P(z))", 8, lambda x: i(x) / (x / 2) ** n,
                  widths=(64,))
-    yield double_fit(f"I{n}_TAIL", f"i{n}e(x) = P(16 / x - 1) / sqrt(x)", lambda t: scaled(i, -1, 16 / (t + 1)))
+    yield double_fit(f"I{n}_TAIL", f"i{n}e(x) = P(16 / x - 1) / sqrt(x)",
+                     lambda t: scaled(i, -1, 16 / (t + 1)))
     yield double_fit(f"K{n}", f"k{n}(x) = {'-+'[n]}log(x) i{n}(x) + {n}/x + {power}P(2 z - 1)", k_rest,
                      unit=lambda t: 0.5)
     yield double_fit(f"K{n}_TAIL", f"k{n}e(x) = P(4 / (x + 1) - 1) / sqrt(x)",

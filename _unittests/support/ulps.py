@@ -115,7 +115,11 @@ def _ndtri(probability):
 
 
 def _erfcx(x):
-    return mp.exp(min(x * x, 2000)) * mp.erfc(max(x, -50)) if x < 40 else mp.hyperu(0.5, 0.5, x * x) / mp.sqrt(mp.pi)
+    return (
+        mp.exp(min(x * x, 2000)) * mp.erfc(max(x, -50))
+        if x < 40
+        else mp.hyperu(0.5, 0.5, x * x) / mp.sqrt(mp.pi)
+    )
 
 
 def _log_ndtr(x):
@@ -260,7 +264,9 @@ FURTHER = [
     Function("gammainc", _gamma_tail(True), _gamma_arguments, _magnified, ulps=64),
     Function("gammaincc", _gamma_tail(False), _gamma_arguments, _magnified, ulps=64),
     Function("betainc", _lower_beta, _beta_arguments, _beta_magnified, ulps=256),
-    Function("betaincc", lambda a, b, x: _lower_beta(b, a, 1 - x), _beta_arguments, _beta_magnified, ulps=256),
+    Function(
+        "betaincc", lambda a, b, x: _lower_beta(b, a, 1 - x), _beta_arguments, _beta_magnified, ulps=256
+    ),
     *map(_bessel, "j0 j1 y0 y1 i0 i1 i0e i1e k0 k1 k0e k1e".split()),
 ]
 """Special functions that are computed in float64 whatever their dtype."""

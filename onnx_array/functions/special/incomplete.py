@@ -1,7 +1,7 @@
 """The regularised incomplete gamma and beta functions, in float64.
 
-Each computes the tail that lies away from the mean, and the other as its complement. Continued fractions serve
-small parameters and quadrature large ones, both with a fixed number of steps.
+Each computes the tail that lies away from the mean, and the other as its complement. Continued fractions
+serve small parameters and quadrature large ones, both with a fixed number of steps.
 """
 
 from __future__ import annotations
@@ -97,7 +97,9 @@ def gamma_tails(a: Node, x: Node) -> Tails:
         return _decay_integral(sign * (x - a), x, lambda u: x * _above_tangent(sign * u))
 
     value = _backwards(_GAMMA_STEPS, step, p.where(is_lower, 1, x - a + (2 * _GAMMA_STEPS + 1)))
-    factor = where_needed(a >= _LARGE, by_quadrature, p.where(is_lower, value, 1) / p.where(is_lower, a, value))
+    factor = where_needed(
+        a >= _LARGE, by_quadrature, p.where(is_lower, value, 1) / p.where(is_lower, a, value)
+    )
     density = gamma_density(a, x)
     lower, upper = _tails(p.where(p.equal(density, 0), 0, density * factor), is_lower)
     upper = where_needed((a < 0.5) & is_lower, lambda: _upper_gamma_near_zero(a, x), upper)

@@ -67,7 +67,7 @@ def _any_branch(z: Node, k: Node) -> Node:
 
 @array_function
 def lambertw(z: Array, k: Operand = 0, tol: Any = 1e-8) -> Node:
-    """The `w` on branch `k` for which `w * exp(w)` is `z`, as complex128. Every digit is sought, whatever `tol`."""
+    """The `w` on branch `k` for which `w * exp(w)` is `z`, to every digit of complex128 whatever `tol` is."""
     value, branch = aligned(to_node(z, np.result_type(z.dtype, FLOAT64)), p.trunc(to_node(k, FLOAT64)))
     if value.dtype.kind == "c" or branch.scalar != 0 or branch.ndim:
         return _any_branch(p.cast(value, _COMPLEX128), branch)

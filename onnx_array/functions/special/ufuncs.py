@@ -51,9 +51,7 @@ class _SpecialUfunc(Ufunc):
     def _scipys_dtype(self, operands: Sequence[Any]) -> np.dtype:
         import scipy.special  # which takes long
 
-        ones = [
-            WEAK_TYPES[type(x)](1) if type(x) in WEAK_TYPES else np.ones(1, x.dtype) for x in operands
-        ]
+        ones = [WEAK_TYPES[type(x)](1) if type(x) in WEAK_TYPES else np.ones(1, x.dtype) for x in operands]
         return getattr(scipy.special._ufuncs, self.__name__)(*ones).dtype
 
 
@@ -64,7 +62,9 @@ def _in_double(name: str, build: Build, summary: str = "", nin: int = 1) -> _Spe
 def _tails(names: str, build: Callable[..., incomplete.Tails], nin: int, of: str = "") -> list[_SpecialUfunc]:
     lower, upper = names.split()
     return [
-        _in_double(lower, lambda *x: build(*x).lower, f"The regularised lower incomplete {of} function.", nin),
+        _in_double(
+            lower, lambda *x: build(*x).lower, f"The regularised lower incomplete {of} function.", nin
+        ),
         _in_double(upper, lambda *x: build(*x).upper, f"`1 - {lower}`, accurate where that is tiny.", nin),
     ]
 
@@ -131,7 +131,9 @@ digamma = psi = _SpecialUfunc("psi", p.digamma, "The derivative of `gammaln`.")
 betaln = _in_double("betaln", stirling.betaln, "The logarithm of the beta function's magnitude.", 2)
 poch = _in_double("poch", stirling.poch, nin=2)
 gammainc, gammaincc = _tails("gammainc gammaincc", incomplete.gamma_tails, 2, "gamma")
-betainc, betaincc = _tails("betainc betaincc", lambda a, b, x: incomplete.beta_tails(a, b, x, 1 - x), 3, "beta")
+betainc, betaincc = _tails(
+    "betainc betaincc", lambda a, b, x: incomplete.beta_tails(a, b, x, 1 - x), 3, "beta"
+)
 
 j0 = _SpecialUfunc("j0", p.j0, "The Bessel function of the first kind and order 0.")
 j1 = _SpecialUfunc("j1", p.j1, "The Bessel function of the first kind and order 1.")

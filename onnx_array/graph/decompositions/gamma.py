@@ -62,7 +62,9 @@ def _gamma_factors(x: Node) -> tuple[Node, Node]:
     t = x - whole
     steps_down = (p.where(whole > n, t + n, 1) for n in range(2, _EXACT_FACTORIALS + 1))
     steps_up = p.where(whole < 1, p.mul_add(x, x, x), x)
-    steps = p.where(whole < 2, 1 / p.where(p.equal(x, 0), x, steps_up), functools.reduce(operator.mul, steps_down))
+    steps = p.where(
+        whole < 2, 1 / p.where(p.equal(x, 0), x, steps_up), functools.reduce(operator.mul, steps_down)
+    )
 
     is_large, large = whole > _EXACT_FACTORIALS + 1, at_most(x, 200)
     rest = fitted(coefficients.STIRLING, 1 / (large * large)) / large
