@@ -24,6 +24,7 @@ FIRST_OPERAND, ALL_OPERANDS = slice(1), slice(None)
 
 Backend = Literal["onnx", "loops"]
 Item = TypeVar("Item")
+Dated = TypeVar("Dated", "Node", Symbol)
 
 _KEY_ELEMENTS = 128  # of a constant, that go into its key
 _FOLDED_ELEMENTS = 1024  # that folding may produce from smaller constants
@@ -101,6 +102,8 @@ class Node:
     ) -> None:
         self.dtype, self.shape, self.size = dtype, shape, sizes.product(shape)
         self._record(op, inputs, params, shape)
+        if (observer := node_observer.get()) is not None:
+            observer(self)
 
     def _record(
         self, op: Primitive, inputs: tuple[Node, ...], params: Mapping[str, Any], shapes: Any
@@ -169,6 +172,8 @@ class TupleNode(Node):
     ) -> None:
         self._types = types
         self._record(op, inputs, params, tuple(shape for _, shape in types))
+        if (observer := node_observer.get()) is not None:
+            observer(self)
 
     @property
     def types(self) -> tuple[ArrayType, ...]:
@@ -192,6 +197,9 @@ def _symbols_in(values: tuple[Any, ...]) -> frozenset[Symbol]:
 
 
 _inherited_source: ContextVar[Location | None] = ContextVar("onnx_array.source", default=None)
+
+node_observer: ContextVar[Callable[[Node], None] | None] = ContextVar("onnx_array.observer", default=None)
+"""What is told of each new node."""
 
 
 class standing_for:
@@ -301,6 +309,12 @@ def _same_bytes(a: np.ndarray, b: np.ndarray) -> bool:
 def parameter(dtype: np.dtype, shape: Shape, name: str = "x") -> Node:
     """Return a new input of a graph."""
     return Node(parameter, (), dtype, shape, {"name": name})
+
+
+def from_the_start(new: Dated) -> Dated:
+    """Date a new parameter or symbol before all else, so that a body being traced finds it outside."""
+    new.serial = -1 - new.serial
+    return new
 
 
 def walk(roots: Iterable[Item], needs: Callable[[Item], Iterable[Item]] = attrgetter("inputs")) -> list[Item]:

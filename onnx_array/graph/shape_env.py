@@ -67,6 +67,7 @@ class ShapeEnv:
         self.assumptions: dict[Condition, Failure] = {}
         self.replacements: dict[Symbol, Size] = {}
         self.data_sizes: dict[Any, Symbol] = {}
+        self.input_shapes: list[sizes.Shape] = []
 
     def verdict(self, condition: Condition) -> bool | None:
         for form in (condition, condition.substitute(self.replacements)):

@@ -105,7 +105,7 @@ class Dim(TracedNumber, SizeLike):
         return sizes.hint(self.expr) if values is None else sizes.substitute(self.expr, values)
 
     def __hash__(self) -> int:
-        return hash(self.expr if self.evaluate() is None else self.specialise())
+        return hash(self.specialise())
 
     def __repr__(self) -> str:
         return repr(self.expr if self.evaluate() is None or not shape_env.current() else self.specialise())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,11 +10,12 @@ import numpy as np
 from ..errors import UnsupportedTypeError, located
 from ..graph import primitives as p
 from ..graph import shape_env, sizes
-from ..graph.node import FLOAT64, INT64, PRIMITIVES, Node
+from ..graph.node import FLOAT64, PRIMITIVES, Node
 from ..graph.shape_env import Condition
 from ..graph.sizes import Shape, Size
 from .host_arrays import native_array, supported
 from .numbers import Dim, TracedFloat, TracedNumber
+from .python_ints import int_node
 from .tensor import Tensor
 
 WEAK_TYPES: dict[type, type] = {
@@ -61,7 +61,7 @@ def to_node(value: Any, dtype: np.dtype | None = None) -> Node:
     elif isinstance(value, Node):
         node = value
     elif type(value) is Dim:
-        node = _int_node(value.expr, INT64 if dtype is None or dtype.kind not in "iu" else dtype)
+        node = int_node(value.expr, dtype)
     elif type(value) is TracedFloat:
         node = _float_node(value)
     elif holds_tensor(value):
@@ -80,23 +80,6 @@ def to_node(value: Any, dtype: np.dtype | None = None) -> Node:
     else:
         node = p.constant(native_array(value))
     return node if dtype is None else p.cast(node, dtype)
-
-
-def _int_node(size: Size, dtype: np.dtype) -> Node:
-    """Python ints never wrap, so one computed from arguments must fit wherever wrapping would show."""
-    unbounded = any(symbol.bounds[0] == -math.inf for symbol in sizes.symbols_of([size]))
-    if unbounded or dtype != INT64:
-        low, high = np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1)
-        for margin in (size - low, high - size):
-            shape_env.assume(
-                Condition(margin, ">="), OverflowError, f"Python integer out of bounds for {dtype}"
-            )
-    if unbounded:
-        for operand in {x for monomial in sizes.terms_of(size) for atom in monomial for x in atom.operands}:
-            _int_node(operand, INT64)
-        if any(abs(factor) >= 2**63 for factor in sizes.terms_of(size).values()):
-            size = shape_env.specialise(size)
-    return p.size(size)
 
 
 def _float_node(value: TracedFloat) -> Node:

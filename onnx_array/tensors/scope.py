@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+
+import numpy as np
 
 from .. import settings
 from ..errors import TracingError, located
+from ..graph.node import Node
 
 _current: ContextVar[Scope | None] = ContextVar("onnx_array.scope", default=None)
 current_scope = _current.get
@@ -28,6 +33,8 @@ class Scope:
         self.is_too_deep = False
         self.is_exporting = False
         """Whether the graph will only be a portable model, so that no fused loop will run it."""
+        self.specialise: Callable[[Node], np.ndarray | None] = lambda node: None
+        """Gives the value of a node that only captured arrays decide, on which the trace then relies."""
         self.relies_on_c_order = False
         """Whether a write through a reshaped view is right only for C-contiguous arguments."""
 
@@ -54,6 +61,16 @@ class Scope:
                     "with ox.fori_loop, ox.scan or ox.while_loop, or raise ox.config.max_nodes"
                 )
             )
+
+
+@contextlib.contextmanager
+def recording_in(scope: Scope | None) -> Iterator[None]:
+    """Go on in an open scope, as another thread may. With None, array functions run."""
+    token = _current.set(scope)
+    try:
+        yield
+    finally:
+        _current.reset(token)
 
 
 class TraceTooLong(TracingError):

@@ -138,11 +138,16 @@ class JitTensor(Tensor):
         """Return the data, if it depends on no input."""
         return evaluate_constant(self.node)
 
+    def specialised_value(self) -> np.ndarray | None:
+        """Return the data, if it depends on no argument. The trace then relies on its captured arrays."""
+        value, scope = self.known_value(), current_scope()
+        return scope.root.specialise(self.node) if value is None and scope is not None else value
+
     def numpy(self) -> np.ndarray:
         return self._concrete(".numpy()")
 
     def _concrete(self, use: str) -> np.ndarray:
-        value = self.known_value()
+        value = self.specialised_value()
         if value is None:
             way_out = _WAY_OUT.get(use, "Keep computing with tensors, or return the value")
             raise located(

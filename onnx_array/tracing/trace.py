@@ -68,6 +68,7 @@ def trace(
     """Trace `function` on the `(args, kwargs)` with these leaves. `numbers` are its scalar inputs."""
     known, inputs = ShapeEnv(), [leaf for leaf in leaves if isinstance(leaf, Input)]
     leaves = [leaf.value if type(leaf) is Static else leaf for leaf in leaves]
+    known.input_shapes = [x.node.shape for x in inputs]
     state_guards = StateGuards([function, *_methods_of(structure)], leaves)
     with shape_env.recording(known), Scope() as scope, state_guards, StandIns(function) as stand_ins:
         scope.is_exporting = is_exporting
