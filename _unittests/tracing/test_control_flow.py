@@ -108,7 +108,7 @@ def test_sizes_that_depend_on_values_inside_a_body():
         (lambda x: ox.cond(x > 0, lambda: x, lambda: x), "scalar"),
         (lambda x: ox.cond(x.any(), lambda: x, lambda: x[0]), "branches differ"),
         (lambda x: ox.cond(x.any(), lambda: x, lambda: (x, x)), "structure"),
-        (lambda x: ox.cond(x.any(), lambda: x.fill(0), lambda: None), "cannot write"),
+        (lambda x: ox.scan(lambda c, row: (c, row[row > 0]), 0.0, x), "cannot be stacked"),
         (lambda x: ox.fori_loop(0, 2, lambda i, v: v.astype("f8"), x), "before and after"),
         (lambda x: ox.scan(lambda c, row: c, 0.0, x), "pair"),
     ],

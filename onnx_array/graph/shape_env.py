@@ -76,6 +76,9 @@ class ShapeEnv:
                     return answer
             if (verdict := form.verdict()) is not None:
                 return verdict
+        # What holds for a counter's worst value may follow from a guard.
+        if condition.relation == ">=" and (ends := sizes.extremes(condition.size)):
+            return self.verdict(Condition(ends[0], ">=")) or None
         return None
 
     def guard(self, condition: Condition, failure: Failure) -> None:
@@ -157,9 +160,16 @@ def specialise(size: Size) -> int:
     return value
 
 
+def _is_about_a_counter(condition: Condition) -> bool:
+    return any(symbol.limit is not None for symbol in sizes.symbols_of([condition.size]))
+
+
 def assume(condition: Condition, kind: type[Exception], message: str) -> None:
     """State a precondition: raise now if it is known to fail, and otherwise have it checked later."""
     holds, env = verdict(condition), current()
+    if holds is False and env is not None and _is_about_a_counter(condition):  # the step may never be taken
+        env.assumptions[condition] = Failure(kind, message)
+        return
     if holds is None and env is not None:  # with no trace, a pass is rebuilding what was assumed before
         holds = _in_this_call(condition)
         if holds is None:

@@ -49,14 +49,23 @@ class Symbol(Atom):
     """A named integer.
 
     `hint` is its value in the call being traced, if there is one. `origin` is the scalar node that
-    computes it, unless it is the length of an input's axis.
+    computes it, unless it is the length of an input's axis. `limit` is a size that it stays below, as the
+    counter of a loop does.
     """
 
     def __init__(
-        self, name: str, low: float = 0, high: float = math.inf, hint: int | None = None, origin: Any = None
+        self,
+        name: str,
+        low: float = 0,
+        high: float = math.inf,
+        hint: int | None = None,
+        origin: Any = None,
+        limit: Size | None = None,
     ) -> None:
+        if limit is not None:
+            high = min(high, max(bounds(limit)[1] - 1, low))
         super().__init__((), (low, high))
-        self.name, self.hint, self.origin = name, hint, origin
+        self.name, self.hint, self.origin, self.limit = name, hint, origin, limit
 
     def __repr__(self) -> str:
         return self.name
@@ -307,9 +316,28 @@ def bounds(size: Size, depth: int = 3) -> Interval:
         for atom in monomial:
             interval = _times(interval, atom.bounds)
         low, high = (low + interval[0], high + interval[1]) if index else interval
-    if depth and len(size.terms) > 1 and (finer := _bounds_by_cases(size, depth - 1)):
+    if len(size.terms) == 1:
+        return low, high
+    if depth and (finer := _bounds_by_cases(size, depth - 1)):
         low, high = max(low, finer[0]), min(high, finer[1])
+    if ends := extremes(size):
+        low, high = max(low, bounds(ends[0], depth)[0]), min(high, bounds(ends[1], depth)[1])
     return low, high
+
+
+def extremes(size: Size) -> tuple[Size, Size] | None:
+    """Return the least and greatest value of `size` over its innermost counter, if it is monotonic in it."""
+    counters = [symbol for symbol in symbols_of([size]) if isinstance(symbol.limit, Expr)]
+    if not counters:
+        return None
+    counter = in_order(counters)[-1]
+    if (slope := linear_factor(size, counter)) is None:
+        return None
+    assert counter.limit is not None
+    rest = size - slope * counter.expr
+    first, last = rest + slope * int(counter.bounds[0]), rest + slope * (counter.limit - 1)
+    low, high = bounds(slope, 0)
+    return (first, last) if low >= 0 else (last, first) if high <= 0 else None
 
 
 def _bounds_by_cases(size: Expr, depth: int) -> Interval | None:
@@ -364,9 +392,20 @@ def estimate(size: Size) -> int:
     """Return a likely value of `size`. Only choices that affect speed may depend on it."""
     if not isinstance(size, Expr):
         return size
-    value = _replace(size, lambda symbol: UNKNOWN_SIZE_ESTIMATE if symbol.hint is None else symbol.hint)
+    value = _replace(size, _likely_value)
     assert isinstance(value, int)
     return value
+
+
+def _likely_value(symbol: Symbol) -> int:
+    if symbol.limit is not None:
+        return max(estimate(symbol.limit) // 2, 1)
+    return UNKNOWN_SIZE_ESTIMATE if symbol.hint is None else symbol.hint
+
+
+def is_computed(size: Size) -> bool:
+    """Whether `size` depends on values or on a loop's counter, and not only on a call's sizes and ints."""
+    return any(symbol.origin is not None for symbol in symbols_of([size]))
 
 
 def linear_factor(size: Size, symbol: Symbol) -> Size | None:

@@ -26,8 +26,16 @@ def _emit_body(b: Builder, body: Graph, names: Sequence[str]) -> tuple[Builder, 
 
 
 def _results(b: Builder, node: Node, op_type: str, inputs: Sequence[str], **attributes: Any) -> list[str]:
-    types = node.types
-    return list(map(b.typed, b.several(op_type, inputs, len(types), **attributes), types))
+    return _typed(b, b.several(op_type, inputs, len(node.types), **attributes), node)
+
+
+def _typed(b: Builder, names: Sequence[str], node: Node) -> list[str]:
+    """A result whose length varies gets its type from its `pick`."""
+    return [name if p.VARIES in t.shape else b.typed(name, t) for name, t in zip(names, node.types)]
+
+
+def _state_inputs(b: Builder, parameters: Sequence[Node]) -> list[tuple[str, ArrayType]]:
+    return _fresh_inputs(b, "state", [x.type for x in parameters])
 
 
 @emits(p.pick)
@@ -47,7 +55,7 @@ def _branch(b: Builder, node: Node, predicate: str, *captured: str) -> Sequence[
 @emits(p.loop)
 def _loop(b: Builder, node: Node, first: str, *operands: str) -> Sequence[str]:
     carried = node.params["carried"]
-    state = _fresh_inputs(b, "state", node.types)
+    state = _state_inputs(b, node.params["body"].parameters[:carried])
     inner, outputs = _emit_body(b, node.params["body"], [*(name for name, _ in state), *operands[carried:]])
     inputs = [*_fresh_inputs(b, "step", [_COUNTER, _FLAG]), *state]
     body = inner.close(inputs, [outputs[-1], *outputs[:-1]])
@@ -57,10 +65,10 @@ def _loop(b: Builder, node: Node, first: str, *operands: str) -> Sequence[str]:
 @emits(p.scan)
 def _scan(b: Builder, node: Node, *operands: str) -> Sequence[str]:
     carried, length, types = node.params["carried"], node.params["length"], node.types
-    if b.model.style.portable and (rows := _rows_scanned(node)):
+    if b.model.style.portable and not node.params["varying"] and (rows := _rows_scanned(node)):
         return _scan_rows(b, node, operands, rows)
     step, flag = _fresh_inputs(b, "step", [_COUNTER, _FLAG])
-    state = _fresh_inputs(b, "state", types[:carried])
+    state = _state_inputs(b, node.params["body"].parameters[1 : 1 + carried])
     names = [step[0], *(name for name, _ in state), *operands[carried:]]
     inner, outputs = _emit_body(b, node.params["body"], names)
     body = inner.close([step, flag, *state], [flag, *outputs])
@@ -74,7 +82,7 @@ def _scan(b: Builder, node: Node, *operands: str) -> Sequence[str]:
         *results[:carried],
         *(b.reshape(y, t.shape) for y, t in zip(results[carried:], types[carried:])),
     ]
-    return list(map(b.typed, shaped, types))
+    return _typed(b, shaped, node)
 
 
 def _rows_scanned(node: Node) -> list[Node]:

@@ -68,4 +68,6 @@ def require_c_order(first: Node | None, is_settled_by_order: bool) -> None:
 
 
 def _inherits_order_from(node: Node) -> tuple[Node, ...]:
+    if (scope := current_scope()) is not None and node in scope.placeholders:
+        return (scope.first_values[node],)
     return () if isinstance(node, TupleNode) or node.op is p.matmul or node.ndim < 2 else node.inputs

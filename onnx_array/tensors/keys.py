@@ -13,7 +13,7 @@ from ..graph import shape_env, sizes
 from ..graph.node import BOOL, INT64, Node
 from ..graph.shape_env import Condition
 from ..graph.sizes import Shape, Size, to_size
-from .numbers import Dim
+from .numbers import Dim, TracedBool
 from .promotion import holds_tensor, to_node
 from .tensor import Tensor
 from .traced import JitTensor
@@ -39,7 +39,7 @@ def is_basic(entry: Any) -> bool:
 
 def as_index_array(entry: Any) -> Any:
     """Return an entry that is not basic as a tensor or an array, of bools or integers."""
-    if holds_tensor(entry, JitTensor | Dim) and not isinstance(entry, Tensor):
+    if holds_tensor(entry, JitTensor | Dim | TracedBool) and not isinstance(entry, Tensor):
         entry = JitTensor(to_node(entry))
     elif not isinstance(entry, Tensor | np.ndarray):
         entry = np.asarray(entry)

@@ -10,11 +10,11 @@ import numpy as np
 from ..errors import UnsupportedTypeError, located
 from ..graph import primitives as p
 from ..graph import shape_env, sizes
-from ..graph.node import FLOAT64, PRIMITIVES, Node
+from ..graph.node import Node
 from ..graph.shape_env import Condition
 from ..graph.sizes import Shape, Size
 from .host_arrays import native_array, supported
-from .numbers import Dim, TracedFloat, TracedNumber
+from .numbers import Dim, TracedBool, TracedComplex, TracedFloat, TracedNumber
 from .python_ints import int_node
 from .tensor import Tensor
 
@@ -24,7 +24,9 @@ WEAK_TYPES: dict[type, type] = {
     float: float,
     complex: complex,
     Dim: int,
+    TracedBool: bool,
     TracedFloat: float,
+    TracedComplex: complex,
 }
 """The types of Python scalars, which take the dtype of arrays that they meet, and what each stands for."""
 
@@ -38,7 +40,7 @@ def holds_tensor(value: Any, kinds: Any = (Tensor, TracedNumber)) -> bool:
 def dtype_of(value: Any) -> np.dtype:
     if isinstance(value, Tensor | Node):
         return value.dtype
-    if type(value) in (Dim, TracedFloat):
+    if isinstance(value, TracedNumber):
         return np.dtype(WEAK_TYPES[type(value)])
     return to_node(value).dtype if holds_tensor(value) else native_array(value).dtype
 
@@ -62,8 +64,8 @@ def to_node(value: Any, dtype: np.dtype | None = None) -> Node:
         node = value
     elif type(value) is Dim:
         node = int_node(value.expr, dtype)
-    elif type(value) is TracedFloat:
-        node = _float_node(value)
+    elif isinstance(value, TracedNumber):
+        node = value.as_node()
     elif holds_tensor(value):
         common = dtype if dtype is not None else np.result_type(*map(dtype_of, value))
         rows = [to_node(item, common) for item in value]
@@ -80,12 +82,6 @@ def to_node(value: Any, dtype: np.dtype | None = None) -> Node:
     else:
         node = p.constant(native_array(value))
     return node if dtype is None else p.cast(node, dtype)
-
-
-def _float_node(value: TracedFloat) -> Node:
-    if value.op == "argument":
-        return value.operands[0]
-    return PRIMITIVES[value.op](*(to_node(operand, FLOAT64) for operand in value.operands))
 
 
 def broadcast_shape(shapes: Sequence[Shape]) -> Shape:

@@ -25,7 +25,9 @@ def int_node(size: Size, dtype: np.dtype | None) -> Node:
     message = f"Python integer out of bounds for {dtype if dtype is not None and is_integer else INT64}"
     if dtype is not None and is_integer and dtype != INT64:
         _assume_within(size, np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1), message)
-    if not _may_overflow(size):
+    if (symbol := sizes.as_symbol(size)) is not None and symbol.bounds[1] == 2**63 - 1 and symbol.origin is not None:
+        return symbol.origin  # a value, which need not become a size at all
+    if sizes.is_computed(size) or not _may_overflow(size):  # `Dim`'s operators check computed ones
         return p.size(size)
     if _can_be_guarded(size):
         for part in (size, *_operands(size)):
@@ -39,7 +41,8 @@ def int_node(size: Size, dtype: np.dtype | None) -> Node:
 
 
 def _assume_within(size: Size, low: int, high: int, message: str) -> None:
-    for margin in (size - low, high - size):
+    is_int64 = high == 2**63 - 1 and sizes.is_computed(size)
+    for margin in (size - low,) if is_int64 else (size - low, high - size):
         shape_env.assume(Condition(margin, ">="), OverflowError, message)
 
 

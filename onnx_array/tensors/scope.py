@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
+import dataclasses
 from contextvars import ContextVar
 
 import numpy as np
@@ -18,14 +19,26 @@ current_scope = _current.get
 MOST_NESTED = 24  # protobuf reads about 32 graphs within each other, and lowering may add a few
 
 
+@dataclasses.dataclass(eq=False, slots=True)
+class Buffer:
+    """The memory that a traced tensor and its views share."""
+
+    node: Node
+    scope: Scope | None
+    first: Node | None
+    """The node that decides the memory order NumPy would have chosen; None if that is C order."""
+    version: int = 0
+    """It grows with each write."""
+
+
 class Scope:
     """While one is entered, array functions record instead of running.
 
-    Tensors made in it may be written only in it, and read only until it ends.
+    Tensors made in it may be used only until it ends. Only a `BodyScope` may write those from around it.
     """
 
     def __init__(self, *, nested: bool = False) -> None:
-        parent = current_scope() if nested else None
+        parent = self.parent = current_scope() if nested else None
         self.root: Scope = parent.root if parent else self
         self.depth: int = parent.depth + 1 if parent else 0
         self.is_open = False
@@ -37,6 +50,10 @@ class Scope:
         """Gives the value of a node that only captured arrays decide, on which the trace then relies."""
         self.relies_on_c_order = False
         """Whether a write through a reshaped view is right only for C-contiguous arguments."""
+        self.placeholders: dict[Node, Buffer] = parent.placeholders if parent else {}
+        """The parameters that stand for outer buffers in loops."""
+        self.first_values: dict[Node, Node] = parent.first_values if parent else {}
+        """What each parameter of a loop's body holds in the first step."""
 
     def __enter__(self) -> Scope:
         # A body may be traced again after an error, at every level. So a limit once passed stops them all.
@@ -51,6 +68,19 @@ class Scope:
     def __exit__(self, *exception: object) -> None:
         self.is_open = False
         _current.reset(self._token)
+
+    def borrow(self, buffer: Buffer) -> None:
+        """Prepare for a use of `buffer`, which was made in this scope or in one around it."""
+        if buffer.scope is not self and self.parent is not None:
+            self.parent.borrow(buffer)
+
+    def pin(self, buffer: Buffer) -> None:
+        """Note that the trace relies on what `buffer` held when the loops around this scope began."""
+        if buffer.scope is not self and self.parent is not None:
+            self.parent.pin(buffer)
+
+    def may_write(self, buffer: Buffer) -> bool:
+        return buffer.scope is self
 
     def count_operation(self) -> None:
         self.root.operations += 1

@@ -14,10 +14,10 @@ import numpy as np
 from ..errors import TracingError, located
 from ..graph import primitives as p
 from ..graph import shape_env, sizes
-from ..graph.node import Node, evaluate_constant
+from ..graph.node import Node, evaluate_constant, walk
 from . import aliasing
 from .numbers import to_dim
-from .scope import Scope, TraceTooLong, current_scope
+from .scope import Buffer, Scope, TraceTooLong, current_scope
 from .tensor import Tensor
 from .views import Reshape, ViewStep
 
@@ -31,24 +31,42 @@ _WAY_OUT = {
 }
 
 
-@dataclasses.dataclass(eq=False, slots=True)
-class Buffer:
-    node: Node
-    scope: Scope | None
-    first: Node | None
-    """The node that decides the memory order NumPy would have chosen; None if that is C order."""
-
-
 @dataclasses.dataclass(frozen=True)
 class _Doubt:
     """A reshape of `buffer` was taken for a view or a copy, as it would be if the buffer is in C order."""
 
     buffer: Buffer
-    node_then: Node
+    version: int
     is_settled_by_order: bool
 
     def confirm(self) -> None:
         aliasing.require_c_order(self.buffer.first, self.is_settled_by_order)
+
+
+def _scope_using(buffer: Buffer) -> Scope | None:
+    """Return the present scope, having borrowed `buffer` for it; or None if the buffer's trace has ended."""
+    own, scope = buffer.scope, current_scope()
+    if own is None or not own.is_open or scope is None or scope.root is not own.root:
+        return None
+    if scope is not own:
+        scope.borrow(buffer)
+    return scope
+
+
+def _value_of(node: Node) -> np.ndarray | None:
+    """Fold `node`, taking each buffer from around a loop to hold what it held before the loop."""
+    scope = current_scope()
+    if scope is None or not scope.placeholders:
+        return evaluate_constant(node)
+    given = {}
+    for leaf in (x for x in walk([node]) if x.op is p.parameter):
+        if leaf not in scope.placeholders or (value := _value_of(scope.first_values[leaf])) is None:
+            return None
+        given[leaf] = value
+    if (value := evaluate_constant(node, given)) is not None:
+        for leaf in given:
+            scope.pin(scope.placeholders[leaf])
+    return value
 
 
 class OpenShape(tuple[Any, ...]):
@@ -113,7 +131,9 @@ class JitTensor(Tensor):
 
     def _refresh(self) -> Node:
         for doubt in self._doubts:
-            if doubt.buffer.node is not doubt.node_then:
+            if (scope := _scope_using(doubt.buffer)) is not None:
+                scope.pin(doubt.buffer)
+            if doubt.buffer.version != doubt.version:
                 doubt.confirm()
         if self._read_from is not self._buffer.node:
             self._node = self._read_from = self._buffer.node
@@ -122,8 +142,7 @@ class JitTensor(Tensor):
         return self._node
 
     def _require_live(self) -> None:
-        own, scope = self._buffer.scope, current_scope()
-        if own is not None and own.is_open and scope is not None and scope.root is own.root:
+        if _scope_using(self._buffer) is not None:
             return
         if evaluate_constant(self._buffer.node) is None:  # a cached table or the like stays usable
             made = f" (it was made at {self._node.source})" if self._node.source else ""
@@ -136,7 +155,7 @@ class JitTensor(Tensor):
 
     def known_value(self) -> np.ndarray | None:
         """Return the data, if it depends on no input."""
-        return evaluate_constant(self.node)
+        return _value_of(self.node)
 
     def specialised_value(self) -> np.ndarray | None:
         """Return the data, if it depends on no argument. The trace then relies on its captured arrays."""
@@ -172,7 +191,7 @@ class JitTensor(Tensor):
         view._doubts, is_view = self._doubts, True
         if isinstance(step, Reshape) and not aliasing.only_splits(self._node.shape, step.shape):
             is_view, is_sure = aliasing.reshape_is_view(self._buffer.node, self._steps, step)
-            view._doubts += (_Doubt(self._buffer, self._buffer.node, is_sure),)
+            view._doubts += (_Doubt(self._buffer, self._buffer.version, is_sure),)
         if is_view:
             view._buffer, view._read_from, view._steps = self._buffer, self._read_from, (*self._steps, step)
         return view
@@ -181,11 +200,10 @@ class JitTensor(Tensor):
         self._require_live()
         if not all(step.writable for step in self._steps):
             raise located(ValueError("assignment destination is read-only"))
-        if self._buffer.scope is not current_scope():
+        if (scope := current_scope()) is None or not scope.may_write(self._buffer):
             raise located(
                 TracingError(
-                    "a branch or loop body cannot write into a tensor from outside it; "
-                    "pass the tensor in as an operand or as state, and return it"
+                    "this function cannot write into a tensor from outside it; return the new values"
                 )
             )
         for doubt in self._doubts:
@@ -197,6 +215,7 @@ class JitTensor(Tensor):
             for step, base in zip(reversed(self._steps), reversed(chain)):
                 new = step.back(base, new)
             self._buffer.node = new
+            self._buffer.version += 1
 
     def __repr__(self) -> str:
         return f"JitTensor(shape={self._node.shape}, dtype={self.dtype})"

@@ -4,32 +4,30 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...errors import Failure, located
-from .. import shape_env, sizes
+from .. import shape_env
+from ..bodies import Draft, close
 from ..graph import Graph
 from ..node import (
     INT64,
     ArrayType,
     Node,
     Primitive,
-    TupleNode,
     make,
     make_tuple,
     parameter,
     primitive,
-    standing_for,
-    walk,
 )
-from ..shape_env import Assumption
-from ..sizes import Symbol, next_serial, to_size
+from ..sizes import Size, to_size
 from .elementwise import add, check, minimum
 from .indexing import take
-from .layout import full, move_axis, reshape
+from .layout import full, move_axis, replaced, reshape, size_from
 from .reductions import identity, reduce_all
 
 Body = Callable[..., Sequence[Node]]
+BRANCHES, STATES = "the results of the branches", "the loop's states before and after a step"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,40 +41,77 @@ class Routine:
     """Fills NumPy arrays, as `native(inputs, results, **options)`. It raises to fail the run."""
 
 
+class Mismatch(TypeError):
+    """The two paths that meet after a branch, or at the start of a step, cannot be merged."""
+
+
+class Varying(NamedTuple):
+    """An axis of a result whose length only the run tells: the int64 result at `length` is that length.
+
+    In the body of a loop, the parameter of that state defines the symbol for the axis.
+    """
+
+    result: int
+    axis: int
+    length: int
+
+
+VARIES = -1
+"""Stands for such a length in a node's `types`."""
+
+
 @primitive(kinds="", can_fail=False)
-def pick(results: Node, index: int) -> Node:
-    return make(pick, (results,), *results.types[index], index=index)
+def pick(results: Node, index: int, lengths: tuple[tuple[int, Size], ...] = ()) -> Node:
+    """One of several results. `lengths` has the size of each axis that varies."""
+    dtype, shape = results.types[index]
+    if not lengths:
+        return make(pick, (results,), dtype, shape, index=index)
+    for axis, length in lengths:
+        shape = replaced(shape, axis, length)
+    return make(pick, (results,), dtype, shape, index=index, lengths=lengths)
 
 
 def picks(results: Node) -> list[Node]:
-    return [pick(results, index) for index in range(len(results.types))]
+    """Return every result. Each length that varies becomes a size of the present trace."""
+    lengths: dict[int, tuple[tuple[int, Size], ...]] = {}
+    for index, axis, length in results.params.get("varying", ()):
+        lengths[index] = (*lengths.get(index, ()), (axis, size_from(pick(results, length))))
+    return [pick(results, index, lengths.get(index, ())) for index in range(len(results.types))]
+
+
+def _result_types(models: Iterable[Node], varying: Iterable[Varying]) -> list[ArrayType]:
+    types = [model.type for model in models]
+    for index, axis, _ in varying:
+        types[index] = ArrayType(types[index].dtype, replaced(types[index].shape, axis, VARIES))
+    return types
 
 
 @primitive(kinds="", can_fail=True)
-def branch(predicate: Node, *captured: Node, body: Graph, otherwise: Graph) -> Node:
+def branch(
+    predicate: Node, *captured: Node, body: Graph, otherwise: Graph, varying: tuple[Varying, ...] = ()
+) -> Node:
     """The outputs of `body` or of `otherwise`, which both take `captured`."""
-    return make_tuple(
-        branch, (predicate, *captured), (y.type for y in body.outputs), body=body, otherwise=otherwise
-    )
+    types = _result_types(body.outputs, varying)
+    return make_tuple(branch, (predicate, *captured), types, body=body, otherwise=otherwise, varying=varying)
 
 
 @primitive(kinds="", can_fail=True, is_loop=True)
-def loop(first: Node, *operands: Node, body: Graph, carried: int) -> Node:
+def loop(first: Node, *operands: Node, body: Graph, carried: int, varying: tuple[Varying, ...] = ()) -> Node:
     """Run `body` on the first `carried` operands and the captured rest, for as long as it says to go on.
 
     The body returns the next state and then that answer; `first` is the answer for the initial state.
     """
-    types = (y.type for y in body.outputs[:carried])
-    return make_tuple(loop, (first, *operands), types, body=body, carried=carried)
+    types = _result_types(body.outputs[:carried], varying)
+    return make_tuple(loop, (first, *operands), types, body=body, carried=carried, varying=varying)
 
 
 @primitive(kinds="", can_fail=True, is_loop=True)
-def scan(*operands: Node, body: Graph, carried: int, length: Any) -> Node:
+def scan(*operands: Node, body: Graph, carried: int, length: Any, varying: tuple[Varying, ...] = ()) -> Node:
     """Run `body(step, *state, *captured)` `length` times; its outputs after the state are stacked."""
     length = to_size(length)
-    state = (y.type for y in body.outputs[:carried])
     stacked = (ArrayType(y.dtype, (length, *y.shape)) for y in body.outputs[carried:])
-    return make_tuple(scan, operands, (*state, *stacked), body=body, carried=carried, length=length)
+    types = (*_result_types(body.outputs[:carried], varying), *stacked)
+    return make_tuple(scan, operands, types, body=body, carried=carried, length=length, varying=varying)
 
 
 @primitive(kinds="", can_fail=True)
@@ -87,92 +122,40 @@ def routine(
     return make_tuple(routine, operands, types, algorithm=algorithm, types=types, options=options)
 
 
-@dataclasses.dataclass
-class _Traced:
-    parameters: list[Node]
-    outputs: list[Node]
-    assumptions: list[Assumption]
+def _recorded(body: Body, types: Iterable[ArrayType], draft: Draft) -> Draft:
+    draft.parameters = [parameter(*type_) for type_ in types]
+    with draft.recording():
+        draft.outputs = list(body(*draft.parameters))
+    require_outer_sizes(draft, draft.outputs)
+    return draft
 
 
-def _trace(body: Body, types: Iterable[ArrayType]) -> _Traced:
-    """Record `body`, keeping what it assumes apart: that need not hold unless the body runs."""
-    parameters = [parameter(*type_) for type_ in types]
-    known = shape_env.current() or shape_env.ShapeEnv()
-    before, sizes_before = dict(known.assumptions), dict(known.data_sizes)
-    try:
-        outputs = list(body(*parameters))
-        return _Traced(
-            parameters, outputs, [item for item in known.assumptions.items() if item[0] not in before]
-        )
-    finally:
-        known.assumptions = before
-        known.data_sizes = {
-            count: symbol for count, symbol in known.data_sizes.items() if count in sizes_before
-        }
+def require_outer_sizes(draft: Draft, results: Iterable[Node]) -> None:
+    if any(draft.decides(y.shape) for y in results):
+        raise located(Mismatch("the steps' results cannot be stacked, as their size varies; pad them"))
 
 
-def _close(bodies: Sequence[_Traced], start: int) -> tuple[list[Graph], list[Node]]:
-    """Turn the nodes that the bodies read from before `start` into parameters, and return those nodes too."""
-
-    def own(symbols: Iterable[Symbol]) -> list[Symbol]:
-        return [s for s in sizes.in_order(symbols) if s.origin is not None and s.serial > start]
-
-    def is_earlier(node: Node) -> bool:
-        # A tuple is no parameter, so a body that is the first to read one of its results computes it again.
-        return node.serial < start and not isinstance(node, TupleNode)
-
-    def needs(node: Node) -> list[Node]:
-        return [] if is_earlier(node) else [*node.inputs, *(s.origin for s in own(node.symbols))]
-
-    def is_outer(node: Node) -> bool:
-        return is_earlier(node) and bool(node.inputs or node.op is parameter)
-
-    orders = []
-    for body in bodies:
-        if own(sizes.symbols_of(size for output in body.outputs for size in output.shape)):
-            raise located(
-                TypeError("a size that depends on values cannot leave a branch or a loop; pad the result")
-            )
-        assumed = own(sizes.symbols_of(condition.size for condition, _ in body.assumptions))
-        orders.append((walk([*(s.origin for s in assumed), *body.outputs], needs), assumed))
-    captured = list(dict.fromkeys(node for order, _ in orders for node in order if is_outer(node)))
-    graphs = []
-    for body, (order, assumed) in zip(bodies, orders):
-        new = {node: parameter(*node.type) for node in captured}
-        parameters = (*body.parameters, *new.values())
-        for node in order:
-            if node not in new:
-                with standing_for(node), shape_env.recording(None):  # or the caller would assume it all too
-                    new[node] = node.rebuild(new[operand] for operand in node.inputs)
-        defined = [*assumed, *(s for node in order if node.serial >= start for s in own(node.symbols))]
-        definitions = {symbol: new[symbol.origin] for symbol in defined}
-        graphs.append(
-            Graph(parameters, tuple(new[y] for y in body.outputs), definitions, tuple(body.assumptions))
-        )
-    return graphs, captured
+def conformed(value: Node, model: ArrayType, what: str) -> Node:
+    """Require `value` to be of the type `model`."""
+    message = f"{what} differ: " + " and ".join(
+        f"{dtype}{shape_env.describe(shape)}" for dtype, shape in (model, value.type)
+    )
+    if value.dtype != model.dtype or value.ndim != len(model.shape):
+        raise located(Mismatch(message))
+    for a, b in zip(value.shape, model.shape):
+        shape_env.assume(shape_env.Condition(a - b, "=="), TypeError, message)
+    return reshape(value, model.shape)
 
 
 def _conform(values: Sequence[Node], models: Sequence[Node], what: str) -> list[Node]:
-    """Require `values` to have the dtypes and shapes of `models`."""
-    if len(values) != len(models):
-        raise located(TypeError(f"{what} differ in number: {len(models)} and {len(values)}"))
-    for value, model in zip(values, models):
-        message = f"{what} differ: " + " and ".join(
-            f"{x.dtype}{shape_env.describe(x.shape)}" for x in (model, value)
-        )
-        if value.dtype != model.dtype or value.ndim != model.ndim:
-            raise located(TypeError(message))
-        for a, b in zip(value.shape, model.shape):
-            shape_env.assume(shape_env.Condition(a - b, "=="), TypeError, message)
-    return [reshape(value, model.shape) for value, model in zip(values, models)]
+    return [conformed(value, model.type, what) for value, model in zip(values, models, strict=True)]
 
 
 def cond(predicate: Node, if_true: Body, if_false: Body) -> list[Node]:
     """Return `if_true()` or `if_false()`, running only the one that the scalar `predicate` selects."""
-    start = next_serial()
-    first = _trace(if_true, ())
-    second = _trace(lambda: _conform(if_false(), first.outputs, "the results of the branches"), ())
-    (body, otherwise), captured = _close([first, second], start)
+    first = _recorded(if_true, (), Draft())
+    second = _recorded(lambda: _conform(if_false(), first.outputs, BRANCHES), (), Draft(first.start))
+    (body, otherwise), captured = close(first, second)
     return picks(branch(predicate, *captured, body=body, otherwise=otherwise))
 
 
@@ -180,12 +163,11 @@ def while_loop(proceed: Callable[..., Node], step: Body, state: Sequence[Node]) 
     """Replace `state` by `step(*state)` for as long as `proceed(*state)`."""
 
     def body(*current: Node) -> list[Node]:
-        following = _conform(step(*current), current, "the loop's states before and after a step")
+        following = _conform(step(*current), current, STATES)
         return [*following, proceed(*following)]
 
     first = proceed(*state)
-    start = next_serial()
-    (graph,), captured = _close([_trace(body, [x.type for x in state])], start)
+    (graph,), captured = close(_recorded(body, [x.type for x in state], Draft()))
     return picks(loop(first, *state, *captured, body=graph, carried=len(state)))
 
 
@@ -197,11 +179,9 @@ def for_loop(length: Any, step: Body, state: Sequence[Node]) -> list[Node]:
 
     def body(index: Node, *current: Node) -> list[Node]:
         results = list(step(index, *current))
-        what = "the loop's states before and after a step"
-        return [*_conform(results[: len(state)], current, what), *results[len(state) :]]
+        return [*_conform(results[: len(state)], current, STATES), *results[len(state) :]]
 
-    start = next_serial()
-    (graph,), captured = _close([_trace(body, [ArrayType(INT64, ()), *(x.type for x in state)])], start)
+    (graph,), captured = close(_recorded(body, [ArrayType(INT64, ()), *(x.type for x in state)], Draft()))
     return picks(scan(*state, *captured, body=graph, carried=len(state), length=length))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -31,14 +32,14 @@ def size(value: Any) -> Node:
     return constant(value, INT64) if isinstance(value, int) else make(size, (), INT64, (), value=value)
 
 
-def size_from(count: Node) -> Size:
-    """Return a size that is known only when the graph runs: the int64 scalar `count`, which is at least 0."""
+def size_from(count: Node, low: float = 0, high: float = math.inf) -> Size:
+    """Return a size that is known only when the graph runs: the int64 scalar `count`, in these bounds."""
     if count.scalar is not None:
         return int(count.scalar)
     if count.op is size:
         return count.params["value"]
     known = shape_env.active().data_sizes
-    return known.setdefault(count, Symbol(f"count{len(known)}", origin=count)).expr
+    return known.setdefault(count, Symbol(f"count{len(known)}", low, high, origin=count)).expr
 
 
 @primitive(lambda length: np.arange(length), kinds="", can_fail=False)
