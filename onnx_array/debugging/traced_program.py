@@ -150,9 +150,14 @@ class TracedProgram(Program):
         node = instruction.node
         if node.op in (p.check, p.reshape):
             return operands[:1]
-        evaluate = node.op.evaluate
-        has_sizes = node.symbols and node.op in (p.broadcast, p.slice_, p.update)
-        return None if has_sizes or evaluate is None else [evaluate(*operands, **node.params)]
+        if node.op.evaluate is None:
+            return None
+        known = dict(zip(_outer_sizes(node), map(int, operands[len(node.inputs) :])))
+        params = {
+            name: tuple(sizes.substitute(size, known) for size in value) if type(value) is tuple else value
+            for name, value in node.params.items()
+        }
+        return [node.op.evaluate(*operands[: len(node.inputs)], **params)]
 
     def body(self, instruction: Instruction, values: Values) -> Body | None:
         if instruction.node.op is p.call:  # its body learns its sizes from its inputs
@@ -211,10 +216,9 @@ class TracedProgram(Program):
 
 
 def _outer_sizes(node: Node) -> dict[sizes.Symbol, Node]:
-    """Return nodes for the sizes that a loop or a branch takes from around it."""
-    return (
-        {symbol: p.size(symbol.expr) for symbol in sizes.in_order(node.symbols)} if node.op in _BODIES else {}
-    )
+    """Return nodes for the sizes that a loop or a branch takes from around it, or that place a slice."""
+    takes_sizes = node.op in (*_BODIES, p.broadcast, p.slice_, p.update)
+    return {symbol: p.size(symbol.expr) for symbol in sizes.in_order(node.symbols)} if takes_sizes else {}
 
 
 def _dependence(node: Node) -> Dependence:

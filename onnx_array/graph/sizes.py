@@ -405,7 +405,7 @@ def _likely_value(symbol: Symbol) -> int:
 
 def is_computed(size: Size) -> bool:
     """Whether `size` depends on values or on a loop's counter, and not only on a call's sizes and ints."""
-    return any(symbol.origin is not None for symbol in symbols_of([size]))
+    return any(symbol.origin is not None and symbol.hint is None for symbol in symbols_of([size]))
 
 
 def linear_factor(size: Size, symbol: Symbol) -> Size | None:

@@ -26,7 +26,7 @@ class Counter(Symbol):
     """The variable of a loop."""
 
     def __init__(self, loop: Loop) -> None:
-        super().__init__("i", 0, max(sizes.bounds(loop.extent)[1] - 1, 1))
+        super().__init__(f"i{loop.depth}", 0, max(sizes.bounds(loop.extent)[1] - 1, 1))
         self.loop = loop
 
 

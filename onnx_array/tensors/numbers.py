@@ -87,7 +87,7 @@ class TracedNumber:
             return self if name == "real" else self.__class__() if type(self) is TracedFloat else 0
         is_method = not name.startswith("_") and callable(getattr(np.ndarray, name, None))
         if is_method and self.is_computed():  # a counter or a loop's state may be used as a NumPy scalar
-            return getattr(np.reshape(self, ())[()], name)  # type: ignore[call-overload]
+            return getattr(np.reshape(self, ())[()], name)
         if name.startswith("_") or not (hasattr(int, name) or hasattr(float, name)):
             raise AttributeError(f"a traced Python number has no attribute {name!r}")
         return getattr(self.specialise(), name)
