@@ -332,7 +332,9 @@ def _unknown_number() -> TracingError:
 def _float_node(number: Any) -> Node:
     if type(number) is Dim:
         return p.cast(int_node(number.expr, FLOAT64), FLOAT64)
-    return p.cast(number.as_node(), FLOAT64) if isinstance(number, TracedNumber) else p.constant(float(number))
+    return (
+        p.cast(number.as_node(), FLOAT64) if isinstance(number, TracedNumber) else p.constant(float(number))
+    )
 
 
 def _node_of(number: Any) -> Node:

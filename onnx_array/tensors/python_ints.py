@@ -25,7 +25,11 @@ def int_node(size: Size, dtype: np.dtype | None) -> Node:
     message = f"Python integer out of bounds for {dtype if dtype is not None and is_integer else INT64}"
     if dtype is not None and is_integer and dtype != INT64:
         _assume_within(size, np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1), message)
-    if (symbol := sizes.as_symbol(size)) is not None and symbol.bounds[1] == 2**63 - 1 and symbol.origin is not None:
+    if (
+        (symbol := sizes.as_symbol(size)) is not None
+        and symbol.bounds[1] == 2**63 - 1
+        and symbol.origin is not None
+    ):
         return symbol.origin  # a value, which need not become a size at all
     if sizes.is_computed(size) or not _may_overflow(size):  # `Dim`'s operators check computed ones
         return p.size(size)

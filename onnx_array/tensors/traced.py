@@ -7,6 +7,7 @@ the buffer replay their steps when they are next read.
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -53,19 +54,24 @@ def _scope_using(buffer: Buffer) -> Scope | None:
     return scope
 
 
-def _value_of(node: Node) -> np.ndarray | None:
-    """Fold `node`, taking each buffer from around a loop to hold what it held before the loop."""
+def _value_of(node: Node, evaluate: Callable[[Node], np.ndarray | None]) -> np.ndarray | None:
+    """Evaluate `node`, taking each buffer from around a loop to hold what it held before the loop."""
     scope = current_scope()
     if scope is None or not scope.placeholders:
-        return evaluate_constant(node)
-    given = {}
-    for leaf in (x for x in walk([node]) if x.op is p.parameter):
-        if leaf not in scope.placeholders or (value := _value_of(scope.first_values[leaf])) is None:
-            return None
-        given[leaf] = value
-    if (value := evaluate_constant(node, given)) is not None:
-        for leaf in given:
-            scope.pin(scope.placeholders[leaf])
+        return evaluate(node)
+    nodes = walk([node], lambda x: [scope.first_values[x]] if x in scope.placeholders else x.inputs)
+    borrowed = [x for x in nodes if x in scope.placeholders]
+    if not borrowed:
+        return evaluate(node)
+    if any(sizes.is_computed(s.expr) for x in nodes for s in x.symbols):
+        return None
+    before: dict[Node, Node] = {}
+    for x in nodes:
+        is_borrowed = x in scope.placeholders
+        before[x] = before[scope.first_values[x]] if is_borrowed else x.rebuild(before[y] for y in x.inputs)
+    if (value := evaluate(before[node])) is not None:
+        for placeholder in borrowed:
+            scope.pin(scope.placeholders[placeholder])
     return value
 
 
@@ -155,12 +161,12 @@ class JitTensor(Tensor):
 
     def known_value(self) -> np.ndarray | None:
         """Return the data, if it depends on no input."""
-        return _value_of(self.node)
+        return _value_of(self.node, evaluate_constant)
 
     def specialised_value(self) -> np.ndarray | None:
         """Return the data, if it depends on no argument. The trace then relies on its captured arrays."""
         value, scope = self.known_value(), current_scope()
-        return scope.root.specialise(self.node) if value is None and scope is not None else value
+        return _value_of(self.node, scope.root.specialise) if value is None and scope is not None else value
 
     def numpy(self) -> np.ndarray:
         return self._concrete(".numpy()")
