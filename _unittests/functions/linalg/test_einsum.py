@@ -129,5 +129,5 @@ def test_refusals():
         ox.einsum("i->", np.ones(2), dtype="f4")
     with pytest.raises(NotImplementedError, match="memory limit"):
         ox.einsum("i,i", np.ones(2), np.ones(2), optimize=("greedy", 100))
-    with pytest.raises(NotImplementedError, match="order"):
-        ox.einsum("i,j", np.ones(2), np.ones(2), order="F")
+    with pytest.raises(ValueError, match="order"):
+        ox.einsum("i,j", np.ones(2), np.ones(2), order="X")

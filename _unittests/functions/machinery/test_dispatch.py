@@ -10,8 +10,7 @@ from onnx_array.functions.manipulation import shapes
 REFUSED = {
     "no such function": lambda c: np.lib.scimath.sqrt(c),
     "another dtype": lambda c: np.full(3, "ab").size + np.arange(3, dtype="m8[s]").astype(float) + c,
-    "an unknown keyword": lambda c: np.ones(3, like=None) + np.add.outer(c, 1, subok=False),
-    "a keyword of generalised ufuncs": lambda c: np.vecdot(c, c, axes=[0, 0, ()]),
+    "an unknown keyword": lambda c: np.ones(3, like=None) + np.sort(c, None, None, None),
     "a float as a size": lambda c: np.repeat(c, [1.0, 0.0, 2.0]) + np.take(c, [0.0, 2.0, 1.0]),
     "a complex argument": lambda c: abs(scipy.special.erf(c * 1j)),
 }
@@ -26,8 +25,8 @@ def test_what_we_refuse_is_folded_if_it_is_constant(function):
 
 
 def test_what_we_refuse_is_raised_for_a_traced_value():
-    with pytest.raises(TypeError, match="subok"):
-        ox.jit(lambda x: np.add(x, 1, subok=False))(np.ones(3))
+    with pytest.raises(TypeError, match="indices must be integers"):
+        ox.jit(lambda x: np.take(x, [0.0]))(np.ones(3))
 
 
 def test_a_mistake_of_ours_is_not_hidden(monkeypatch):

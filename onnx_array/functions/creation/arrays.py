@@ -11,23 +11,30 @@ from ...graph import primitives as p
 from ...graph.node import FLOAT64, Node
 from ...graph.sizes import to_shape
 from ...runtime.devices import duplicate
-from ...tensors import EagerTensor, JitTensor, Tensor
+from ...tensors import EagerTensor, JitTensor, Tensor, layout
 from ...tensors.eager import DeviceTensor, data_of, tensor_of, wrap
 from ...tensors.host_arrays import native_array, supported
 from ...tensors.promotion import dtype_of, fitted, holds_tensor, to_node
 from ...tensors.scope import current_scope
 from ..data_types.dtypes import astype
-from ..machinery.axes import as_shape, require_c_order
+from ..machinery.axes import as_shape, read_copy, read_order
 from ..machinery.definition import Array, Operand, array_function, as_tensor, takes_device, view_function
 from ..machinery.overloads import call_overload
 from ..manipulation.shapes import reshape
 
 __all__ = [
     "array", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray", "copy", "empty", "empty_like",
-    "from_dlpack", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like",
+    "from_dlpack", "full", "full_like", "ones", "ones_like", "require", "zeros", "zeros_like",
 ]  # fmt: skip
 
-_ANY_ORDER = ("C", "F", "K", "A", None)
+_REQUIREMENTS = {
+    name: names[0]
+    for names in (
+        "C C_CONTIGUOUS CONTIGUOUS", "F F_CONTIGUOUS FORTRAN", "A ALIGNED", "W WRITEABLE", "O OWNDATA",
+        "E ENSUREARRAY",
+    )
+    for name in names.split()
+}  # fmt: skip
 
 
 @view_function
@@ -39,7 +46,7 @@ def copy(x: Array, /, order: str = "K", subok: bool = False) -> Tensor:
 @view_function
 def own_copy(x: Array, /, order: str = "K") -> Tensor:
     """The method `copy`, which leaves a scalar one."""
-    require_c_order(order, _ANY_ORDER)
+    order = read_order(order, "K")
     if type(x) is DeviceTensor:
         return tensor_of(duplicate(x._data), x._is_scalar)
     if isinstance(x, EagerTensor):
@@ -70,7 +77,7 @@ def asarray(
     copy: bool | None = None,
 ) -> Tensor:
     """Convert to a tensor, sharing the memory of a NumPy array or another buffer where that is possible."""
-    require_c_order(order, _ANY_ORDER)
+    order, copy = read_order(order, "K"), read_copy(copy)
     try:
         return _numbers(obj, dtype, order, copy)
     except UnsupportedTypeError as refusal:
@@ -94,9 +101,9 @@ def _numbers(obj: Any, dtype: Any, order: str | None, copy: bool | None) -> Tens
     if dtype is not None and dtype != x.dtype:
         if copy is False:
             raise ValueError("Unable to avoid copy while creating an array as requested.")
-        return astype(x, dtype, order or "K")
+        return astype(x, dtype, order)
     if copy:
-        return x.copy(order or "K")
+        return x.copy(order)
     if order in ("C", "F") and x.ndim > 1:
         return reshape(reshape(x, x.size, order, copy=copy), x.shape, order)
     return x
@@ -129,6 +136,22 @@ def asfortranarray(a: Any, dtype: Any = None) -> Tensor:
     return array(a, dtype, copy=None, order="F", ndmin=1)
 
 
+def require(a: Any, dtype: Any = None, requirements: Any = None, *, like: Any = None) -> Tensor:
+    """`a`, or a copy if that is needed for it to have the flags named in `requirements`."""
+    wanted = {_REQUIREMENTS[name.upper()] for name in requirements or ()}
+    if wanted >= {"C", "F"}:
+        raise ValueError('Cannot specify both "C" and "F" order')
+    order = min(wanted & {"C", "F"}, default="K")
+    x = asarray(a, dtype, order)
+    flags = x.flags
+    # A traced argument that is read-only raises when it is written, so it needs no question here.
+    is_read_only = (
+        not all(step.writable for step in x._steps) if type(x) is JitTensor else not flags.writeable
+    )
+    lacks = ("W" in wanted and is_read_only) or any(not flags[name] for name in sorted(wanted & {"A", "O"}))
+    return x.copy(order) if lacks else x
+
+
 @takes_device
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Tensor:
     """Wrap the memory of another library's array."""
@@ -147,9 +170,7 @@ def _filled(shape: Any, fill_value: Operand, dtype: Any) -> Node:
 
 
 def _in_order(x: Tensor, order: str | None) -> Tensor:
-    if order not in ("C", "F", None):
-        raise ValueError(f"order must be 'C' or 'F' (got {order!r})")
-    return x.copy("F") if order == "F" else x
+    return x.copy("F") if read_order(order, "C", "CF") == "F" else x
 
 
 @takes_device
@@ -186,10 +207,12 @@ def full_like(
     device: Any = None,
 ) -> Tensor:
     """`full`, with the shape and dtype of `x`."""
-    require_c_order(order, _ANY_ORDER)
-    x = as_tensor(x)
+    x, order = as_tensor(x), read_order(order, "K")
+    if order in "KA" and type(x) is EagerTensor:
+        order = layout.order_of(x)
     shape, dtype = x.shape if shape is None else shape, x.dtype if dtype is None else dtype
-    return full(shape, fill_value, dtype, "F" if order == "F" else "C")
+    result = full(shape, fill_value, dtype, "F" if order == "F" else "C")
+    return layout.laid_out_as(x, result) if order in "KA" else result
 
 
 def zeros_like(

@@ -9,7 +9,7 @@ from ...graph.node import BOOL, FLOAT64, INT64, Node
 from ...tensors import Tensor
 from ...tensors.host_arrays import supported
 from ...tensors.promotion import to_node
-from ..machinery.axes import as_shape, require_c_order
+from ..machinery.axes import as_shape, read_order
 from ..machinery.definition import Array, array_function, takes_device
 
 __all__ = ["eye", "identity", "tri", "tril", "triu"]
@@ -25,15 +25,19 @@ def _diagonal_numbers(rows: Any, columns: Any) -> Node:
     return p.iota(columns) - p.along(p.iota(rows), 0, 2)
 
 
-@takes_device
 @array_function(c_order=True)
-def eye(
-    N: Any, M: Any = None, k: Any = 0, dtype: Any = None, order: str = "C", *, device: Any = None
-) -> Node:
-    """A matrix with ones on diagonal `k` and zeros elsewhere."""
-    require_c_order(order)
+def _eye(N: Any, M: Any, k: Any, dtype: Any) -> Node:
     on_diagonal = p.equal(_diagonal_numbers(N, N if M is None else M), _diagonal(k))
     return p.cast(on_diagonal, supported(FLOAT64 if dtype is None else dtype))
+
+
+@takes_device
+def eye(
+    N: Any, M: Any = None, k: Any = 0, dtype: Any = None, order: str = "C", *, device: Any = None
+) -> Tensor:
+    """A matrix with ones on diagonal `k` and zeros elsewhere."""
+    matrix = _eye(N, M, k, dtype)
+    return matrix.copy("F") if read_order(order, "C", "CF") == "F" else matrix
 
 
 def identity(n: Any, dtype: Any = None) -> Tensor:

@@ -13,7 +13,7 @@ from ...graph.node import Node
 from ...tensors import Tensor
 from ...tensors.host_arrays import supported
 from ...tensors.promotion import result_dtype
-from ..machinery.axes import require_c_order
+from ..machinery.axes import read_copy, read_order
 from ..machinery.definition import Array, array_function, takes_device, view_function
 
 __all__ = ["astype", "can_cast", "finfo", "iinfo", "isdtype", "result_type"]
@@ -55,7 +55,7 @@ def astype(
     device: Any = None,
 ) -> Tensor:
     """Convert to another dtype."""
-    require_c_order(order, ("K", "C", "F", "A"))
+    order, copy = read_order(order, "K"), bool(read_copy(copy))
     dtype = supported(dtype)
     if not np.can_cast(x.dtype, dtype, casting):
         raise TypeError(

@@ -9,14 +9,14 @@ from typing import Any
 from ...graph import primitives as p
 from ...graph.node import BOOL, INT64
 from ...tensors import JitTensor, Tensor
-from ...tensors.numbers import larger, require_equal, smaller
+from ...tensors.numbers import larger, require_at_least, require_equal, smaller
 from ..creation.arrays import empty, ones
 from ..creation.ranges import arange, meshgrid
 from ..creation.triangles import tri
-from ..machinery.axes import as_int, as_sequence, as_shape
+from ..machinery.axes import as_int, as_sequence, as_shape, read_order
 from ..machinery.checks import as_indices, within
 from ..machinery.definition import Array, array_function, as_tensor, view_function
-from ..manipulation.shapes import ravel, stack
+from ..manipulation.shapes import broadcast_shapes, ravel, stack
 from ..searching import flatnonzero, nonzero
 
 __all__ = [
@@ -37,19 +37,20 @@ def fromfunction(function: Callable[..., Any], shape: Any, *, dtype: Any = float
     return function(*indices(shape, dtype), **kwargs)
 
 
-@view_function
-def ix_(*args: Array) -> tuple[Tensor, ...]:
+def ix_(*args: Any) -> tuple[Tensor, ...]:
     """Indices that select every combination of the given positions, or masks, one for each axis."""
-    if any(x.ndim != 1 for x in args):
+    # NumPy would take an empty list for floats.
+    arrays = [
+        empty(0, INT64) if isinstance(x, list | tuple | range) and not x else as_tensor(x) for x in args
+    ]
+    if any(x.ndim != 1 for x in arrays):
         raise ValueError("Cross index must be 1 dimensional")
-    axes = [flatnonzero(x) if x.dtype == BOOL else x.astype(INT64) if 0 in x.node.shape else x for x in args]
+    axes = [flatnonzero(x) if x.dtype == BOOL else x for x in arrays]
     return meshgrid(*axes, indexing="ij", sparse=True, copy=False)
 
 
 def _fastest_first(values: Sequence[Any], order: str) -> Sequence[Any]:
-    if order not in ("C", "F"):
-        raise ValueError("only 'C' or 'F' order is permitted")
-    return values[::-1] if order == "C" else values
+    return values[::-1] if read_order(order, "C", "CF") == "C" else values
 
 
 @array_function
@@ -72,6 +73,10 @@ def ravel_multi_index(
     modes = [mode] * len(lengths) if isinstance(mode, str) else as_sequence(mode)
     if not len(multi_index) == len(modes) == len(lengths):
         raise ValueError(f"parameters multi_index and mode must be sequences of length {len(lengths)}")
+    count = math.prod(broadcast_shapes(*(index.shape for index in multi_index)))
+    require_at_least(
+        math.prod(lengths), smaller(count, 1), "cannot unravel if shape has zero entries (is empty)."
+    )
     flat, stride = as_tensor(0), 1
     for index, length, own_mode in _fastest_first(list(zip(multi_index, lengths, modes)), order):
         flat = (

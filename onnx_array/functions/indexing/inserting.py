@@ -16,7 +16,7 @@ from ..creation.ranges import arange
 from ..machinery.axes import one_axis
 from ..machinery.checks import as_indices, checked, within
 from ..machinery.definition import Array, array_function, as_tensor, destination
-from ..manipulation.shapes import concat, ravel, reshape
+from ..manipulation.shapes import broadcast_to, concat, ravel, reshape
 from ..searching import where
 from ..statistics.reductions import any, cumsum
 from .index_arrays import unravel_index
@@ -101,10 +101,8 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Non
 
 @array_function(scalar=False)
 def _with_copy(x: Array, source: Array, mask: Array) -> Tensor:
-    chosen, mask = (
-        JitTensor(fitted(y.node, x.node.shape)) for y in (source, mask.astype(BOOL, casting="safe"))
-    )
-    return where(mask, chosen, x)
+    mask = broadcast_to(mask.astype(BOOL, casting="safe"), x.shape)
+    return where(mask, JitTensor(fitted(source.node, x.node.shape)), x)
 
 
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
@@ -112,6 +110,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     target = destination(dst)
     source = asarray(src, result_dtype(target, src) if type(src) in WEAK_TYPES else None)
     source = source.astype(target.dtype, casting=casting, copy=False)
+    where = where if isinstance(where, Tensor | np.ndarray) or where is True else asarray(where, BOOL)
     target[...] = source if where is True else _with_copy(target, source, where)
 
 

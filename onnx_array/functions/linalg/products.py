@@ -14,12 +14,12 @@ from ...graph import shape_env, sizes
 from ...graph.node import Node
 from ...graph.sizes import to_size
 from ...tensors import Tensor
-from ...tensors.host_arrays import supported
 from ...tensors.numbers import require_equal
 from ...tensors.promotion import result_dtype, to_node, with_known_ones
 from ..machinery.axes import one_axis, some_axes
 from ..machinery.definition import Array, Out, array_function
-from ..manipulation.shapes import expand_dims, moveaxis, permute_dims, ravel, reshape, stack
+from ..machinery.ufunc_keywords import generalised
+from ..manipulation.shapes import moveaxis, permute_dims, ravel, reshape, stack
 from ..mathematics import elementwise as ew
 from ..statistics.reductions import sum
 
@@ -38,25 +38,15 @@ __all__ = [
 ]
 
 
-def _product_dtype(x1: Tensor, x2: Tensor, dtype: Any) -> np.dtype:
-    if dtype is None:
-        return result_dtype(x1, x2)
-    for x in (x1, x2):
-        if not np.can_cast(x.dtype, dtype, "same_kind"):
-            raise TypeError(
-                f"Cannot cast input from {x.dtype} to {np.dtype(dtype)} with casting rule 'same_kind'"
-            )
-    return supported(dtype)
-
-
+@generalised(np.matmul, lambda a, b: (min(a, 2), min(b, 2), (a > 1) + (b > 1)))
 @array_function(c_order=True)
-def matmul(x1: Array, x2: Array, /, out: Out = None, *, dtype: Any = None) -> Node:
+def matmul(x1: Array, x2: Array, /) -> Node:
     """The matrix product. Leading axes broadcast, and a vector counts as a row or a column."""
     if not (x1.ndim and x2.ndim):
         raise ValueError("matmul: an operand does not have enough dimensions; use * to scale")
     shapes = " and ".join(shape_env.describe(x.node.shape) for x in (x1, x2))
     require_equal(x1.shape[-1], x2.shape[-min(x2.ndim, 2)], f"matmul: shapes {shapes} are not aligned")
-    dtype = _product_dtype(x1, x2, dtype)
+    dtype = result_dtype(x1, x2)
     a, b = (
         to_node(x1[None] if x1.ndim == 1 else x1, dtype),
         to_node(x2[:, None] if x2.ndim == 1 else x2, dtype),
@@ -105,15 +95,15 @@ def _conjugated(x: Tensor) -> Tensor:
     return ew.conj(x) if x.dtype.kind == "c" else x  # the ufunc would turn bool into int8
 
 
+@generalised(np.vecdot, lambda a, b: (1, 1, 0))
 @array_function
-def vecdot(x1: Array, x2: Array, /, *, axis: int = -1, keepdims: bool = False, dtype: Any = None) -> Tensor:
+def vecdot(x1: Array, x2: Array, /) -> Tensor:
     """The dot products of vectors along an axis, with `x1` conjugated. Other axes broadcast."""
-    a, b = moveaxis(x1, axis, -1), moveaxis(x2, axis, -1)
+    a, b = moveaxis(x1, -1, -1), moveaxis(x2, -1, -1)  # which refuses scalars
     require_equal(a.shape[-1], b.shape[-1], "vecdot: the operands differ in length along the axis")
-    dtype = _product_dtype(a, b, dtype)
+    dtype = result_dtype(a, b)
     work = "f4" if dtype == "f2" else dtype
-    totals = sum(_conjugated(a).astype(work) * b.astype(work), -1, work).astype(dtype)
-    return expand_dims(totals, axis) if keepdims else totals
+    return sum(_conjugated(a).astype(work) * b.astype(work), -1, work).astype(dtype)
 
 
 @array_function
@@ -122,20 +112,22 @@ def vdot(a: Array, b: Array, /) -> Tensor:
     return vecdot(ravel(a), ravel(b))
 
 
+@generalised(np.matvec, lambda a, b: (2, 1, 1))
 @array_function
-def matvec(x1: Array, x2: Array, /, *, dtype: Any = None) -> Tensor:
+def matvec(x1: Array, x2: Array, /) -> Tensor:
     """The products of matrices and vectors. Leading axes broadcast."""
     if x1.ndim < 2 or not x2.ndim:
         raise ValueError("matvec: an operand does not have enough dimensions")
-    return matmul(x1, x2[..., None], dtype=dtype)[..., 0]
+    return matmul(x1, x2[..., None])[..., 0]
 
 
+@generalised(np.vecmat, lambda a, b: (1, 2, 1))
 @array_function
-def vecmat(x1: Array, x2: Array, /, *, dtype: Any = None) -> Tensor:
+def vecmat(x1: Array, x2: Array, /) -> Tensor:
     """The products of conjugated vectors and matrices. Leading axes broadcast."""
     if not x1.ndim or x2.ndim < 2:
         raise ValueError("vecmat: an operand does not have enough dimensions")
-    return matmul(_conjugated(x1)[..., None, :], x2, dtype=dtype)[..., 0, :]
+    return matmul(_conjugated(x1)[..., None, :], x2)[..., 0, :]
 
 
 @array_function(c_order=True)

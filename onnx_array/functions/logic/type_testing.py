@@ -13,7 +13,8 @@ from ...tensors import Tensor
 from ...tensors.numbers import TracedNumber
 from ...tensors.promotion import dtype_of, to_node
 from ..creation.arrays import asarray
-from ..machinery.definition import Array, Operand, Out, array_function, view_function
+from ..machinery.definition import Array, Operand, array_function, view_function
+from ..machinery.ufunc_keywords import store_broadcast
 from ..mathematics import elementwise as ew
 from ..statistics.reductions import all
 
@@ -63,7 +64,8 @@ def isreal(x: Array) -> Tensor:
     return x.imag == 0
 
 
-def _is_infinity(x: Tensor, infinity: float) -> Tensor:
+@array_function
+def _is_infinity(x: Array, infinity: float) -> Tensor:
     if x.dtype.kind == "c":
         raise TypeError(
             f"This operation is not supported for {x.dtype} values because it would be ambiguous."
@@ -71,16 +73,14 @@ def _is_infinity(x: Tensor, infinity: float) -> Tensor:
     return x == infinity
 
 
-@array_function
-def isposinf(x: Array, out: Out = None) -> Tensor:
+def isposinf(x: Any, out: Any = None) -> Tensor:
     """Whether each element is positive infinity."""
-    return _is_infinity(x, math.inf)
+    return store_broadcast(out, _is_infinity(x, math.inf))
 
 
-@array_function
-def isneginf(x: Array, out: Out = None) -> Tensor:
+def isneginf(x: Any, out: Any = None) -> Tensor:
     """Whether each element is negative infinity."""
-    return _is_infinity(x, -math.inf)
+    return store_broadcast(out, _is_infinity(x, -math.inf))
 
 
 def fix(x: Any, out: Any = None) -> Tensor:

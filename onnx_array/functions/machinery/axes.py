@@ -62,6 +62,20 @@ def as_shape(shape: Any) -> tuple[Any, ...]:
     return sizes
 
 
-def require_c_order(order: Any, allowed: tuple[Any, ...] = ("C", None)) -> None:
-    if order not in allowed:
-        raise NotImplementedError(f"order={order!r} is not supported")
+def read_order(order: Any, default: str, allowed: str = "CFAK") -> str:
+    """Return the capital letter that an `order` argument stands for."""
+    if order is None:
+        return default
+    if not isinstance(order, str | bytes):
+        raise TypeError(f"order must be str, not {type(order).__name__}")
+    letter = (order.decode() if isinstance(order, bytes) else order).upper()
+    if letter not in tuple(allowed):
+        raise ValueError(f"order must be one of {', '.join(map(repr, allowed))} (got {order!r})")
+    return letter
+
+
+def read_copy(copy: Any) -> bool | None:
+    """Return True, False or None for a `copy` argument, which may be one of NumPy's modes."""
+    if isinstance(copy, str):
+        raise ValueError("strings are not allowed for 'copy' keyword. Use True/False/None instead.")
+    return None if copy is None or copy is np._CopyMode.IF_NEEDED else bool(copy)

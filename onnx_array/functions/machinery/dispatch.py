@@ -21,6 +21,7 @@ from .eager import map_tensors
 
 _REFUSALS = (NotImplementedError, TracingError, UnsupportedTypeError)
 _UFUNC_HOMES = (("numpy", "numpy"), ("scipy.special", "scipy.special._ufuncs"))
+_RARE_KEYWORDS = frozenset(["kind", "like", "order"])
 _ONLY_LOOK_AT_DATA = frozenset(
     "array2string array_repr array_str may_share_memory shares_memory".split()
     + "save savetxt savez savez_compressed".split()
@@ -112,7 +113,9 @@ def by_position(function: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, 
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         return args, kwargs
-    args, kwargs = list(args), dict(kwargs)
+    # A keyword that is None, as NumPy's default is, asks for nothing; ours may not even have it.
+    unused = {parameter.name for parameter in parameters if parameter.default is None} & _RARE_KEYWORDS
+    args, kwargs = list(args), {k: v for k, v in kwargs.items() if v is not None or k not in unused}
     for parameter in parameters[len(args) :]:
         if parameter.default is not parameter.empty or parameter.name not in kwargs:
             break

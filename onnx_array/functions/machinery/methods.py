@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...tensors import Tensor
+from ...tensors import Tensor, layout
 from ...tensors.promotion import WEAK_TYPES
 from ..creation.arrays import asarray, own_copy
 from ..data_types.reinterpreting import view
@@ -172,14 +172,15 @@ def bind(functions: Mapping[str, Callable[..., Any]]) -> None:
         "reshape": _variadic(shapes.reshape),
         "transpose": _variadic(shapes.transpose),
         "copy": lambda self, order="C": own_copy(self, order),
-        "flatten": lambda self, order="C": shapes.reshape(self, -1, order, copy=True),
+        "flatten": lambda self, order="C": own_copy(shapes.ravel(self, order), "C"),
         "fill": lambda self, value: subscripting.setitem(self, ..., value),
         "sort": _in_place_method(sort),
         "partition": _in_place_method(partition),
         "compress": lambda self, condition, *args, **kwargs: compress(condition, self, *args, **kwargs),
         "view": view,
         "tobytes": lambda self, order="C": self._concrete("tobytes()").tobytes(order),
-        "strides": property(lambda self: self._concrete("strides").strides),
+        "strides": property(layout.strides),
+        "flags": property(layout.flags),
     }
     for name, member in members.items():
         setattr(Tensor, name, member)

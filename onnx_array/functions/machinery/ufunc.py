@@ -25,6 +25,7 @@ from ...tensors.scope import current_scope
 from . import eager
 from .definition import USER_ERRORS, Operand, array_function, destination
 from .overloads import call_overload
+from .ufunc_keywords import read_options, read_signature
 
 _PYTHON_SCALARS = (bool, int, float, complex)
 
@@ -77,6 +78,9 @@ class Ufunc:
         where: Any = True,
         dtype: Any = None,
         casting: str = "same_kind",
+        order: Any = "K",
+        subok: bool = True,
+        signature: Any = None,
         **others: Any,
     ) -> Any:
         if others:
@@ -88,15 +92,22 @@ class Ufunc:
         outs = (None,) * self.nout if out is None else out if isinstance(out, tuple) else (out,)
         if len(operands) != self.nin or len(outs) != self.nout:
             raise TypeError(f"{self.__name__}() takes {self.nin} operands and gives {self.nout} results")
+        if type(where) in (int, float):
+            where = bool(where)
         targets = [None if given is None else destination(given) for given in outs]
-        if where is True and dtype is None and casting == "same_kind":
+        order = read_options(order, subok, dtype, signature)
+        if signature is not None:
+            fixed = read_signature(signature, self.nin, self.nout)
+            results = _apply(self, operands, None, casting, fixed)
+        elif where is True and dtype is None and casting == "same_kind":
             results = self(*operands)
         else:
             results = _apply(self, operands, None if dtype is None else supported(dtype), casting)
         results = list(results) if self.nout > 1 else [results]
         for index, (given, target, result) in enumerate(zip(outs, targets, results)):
             if target is None:
-                results[index] = result if where is True else _masked(result, False, where, result.dtype)
+                result = result if where is True else _masked(result, False, where, result.dtype)
+                results[index] = result.copy(order) if order in "CF" else result
                 continue
             if not np.can_cast(result.dtype, target.dtype, casting):  # type: ignore[arg-type]
                 raise TypeError(
@@ -112,7 +123,7 @@ class Ufunc:
         return tuple(results) if self.nout > 1 else results[0]
 
     def loop_dtypes(
-        self, operands: Sequence[Any], dtype: Any = None, casting: str = "same_kind"
+        self, operands: Sequence[Any], dtype: Any = None, casting: str = "same_kind", signature: Any = None
     ) -> list[np.dtype]:
         """Return the dtypes in which NumPy would compute on these operands."""
         kinds = [WEAK_TYPES.get(type(x)) or x.dtype for x in operands]
@@ -120,8 +131,8 @@ class Ufunc:
             kinds = [np.dtype(kind) for kind in kinds]
         given = (*(BOOL if kind is bool else kind for kind in kinds), *[None] * self.nout)
         options: dict[str, Any] = {"casting": casting}
-        if dtype is not None:
-            options["signature"] = (*[None] * self.nin, *[dtype] * self.nout)
+        if dtype is not None or signature is not None:
+            options["signature"] = signature or (*[None] * self.nin, *[dtype] * self.nout)
         return [supported(loop) for loop in self.model.resolve_dtypes(given, **options)[: self.nin]]
 
     def on_operands(self, operands: Sequence[Any], dtypes: Sequence[np.dtype]) -> Any:
@@ -210,8 +221,14 @@ def _scalar_array(value: Any, dtype: np.dtype) -> np.ndarray:
 
 
 @array_function
-def _apply(ufunc: Ufunc, operands: Sequence[Operand], dtype: Any = None, casting: str = "same_kind") -> Any:
-    return ufunc.on_operands(operands, ufunc.loop_dtypes(operands, dtype, casting))
+def _apply(
+    ufunc: Ufunc,
+    operands: Sequence[Operand],
+    dtype: Any = None,
+    casting: str = "same_kind",
+    signature: Any = None,
+) -> Any:
+    return ufunc.on_operands(operands, ufunc.loop_dtypes(operands, dtype, casting, signature))
 
 
 @array_function(scalar=False)

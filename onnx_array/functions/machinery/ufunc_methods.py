@@ -16,7 +16,7 @@ from ...tensors.promotion import WEAK_TYPES, broadcast_node, result_dtype, to_no
 from ..creation.arrays import asarray
 from ..creation.ranges import arange
 from ..indexing.subscripting import entries_of, scattered
-from ..manipulation.shapes import moveaxis, ravel, repeat, reshape
+from ..manipulation.shapes import broadcast_to, moveaxis, ravel, repeat, reshape
 from ..mathematics.differences import diff
 from ..statistics import reductions
 from .axes import one_axis
@@ -41,11 +41,19 @@ def _work_dtype(ufunc: Ufunc, x: Tensor, dtype: Any) -> np.dtype:
     return supported(ufunc.model.resolve_dtypes((None, x.dtype, None), reduction=True, casting="unsafe")[0])
 
 
-def _fold(ufunc: Ufunc, first: Node, rows: Node) -> list[Node]:
-    """Apply `ufunc` along the first axis of `rows`, in order; return the last result and all of them."""
+def _fold(
+    ufunc: Ufunc, first: Node, rows: Node, mask: Node | None = None, restarts: Node | None = None
+) -> list[Node]:
+    """Apply `ufunc` along the first axis of `rows`, in order; return the last result and all of them.
+
+    Only the elements in `mask` count, and a row that `restarts` replaces the result so far.
+    """
 
     def step(index: Node, total: Node) -> list[Node]:
-        return [p.cast(ufunc.build(total, p.take(rows, index, 0)), total.dtype)] * 2
+        row = p.take(rows, index, 0)
+        result = p.cast(ufunc.build(total, row), total.dtype)
+        result = result if mask is None else p.where(p.take(mask, index, 0), result, total)
+        return [result if restarts is None else p.where(p.take(restarts, index, 0), row, result)] * 2
 
     return p.for_loop(rows.shape[0], step, [first])
 
@@ -70,15 +78,21 @@ def _reduce(
         options["initial"] = ufunc.identity
     if name in _COMBINERS:
         return (reductions.max if _COMBINERS[name] is p.maximum else reductions.min)(x, axis, **options)
-    if where is not True:
-        raise NotImplementedError(f"{name}.reduce does not support the keyword `where`")
+    if where is not True and initial is None and ufunc.identity is None:
+        raise ValueError(f"{name} has no identity, so to use a where mask one has to specify 'initial'")
     axes = reductions.reduced_axes(axis, x.ndim)
     if len(axes) > 1 and ufunc.identity is None and name not in ("fmax", "fmin"):
         raise ValueError(
             f"reduction operation {name!r} is not reorderable, so at most one axis may be specified"
         )
-    moved = moveaxis(x, axes, range(len(axes)))
-    rows = reshape(moved, (math.prod(moved.shape[: len(axes)]), *moved.shape[len(axes) :]))
+    if getattr(initial, "ndim", 0):
+        raise ValueError("setting an array element with a sequence: initial must be a scalar")
+
+    def in_rows(values: Tensor) -> Tensor:
+        moved = moveaxis(broadcast_to(values, x.shape), axes, range(len(axes)))
+        return reshape(moved, (math.prod(moved.shape[: len(axes)]), *moved.shape[len(axes) :]))
+
+    rows, mask = in_rows(x), None if where is True else in_rows(asarray(where, bool)).node
     initial = ufunc.identity if initial is None else initial
     if initial is None:
         require_at_least(
@@ -87,7 +101,7 @@ def _reduce(
         first, rows = rows[0].node, rows[1:]
     else:
         first = p.broadcast(p.cast(to_node(initial), x.dtype), rows.shape[1:])
-    result = _fold(ufunc, first, rows.node)[0]
+    result = _fold(ufunc, first, rows.node, mask)[0]
     return (
         p.reshape(result, [1 if i in axes else size for i, size in enumerate(x.shape)])
         if keepdims
@@ -112,8 +126,6 @@ def _reduceat(
     ufunc: Ufunc, array: Array, indices: Array, axis: int = 0, dtype: Any = None, out: Out = None
 ) -> Node:
     _require_binary(ufunc, "reduceat")
-    if (combine := _COMBINERS.get(ufunc.__name__)) is None:
-        raise NotImplementedError(f"{ufunc.__name__}.reduceat is not supported")
     x, axis = to_node(array, _work_dtype(ufunc, array, dtype)), one_axis(axis, array.ndim)
     starts, length = as_indices(indices), array.shape[axis]
     starts = checked(starts, (starts >= 0) & (starts < length), "index out-of-bounds in reduceat", IndexError)
@@ -122,6 +134,11 @@ def _reduceat(
     runs = repeat(arange(starts.size), counts)
     sources = arange(runs.size) + (starts + counts - reductions.cumsum(counts))[runs]
     members = p.take(x, sources.node, axis)
+    if (combine := _COMBINERS.get(ufunc.__name__)) is None:
+        rows, ends = p.move_axis(members, axis, 0), reductions.cumsum(counts) - 1
+        goes_on = (diff(runs, prepend=-1) == 0).node
+        running = _fold(ufunc, p.full(rows.shape[1:], 0, x.dtype), rows, restarts=~goes_on)[1]
+        return p.move_axis(p.take(running, ends.node, 0), 0, axis)
     totals = p.full(p.replaced(x.shape, axis, starts.size), p.identity(combine, x.dtype), x.dtype)
     return p.scatter(
         totals, p.broadcast(p.along(runs.node, axis, x.ndim), members.shape), members, axis, combine
@@ -129,7 +146,8 @@ def _reduceat(
 
 
 def _outer(ufunc: Ufunc, a: Any, b: Any, /, **options: Any) -> Any:
-    _require_binary(ufunc, "outer")
+    if ufunc.nin != 2:
+        raise ValueError("outer product only supported for binary functions")
     a, b = asarray(a), asarray(b)
     return ufunc(a[(..., *[None] * b.ndim)], b, **options)
 

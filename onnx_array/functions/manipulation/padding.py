@@ -97,6 +97,8 @@ def _statistic(summarise: Callable[..., Tensor]) -> Callable[[_Side, Any], Node]
         if count is not None:
             count = as_int(round(count) if isinstance(count, float) else count)
             require_at_least(count, 0, "index can't contain negative values")
+            if summarise in (reductions.max, reductions.min):
+                require_at_least(count, 1, "stat_length of 0 yields no value for padding")
         part = side.nearest(side.length if count is None else smaller(count, side.length))
         value = summarise(JitTensor(part), side.axis, keepdims=True).node
         is_rounded = side.x.dtype.kind in "iu" and value.dtype.kind == "f"
@@ -177,9 +179,11 @@ def pad(
     for axis, (widths, values) in enumerate(zip(_pairs(pad_width, x.ndim), _pairs(setting, x.ndim))):
         parts = [x]
         for is_end, width, value in zip((False, True), map(_width, widths), values):
-            if type(width) is int and not width:
-                continue
             side = _Side(x, axis, width, is_end)
+            if type(width) is int and not width:
+                if keyword == "stat_length" and value is not None and 0 not in array.node.shape:
+                    border(side, value)  # which must be valid all the same
+                continue
             if border is not _constant:
                 message = f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'"
                 require_at_least(side.length, smaller(width, 1), message)

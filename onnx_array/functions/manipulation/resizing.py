@@ -35,7 +35,7 @@ def _along(x: Tensor, axis: int | None) -> tuple[Tensor, int]:
 
 def _index_array(obj: Any) -> Tensor:
     indices = as_tensor(obj)
-    if indices.dtype.kind not in "biu" and 0 not in indices.node.shape:
+    if indices.dtype.kind not in "biu" and (isinstance(obj, Tensor) or 0 not in indices.node.shape):
         raise IndexError("arrays used as indices must be of integer (or boolean) type")
     return indices if indices.dtype == BOOL else indices.astype(INT64)
 

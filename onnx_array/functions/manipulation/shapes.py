@@ -13,12 +13,12 @@ from ...graph import primitives as p
 from ...graph import shape_env, sizes
 from ...graph.node import INT64, Node
 from ...graph.sizes import to_shape
-from ...tensors import EagerTensor, JitTensor, Tensor
+from ...tensors import EagerTensor, JitTensor, Tensor, layout
 from ...tensors.host_arrays import supported
 from ...tensors.numbers import dim_from, larger, require_at_least, require_equal, to_dim
 from ...tensors.promotion import broadcast_node, broadcast_shape, result_dtype, to_node
 from ...tensors.views import ReadOnly, Reshape, Transpose
-from ..machinery.axes import as_int, as_sequence, as_shape, one_axis, require_c_order, some_axes
+from ..machinery.axes import as_int, as_sequence, as_shape, one_axis, read_copy, read_order, some_axes
 from ..machinery.definition import Array, Axes, Nested, Operand, Out, array_function, view_function
 
 __all__ = [
@@ -65,19 +65,25 @@ def _resolved(shape: Any, total: Any) -> tuple[Any, ...]:
 @view_function
 def reshape(x: Array, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> Tensor:
     """The same elements in another shape, as a view where NumPy would give one."""
-    if order == "F":
+    order, copy = read_order(order, "C", "CFA"), read_copy(copy)
+    if (layout.order_of(x) if order == "A" else order) == "F":
         return transpose(reshape(transpose(x), as_sequence(shape)[::-1], copy=copy))
-    require_c_order(order)
     step = Reshape(to_shape(_resolved(shape, x.size)))
     if x._is_scalar and not step.shape:
         return x
     if copy is False and isinstance(x, EagerTensor):
         x.numpy().reshape(tuple(map(sizes.estimate, step.shape)), copy=False)
-    return (x.copy("C") if copy else x)._view(step)
+    result = (x.copy("C") if copy else x)._view(step)
+    if copy is False and isinstance(x, JitTensor) and not x._is_scalar:
+        layout.require_view(result, x)
+    return result
 
 
-def ravel(x: Any, /, order: str = "C") -> Tensor:
+@view_function
+def ravel(x: Array, /, order: str = "C") -> Tensor:
     """The elements along one axis."""
+    if read_order(order, "C") == "K":
+        x, order = permute_dims(x, layout.axes_in_memory(x)), "C"
     return reshape(x, -1, order)
 
 

@@ -194,19 +194,24 @@ def round(x: Array, /, decimals: int = 0, out: Out = None) -> Node:
 around = round
 
 
-@array_function
 def clip(
-    x: Array,
+    x: Any,
     /,
-    min: Operand | None = None,
-    max: Operand | None = None,
-    out: Out = None,
+    min: Any = None,
+    max: Any = None,
+    out: Any = None,
     *,
-    a_min: Operand | None = None,
-    a_max: Operand | None = None,
-) -> Node:
-    """Limit the values to an interval; None leaves that side open."""
-    low, high = a_min if min is None else min, a_max if max is None else max
+    a_min: Any = None,
+    a_max: Any = None,
+    **options: Any,
+) -> Any:
+    """Limit the values to an interval; None leaves that side open. It takes a ufunc's keywords."""
+    result = _clipped(x, a_min if min is None else min, a_max if max is None else max)
+    return result if out is None and not options else minimum(result, result, out=out, **options)
+
+
+@array_function
+def _clipped(x: Array, low: Operand | None, high: Operand | None) -> Node:
     if x.dtype.kind in "iu":  # a Python int that cannot bind is no error
         low = None if type(low) is int and low <= np.iinfo(x.dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(x.dtype).max else high

@@ -31,7 +31,7 @@ class _SpecialUfunc(Ufunc):
         return f"<onnx_array.special.{self.__name__}>"
 
     def loop_dtypes(
-        self, operands: Sequence[Any], dtype: Any = None, casting: Any = "same_kind"
+        self, operands: Sequence[Any], dtype: Any = None, casting: Any = "same_kind", signature: Any = None
     ) -> list[np.dtype]:
         given = [np.dtype(WEAK_TYPES.get(type(x)) or x.dtype) for x in operands]
         common = np.result_type(*given)
@@ -39,6 +39,7 @@ class _SpecialUfunc(Ufunc):
             raise UnsupportedTypeError(
                 f"{self.__name__} is supported for real numbers only, not for {common}"
             )
+        dtype = next((fixed for fixed in signature or () if fixed is not None), dtype)
         if dtype is None:
             is_wide = given == [common] * self.nin and common.char in "fdFD"
             dtype = common if is_wide else self._scipys_dtype(operands)

@@ -123,9 +123,13 @@ _INTERPOLATED: dict[str, Position] = {
     "median_unbiased": _plotting_position(1 / 3, 1 / 3),
     "normal_unbiased": _plotting_position(3 / 8, 3 / 8),
 }
+_WHOLE_AT_WHOLE_Q = ("averaged_inverted_cdf", "interpolated_inverted_cdf", "weibull")
+"""At an integer `q`, NumPy interpolates these in integers."""
 
 
 def _unweighted(ordered: Tensor, count: Tensor, q: Tensor, method: str, is_weak: bool) -> Tensor:
+    if q.dtype.kind != "f" and method in _WHOLE_AT_WHOLE_Q and not is_weak:
+        return _unweighted(ordered, count, q, "lower", is_weak).astype(result_dtype(ordered, q, 1))
     if q.dtype.kind != "f":
         method, q = "lower" if method == "linear" else method, q.astype(FLOAT64)
     position = (_PICKED | _INTERPOLATED)[method](count.astype(q.dtype), q)

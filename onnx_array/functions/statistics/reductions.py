@@ -44,6 +44,8 @@ def _reduce(
     where: Any = True,
 ) -> Node:
     axes, node = reduced_axes(axis, x.ndim), to_node(x, dtype)
+    if getattr(initial, "ndim", 0):
+        raise ValueError("setting an array element with a sequence: initial must be a scalar")
     if where is not True:
         node = p.where(broadcast_node(to_node(where, BOOL), node.shape), node, p.identity(combine, dtype))
     node = without_mask(node, axes, p.identity(combine, dtype))

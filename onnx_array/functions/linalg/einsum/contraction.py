@@ -18,7 +18,7 @@ from ....tensors.numbers import require_equal
 from ....tensors.promotion import broadcast_shape, result_dtype
 from ....tensors.views import ViewStep
 from ...creation.diagonals import diagonal_node
-from ...machinery.axes import require_c_order
+from ...machinery.axes import read_order
 from ...machinery.definition import Array, Raw, array_function, as_tensor, store, view_function
 from ...manipulation.shapes import moveaxis, permute_dims
 from .order import Planner, taken
@@ -155,7 +155,7 @@ def einsum(
     Operands are contracted in a good order whatever `optimize` says, unless it is a path from `einsum_path`.
     As in NumPy, the result is a view if there is one operand and nothing to sum.
     """
-    require_c_order(order, ("K", "C", "A", None))
+    order = read_order(order, "K")
     subscripts, given = split_arguments(arguments)
     operands = [as_tensor(x) for x in given]
     if len(operands) == 1 and out is None and optimize is False:
@@ -165,6 +165,7 @@ def einsum(
             return permute_dims(view, [labels.index(label) for label in output])
     dtype = result_dtype(*operands, *([] if out is None else [out])) if dtype is None else supported(dtype)
     result = _contract(subscripts, operands, dtype, casting, optimize)
+    result = result.copy(order) if order in "CF" else result
     return result if out is None else store(out, result, casting)
 
 
