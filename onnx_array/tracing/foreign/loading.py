@@ -83,7 +83,7 @@ class Model(Placed):
             return self._run(given, out)
         operands = {port.name: port.node(value) for port, value in given.items()}
         results = inline(self._fragment, operands, self.output_names, self._libraries)
-        result = self._ports.packed(self._ports.decoded(results, given.values()))
+        result = self._ports.packed(self._ports.decoded(results, given))
         return result if out is None else stored(out, result)
 
     def _run(self, given: Mapping[Port, Any], out: Any) -> Any:
@@ -99,7 +99,7 @@ class Model(Placed):
         )
         retire(donated.values(), results, into, buffers)
         results = [on_host(y).astype(p.dtype) if is_narrow(p.dtype) else y for p, y in zip(outputs, results)]
-        results = self._ports.decoded([delivered(y, gives_tensors) for y in results], given.values())
+        results = self._ports.decoded([delivered(y, gives_tensors) for y in results], given)
         return self._ports.packed([y if x is None else x for y, x in zip(results, targets)])
 
     @cached_property

@@ -263,8 +263,8 @@ class Ports:
     def _refusal(self, problem: str) -> Exception:
         return located(TypeError(f"{problem}; the model expects ({', '.join(map(str, self.inputs))})"))
 
-    def decoded(self, results: Sequence[Any], given: Iterable[Any]) -> list[Any]:
-        as_complex = any(_kind(x) == "c" for x in given)
+    def decoded(self, results: Sequence[Any], given: Mapping[Port, Any]) -> list[Any]:
+        as_complex = any(port.label.startswith("complex") and _kind(x) == "c" for port, x in given.items())
         return [port.decoded(result, as_complex) for port, result in zip(self.outputs, results)]
 
     def packed(self, results: Sequence[Any]) -> Any:
