@@ -25,6 +25,10 @@ def complex_routine_on_derived_sizes(x):
     return np.linalg.svd(half, compute_uv=False)
 
 
+def large_partition(x):
+    return np.partition(x, 3)
+
+
 def program_of(function, x, dynamic):
     jitted = ox.jit(function, dynamic=dynamic)
     jitted(x)
@@ -58,7 +62,9 @@ def test_a_stored_program_runs_in_another_process(function, dynamic, tmp_path):
 def test_the_cases_reach_each_kind_of_kernel():
     assert program_of(small_chain, square(6), False).direct is not None
     (whole_loop,) = program_of(loop_with_lapack, square(6), False).lowered.kernels
-    assert any(isinstance(callee, HostCallback) for callee in whole_loop.callees)
+    assert not whole_loop.calls_python
+    (callback,) = program_of(large_partition, square(200), False).lowered.kernels
+    assert isinstance(callback, HostCallback)
 
 
 def test_buffers_to_share_are_proved_only_when_asked_for_and_survive_a_pickle(monkeypatch):

@@ -54,7 +54,7 @@ def test_each_view_adds_up_to_the_same(profile):
 
 
 def test_a_fused_node_names_all_its_lines(profile):
-    assert {row.name for row in profile.by_operator} == {"MatMul", "Fused"}
+    assert {row.name for row in profile.by_operator} == {"Fused"}
     lines = {row.name: row for row in profile.by_line}
     assert lines[line(1)].code == "h = x @ x"
     assert "exp" in lines[f"{line(2)}-{line(3).partition(':')[2]}"].computes
@@ -142,9 +142,9 @@ def test_table_and_chart(profile, tmp_path):
     header, row, footer = profile.table(top=1).splitlines()
     assert header.split()[:4] == ["node", "time", "share", "calls"]
     assert row.startswith(profile.by_node[0].name) and f"{len(profile.by_node) - 1} more" in footer
-    profile.chart().save(tmp_path / "time.svg")
+    profile.chart("line").save(tmp_path / "time.svg")
     bars = [int(x.get("width")) for x in ElementTree.parse(tmp_path / "time.svg").findall("{*}rect")]
-    slow, fast = profile.by_operator
+    slow, fast = profile.by_line
     assert bars[1] == pytest.approx(bars[0] * fast.seconds / slow.seconds, abs=1)
 
 
@@ -152,8 +152,8 @@ def test_chrome_trace(profile, tmp_path):
     profile.save_trace(tmp_path / "trace.json")
     trace = json.loads((tmp_path / "trace.json").read_text())
     assert trace == profile.chrome_trace()
-    products = [x for x in trace["traceEvents"] if x["args"].get("op_name") == "MatMul"]
-    assert [(x["ph"], x["args"]["source"]) for x in products] == [("X", line(1))] * 3
+    products = [x for x in trace["traceEvents"] if x["args"].get("source") == line(1)]
+    assert [(x["ph"], x["args"]["op_name"]) for x in products] == [("X", "Fused")] * 3
 
 
 def test_a_path_with_external_weights(tmp_path):

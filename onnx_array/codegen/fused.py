@@ -36,6 +36,7 @@ def labels(nodes: Iterable[Node]) -> tuple[str, ...]:
             found += node.params["contents"].computes
         elif node.op not in _NO_WORK:
             name = node.params["algorithm"].name if node.op is p.routine else node.op.name
+            name = node.params["writer"].label if "writer" in node.params else name
             name += f"({node.params['combine']})" if node.params.get("combine") else ""
             found.append(f"{name} @ {node.source.brief()}" if node.source else name)
     return tuple(dict.fromkeys(found))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ..codegen.fused import KernelCall, host_callback
 from ..codegen.kernel_code import KernelCode
 from ..codegen.kernels import stage_kernel
+from ..codegen.native.node import native, native_kernel
 from ..codegen.whole_loops import whole_loop
 from ..fusion.partition import partition
 from ..fusion.rewrites import prepare
@@ -67,6 +68,8 @@ class _Compiler:
     def _ordinary(self, node: Node, inputs: list[Node], assumed: tuple[Assumption, ...]) -> Node:
         if node.op is p.routine:
             return host_callback(node, inputs)
+        if node.op is native:
+            return native_kernel(node, inputs)
         node = rebuild_with_bodies(node, inputs, lambda body: self.graph(body, assumed))
         call = whole_loop(node) if self._fuse and node.op.is_loop else None
         return node if call is None else call.on(call.inputs)

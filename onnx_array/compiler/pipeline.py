@@ -17,6 +17,7 @@ from ..graph.passes.routines import inline_routines
 from ..graph.passes.sorts import shorten_sorts
 from ..lowering import Lowered, Style, lower
 from .direct import direct_plan
+from .forms import with_native_forms, without_needless_routines
 from .in_place import InPlacePairs
 from .kernel_calls import with_kernel_calls
 from .program import Program
@@ -57,14 +58,18 @@ def compile_program(
     on_cpu: bool,
     has_kernels: bool,
     fuse: bool,
+    has_numpy_loops: bool = True,
 ) -> Program:
     """Compile a graph for a session of ours. Unless it `has_kernels`, every node is a standard one."""
     outputs = traced.outputs or (p.constant(False),)  # a model must have one
     graph = traced if traced.outputs else dataclasses.replace(traced, outputs=outputs)
+    has_forms = has_kernels and fuse and has_numpy_loops
+    graph = without_needless_routines(graph, has_forms)
     graph = _simplified(graph, keeps_routines=has_kernels)
     if on_cpu:
         graph = _with_bools_as_bytes(graph)
-    compiled = with_kernel_calls(graph, fuse) if has_kernels else graph
+    compiled = with_native_forms(graph) if has_forms else graph
+    compiled = with_kernel_calls(compiled, fuse) if has_kernels else compiled
     lowered = lower(compiled, input_names, _output_names(len(outputs), input_names), opsets)
     foreign = [node for node in compiled.nested_nodes() if node.op is p.foreign]
     return Program(

@@ -1,4 +1,4 @@
-"""Sorting and partitioning. Every sort is stable and puts NaN last, and a partition is a full sort."""
+"""Sorting and partitioning. Every sort is stable and puts NaN last."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..graph import primitives as p
-from ..graph.node import Node
-from ..tensors import Tensor
+from ..graph.node import INT64, ArrayType, Node
+from ..tensors import JitTensor, Tensor
 from ..tensors.numbers import require_at_least, require_equal
 from ..tensors.promotion import result_dtype
 from .creation.arrays import zeros
@@ -58,29 +58,60 @@ def sort(
     return take_along_axis(x, argsort(x, axis, kind, descending=descending), axis)
 
 
-@array_function
-def argpartition(a: Array, kth: Any, axis: int | None = -1, kind: str = "introselect") -> Tensor:
-    """Positions that put each `kth` element in its sorted place, with none larger before it."""
+def _by_sorting(x: Node, kth: tuple[int, ...], axis: int, gives_positions: bool) -> list[Node]:
+    order = p.argsort(x, axis)
+    return [order if gives_positions else p.take_along(x, order, axis)]
+
+
+def _by_selecting(
+    inputs: Sequence[np.ndarray],
+    results: Sequence[np.ndarray],
+    kth: tuple[int, ...],
+    axis: int,
+    gives_positions: bool,
+) -> None:
+    (x,), (y,) = inputs, results
+    y[...] = x.argpartition(kth, axis) if gives_positions else x
+    if not gives_positions:
+        y.partition(kth, axis)
+
+
+# NumPy's selection has no interface for C.
+_PARTITION = p.Routine("partition(NumPy, through Python)", _by_sorting, _by_selecting, is_optional=True)
+
+
+def _partitioned(a: Tensor, kth: Any, axis: int | None, kind: str, gives_positions: bool) -> Tensor:
     if kind != "introselect":
         raise ValueError(f"select kind must be 'introselect' (got {kind!r})")
-    order = argsort(a, axis)
-    length = order.shape[0 if axis is None else axis]
-    for k in as_sequence(kth):
+    a, axis = (ravel(a), 0) if axis is None or not a.ndim else (a, one_axis(axis, a.ndim))
+    length, ranks = a.shape[axis], [int(k) if isinstance(k, np.integer) else k for k in as_sequence(kth)]
+    for k in ranks:
         if result_dtype(k).kind not in "iu":
             raise TypeError("Partition index must be integer")
         if isinstance(k, Tensor):
-            order = checked(order, (k >= -length) & (k < length), "kth out of bounds")
+            a = checked(a, (k >= -length) & (k < length), "kth out of bounds")
         elif 0 not in a.node.shape:
-            k = int(k) if isinstance(k, np.integer) else k
             require_at_least(length, k + 1, "kth out of bounds")
             require_at_least(length, -k, "kth out of bounds")
-    return order
+    options: dict[str, Any] = {"kth": tuple(ranks), "axis": axis, "gives_positions": gives_positions}
+    if a.node.op is p.constant or not ranks or not all(type(k) is int for k in ranks):
+        return JitTensor(_by_sorting(a.node, **options)[0])
+    result = ArrayType(INT64 if gives_positions else a.dtype, a.node.shape)
+    return JitTensor(
+        p.pick(p.routine(a.node, algorithm=_PARTITION, types=[result], options=tuple(options.items())), 0)
+    )
+
+
+@array_function
+def argpartition(a: Array, kth: Any, axis: int | None = -1, kind: str = "introselect") -> Tensor:
+    """Positions that put each `kth` element in its sorted place, with none larger before it."""
+    return _partitioned(a, kth, axis, kind, gives_positions=True)
 
 
 @array_function
 def partition(a: Array, kth: Any, axis: int | None = -1, kind: str = "introselect") -> Tensor:
     """A copy with each `kth` element in its sorted place, and none larger before it."""
-    return take_along_axis(a, argpartition(a, kth, axis, kind), axis)
+    return _partitioned(a, kth, axis, kind, gives_positions=False)
 
 
 @array_function

@@ -14,8 +14,8 @@ from ..graph.node import BOOL, INT64, Node
 from ..graph.rules import RuleTable
 from .blocking import blocked
 
-_SMALL_PRODUCT = 1 << 15  # multiplications, below which a call of MatMul costs more than it saves
-_NARROW_MATRIX = 64  # elements of a right operand for which MatMul's packing never pays
+_SMALL_PRODUCT = 1 << 15  # multiplications, below which a kernel of its own costs more than it saves
+_NARROW_MATRIX = 64  # elements of a right operand for which packing never pays
 _SMALL_ARRAY = 1024
 
 _REWRITES: RuleTable[Callable[..., Node]] = RuleTable("rewriting for loops")
@@ -52,16 +52,20 @@ def _first_extreme(node: Node, x: Node) -> Node:
     )
 
 
-@_REWRITES.register(p.matmul)
-def _product_as_sum(node: Node, a: Node, b: Node) -> Node:
-    """MatMul suits large matrices. With vectors or tiny ones the work is reading, which loops do best."""
+def suits_loops(product: Node) -> bool:
+    """Whether a product is with vectors or tiny matrices. Its work is then reading, which loops do best."""
+    a, b = product.inputs
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
-    suits_loops = (
+    return (
         1 in (rows, columns)
         or _most(depth * columns) <= _NARROW_MATRIX
-        or _most(node.size * depth) <= _SMALL_PRODUCT
+        or _most(product.size * depth) <= _SMALL_PRODUCT
     )
-    if not suits_loops or node.dtype == BOOL:
+
+
+@_REWRITES.register(p.matmul)
+def _product_as_sum(node: Node, a: Node, b: Node) -> Node:
+    if not suits_loops(node) or node.dtype == BOOL:
         return node
     terms = p.reshape(a, (*a.shape, 1)) * p.reshape(b, (*b.shape[:-2], 1, *b.shape[-2:]))
     return p.reshape(blocked(p.reduce(terms, p.add, [-2])), node.shape)

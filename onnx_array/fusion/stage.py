@@ -32,7 +32,7 @@ _MOST_KEPT_BYTES = 1 << 18  # a thread's stack is only 512 KB on macOS
 
 Expansion = Callable[["Stage", Node, Value, int], None]
 EXPANSIONS: RuleTable[Expansion] = RuleTable(
-    "fusion", lambda op, _: op.is_view or (op.only == "loops" and not op.is_elementwise)
+    "fusion", lambda op, _: op.is_view or (op.only == "loops" and bool(op.kinds) and not op.is_elementwise)
 )
 """How a loop computes an element of a primitive that is not element-wise. One without a rule is not fused."""
 

@@ -48,3 +48,7 @@ def has_cheap_masks() -> bool:
 def has_half() -> bool:
     """Whether float16 converts without a helper library, which there may be none of."""
     return _has("f16c") or platform.machine().lower() in ("aarch64", "arm64")
+
+
+def vector_registers() -> int:
+    return 32 if _has("avx512bw") or platform.machine().lower() in ("aarch64", "arm64") else 16

@@ -16,7 +16,7 @@ from ..graph.graph import Graph
 from ..graph.node import BOOL
 from ..locks import cached_property
 from ..reading.protos import copy_of, graphs_in
-from . import shim
+from . import numpy_loops, shim
 from .buffers import Buffers
 from .cores import physical_cores
 from .devices import Array, DeviceArray, as_pairs, from_pairs, on_host, with_plain_bools
@@ -46,7 +46,13 @@ def build_executable(
     wants_kernels = fuse or any(node.op is p.routine for node in graph.nested_nodes())
     has_kernels = placement.is_cpu and wants_kernels and shim.is_available()
     program = compile_program(
-        graph, names, dict(target.opsets), on_cpu=placement.is_cpu, has_kernels=has_kernels, fuse=fuse
+        graph,
+        names,
+        dict(target.opsets),
+        on_cpu=placement.is_cpu,
+        has_kernels=has_kernels,
+        fuse=fuse,
+        has_numpy_loops=has_kernels and numpy_loops.are_available(),
     )
     return Executable(program, threads=threads, arena=arena, placement=placement)
 

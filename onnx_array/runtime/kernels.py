@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import collections
-import re
 import weakref
 
 from ..codegen.kernel_code import HostCallback, KernelCode, NativeCode, callee_name
 from . import linker, shim
 from .host_callbacks import callback_kernel
+from .symbols import imports_of
 
 _RECENT_KERNELS = 128
-_OF_THE_SHIM = re.compile(r"^declare [^@\n]*@(onnx_array\.\w+)", re.MULTILINE)
 
 # Repeated steps, and functions that share a piece, compile it once.
 _alive: weakref.WeakValueDictionary[NativeCode, shim.Kernel] = weakref.WeakValueDictionary()
@@ -35,7 +34,7 @@ def _compiled(code: NativeCode) -> shim.Kernel:
         for index, callee in enumerate(callees)
         for function, address in callee.addresses.items()
     }
-    imports |= {name: shim.address_of(name) for name in _OF_THE_SHIM.findall(code.text)}
+    imports |= imports_of(code.text)
     library, (plan, run) = linker.compile_functions(code.text, ("plan", "run"), imports)
     functions = shim.PlanFunction(plan), shim.RunFunction(run)
     return shim.Kernel(code.inputs, code.outputs, *functions, code.grain, owner=(library, callees))

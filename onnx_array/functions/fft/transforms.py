@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from typing import Any
 
 import numpy as np
 
 from ...graph import primitives as p
-from ...graph import sizes
-from ...graph.node import FLOAT16, FLOAT32, FLOAT64, Node
+from ...graph.node import FLOAT16, FLOAT32, Node
 from ...graph.sizes import to_size
 from ...tensors import JitTensor, Tensor
 from ...tensors.host_arrays import supported
-from ...tensors.numbers import larger, require_at_least, smaller, to_dim
+from ...tensors.numbers import require_at_least, smaller, to_dim
 from ..machinery.axes import as_int, as_sequence, one_axis
 from ..machinery.definition import Array, Axes, Operand, array_function, takes_device
 from ..manipulation.shapes import roll
-from .algorithms import backward, divided, transform
+from .routine import along_axis, conjugate
 
 _OPPOSITE_NORM = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
+_DIVISORS = {"backward": None, "ortho": "root", "forward": "length"}  # of the forward transform
 
 
 def _opposite(norm: str | None) -> str:
@@ -28,81 +29,33 @@ def _opposite(norm: str | None) -> str:
     return _OPPOSITE_NORM[norm]
 
 
-def _scaled(x: Node, length: Any, inverse_norm: str | None) -> Node:
-    """Scale as the inverse transform does under this norm."""
-    if _opposite(inverse_norm) == "backward":
-        return x
-    count = p.cast(p.size(length), FLOAT64)
-    return divided(x, p.sqrt(count) if inverse_norm == "ortho" else count)
-
-
 def _length(n: Any, default: Any) -> Any:
     length = to_dim(default) if n is None else as_int(n)
     require_at_least(length, 1, "Invalid number of FFT data points; there must be at least 1.")
     return length
 
 
-class _Lanes:
-    """The lanes of an array along one axis, as the rows of a floating-point matrix."""
-
-    def __init__(self, x: Node, axis: int) -> None:
-        self._axis = one_axis(axis, x.ndim)
-        dtype = FLOAT32 if x.dtype == FLOAT16 else np.result_type(x.dtype, 1.0)
-        moved = p.move_axis(p.cast(x, dtype), self._axis, -1)
-        self._others, self.length = moved.shape[:-1], moved.shape[-1]
-        self._rows = p.reshape(moved, (sizes.product(self._others), self.length))
-
-    def rows(self, length: Any) -> Node:
-        """Return the rows, cut or padded with zeros to `length`."""
-        kept = smaller(self.length, length)
-        zeros = p.full((self._rows.shape[0], length - kept), 0, self._rows.dtype)
-        return p.concat(p.slice_axis(self._rows, 1, 0, kept), zeros, axis=1)
-
-    def restore(self, rows: Node) -> Node:
-        return p.move_axis(p.reshape(rows, (*self._others, rows.shape[1])), -1, self._axis)
-
-
-def _conjugate(x: Node) -> Node:
-    return p.complex_(p.real(x), -p.imag(x)) if x.dtype.kind == "c" else x
-
-
-def _with_real_ends(half: Node, length: Any) -> Node:
-    """The terms of frequency 0 and `length / 2` in the spectrum of a real signal are real."""
-    doubled = p.iota(half.shape[1]) * 2
-    is_real = p.equal(doubled, 0) | p.equal(doubled, p.size(length))
-    return p.complex_(p.real(half), p.where(is_real, 0, p.imag(half)))
-
-
-def _fft(x: Node, n: Any, axis: int, norm: str | None) -> Node:
-    lanes = _Lanes(x, axis)
-    length = _length(n, lanes.length)
-    return lanes.restore(_scaled(transform(lanes.rows(length)), length, _opposite(norm)))
-
-
-def _ifft(x: Node, n: Any, axis: int, norm: str | None) -> Node:
-    lanes = _Lanes(x, axis)
-    length = _length(n, lanes.length)
-    return lanes.restore(_scaled(backward(lanes.rows(length)), length, norm))
-
-
-def _rfft(x: Node, n: Any, axis: int, norm: str | None) -> Node:
-    if x.dtype.kind == "c":
+def _along(x: Node, n: Any, axis: int, norm: str | None, *, is_real: bool, is_inverse: bool) -> Node:
+    """Transform one axis, after cutting it or padding it with zeros."""
+    if is_real and not is_inverse and x.dtype.kind == "c":
         raise TypeError(f"a real transform cannot take {x.dtype}; use fft, or pass the real part")
-    lanes = _Lanes(x, axis)
-    length = _length(n, lanes.length)
-    half = _with_real_ends(p.slice_axis(transform(lanes.rows(length)), 1, 0, length // 2 + 1), length)
-    return lanes.restore(_scaled(half, length, _opposite(norm)))
+    axis, takes_half = one_axis(axis, x.ndim), is_real and is_inverse
+    length = _length(n, 2 * (x.shape[axis] - 1) if takes_half else x.shape[axis])
+    wanted = length // 2 + 1 if takes_half else length
+    kept = smaller(x.shape[axis], wanted)
+    points = p.cast(x, FLOAT32 if x.dtype == FLOAT16 else np.result_type(x.dtype, 1.0))
+    zeros = p.full(p.replaced(x.shape, axis, wanted - kept), 0, points.dtype)
+    points = p.concat(p.slice_axis(points, axis, 0, kept), zeros, axis=axis)
+    points = p.reshape(points, p.replaced(x.shape, axis, wanted))
+    divisor = _DIVISORS[_opposite(norm) if is_inverse else _opposite(_opposite(norm))]
+    result = along_axis(points, axis, to_size(length), is_real, is_inverse, divisor)
+    return p.cast(result, FLOAT16) if takes_half and x.dtype == FLOAT16 else result
 
 
-def _irfft(x: Node, n: Any, axis: int, norm: str | None) -> Node:
-    lanes = _Lanes(x, axis)
-    length = _length(n, 2 * (lanes.length - 1))
-    half = lanes.rows(length // 2 + 1)
-    half = _with_real_ends(p.cast(half, p.complex_dtype(half.dtype)), length)
-    mirrored = larger(length - to_dim(half.shape[1]), 0)
-    spectrum = p.concat(half, _conjugate(p.slice_axis(half, 1, mirrored, mirrored, -1)), axis=1)
-    signal = _scaled(p.real(backward(p.reshape(spectrum, (half.shape[0], length)))), length, norm)
-    return lanes.restore(p.cast(signal, FLOAT16) if x.dtype == FLOAT16 else signal)
+_fft = functools.partial(_along, is_real=False, is_inverse=False)
+_ifft = functools.partial(_along, is_real=False, is_inverse=True)
+_rfft = functools.partial(_along, is_real=True, is_inverse=False)
+_irfft = functools.partial(_along, is_real=True, is_inverse=True)
 
 
 def _plan(x: Tensor, s: Any, axes: Any) -> list[tuple[Any, int]]:
@@ -157,13 +110,13 @@ def irfft(x: Array, /, n: Any = None, axis: int = -1, norm: str | None = None) -
 @array_function
 def hfft(x: Array, /, n: Any = None, axis: int = -1, norm: str | None = None) -> Node:
     """The real transform of the Hermitian signal whose first half is `x`."""
-    return _irfft(_conjugate(x.node), n, axis, _opposite(norm))
+    return _irfft(conjugate(x.node), n, axis, _opposite(norm))
 
 
 @array_function
 def ihfft(x: Array, /, n: Any = None, axis: int = -1, norm: str | None = None) -> Node:
     """The inverse of `hfft`."""
-    return _conjugate(_rfft(x.node, n, axis, _opposite(norm)))
+    return conjugate(_rfft(x.node, n, axis, _opposite(norm)))
 
 
 @array_function

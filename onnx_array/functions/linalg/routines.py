@@ -16,8 +16,8 @@ from ...tensors import JitTensor, Tensor
 from .portable import eigenproblem, elimination, householder, jacobi
 
 
-def _routine(portable: Callable[..., Sequence[Node]], lapack: Callable[..., Any]) -> p.Routine:
-    return p.Routine(portable.__name__, portable, functools.partial(_fill, lapack))
+def _routine(portable: Callable[..., Sequence[Node]], lapack: Callable[..., Any], kernel: str) -> p.Routine:
+    return p.Routine(portable.__name__, portable, functools.partial(_fill, lapack), kernel)
 
 
 def _fill(
@@ -48,14 +48,14 @@ def _lapack_svd(a: np.ndarray, full_matrices: bool, compute_uv: bool) -> Any:
     return results
 
 
-SOLVE = _routine(elimination.solve, np.linalg.solve)
-DET = _routine(elimination.det, np.linalg.det)
-SLOGDET = _routine(elimination.slogdet, np.linalg.slogdet)
-CHOLESKY = _routine(elimination.cholesky, np.linalg.cholesky)
-QR = _routine(householder.qr, np.linalg.qr)
-EIGH = _routine(jacobi.eigh, _lapack_eigh)
-EIG = _routine(eigenproblem.eig, _lapack_eig)
-SVD = _routine(jacobi.svd, _lapack_svd)
+SOLVE = _routine(elimination.solve, np.linalg.solve, "solve")
+DET = _routine(elimination.det, np.linalg.det, "det")
+SLOGDET = _routine(elimination.slogdet, np.linalg.slogdet, "det")
+CHOLESKY = _routine(elimination.cholesky, np.linalg.cholesky, "cholesky")
+QR = _routine(householder.qr, np.linalg.qr, "qr")
+EIGH = _routine(jacobi.eigh, _lapack_eigh, "eigh")
+EIG = _routine(eigenproblem.eig, _lapack_eig, "eig")
+SVD = _routine(jacobi.svd, _lapack_svd, "svd")
 
 
 def run(

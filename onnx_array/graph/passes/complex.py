@@ -6,6 +6,7 @@ out of a graph, a body or a routine, it is packed: one real array with a last ax
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -115,8 +116,10 @@ def _packed_routine(
 ) -> p.Routine:
     """Return a routine on packed arrays, inside which `routine` still sees complex ones."""
     portable = functools.partial(_portable_on_pairs, routine.portable, complex_operands)
-    native = functools.partial(_native_on_pairs, routine.native, complex_operands, complex_results)
-    return p.Routine(routine.name, portable, native)
+    native = routine.native and functools.partial(
+        _native_on_pairs, routine.native, complex_operands, complex_results
+    )
+    return dataclasses.replace(routine, portable=portable, native=native)
 
 
 def _portable_on_pairs(

@@ -37,8 +37,15 @@ class Routine:
     name: str
     portable: Callable[..., Sequence[Node]]
     """Builds the results from primitives, as `portable(*inputs, **options)`."""
-    native: Callable[..., None]
+    native: Callable[..., None] | None
     """Fills NumPy arrays, as `native(inputs, results, **options)`. It raises to fail the run."""
+    kernel: str = ""
+    """The name of its form in `compiler/forms/`, which needs no Python."""
+    is_optional: bool = False
+    """Whether the portable form is good enough to run here too, so that `native` is only for large arrays.
+
+    With a `kernel` too, it needs no `native`.
+    """
 
 
 class Mismatch(TypeError):

@@ -142,3 +142,21 @@ int64_t onnx_array_share(Run run, void **data, const int64_t *sizes, int64_t ext
             return job.failures[task];
     return 0;
 }
+
+typedef struct {
+    Item item;
+    void *context;
+} Items;
+
+static int64_t run_items(void **data, const int64_t *unused_sizes, int64_t begin, int64_t end) {
+    const Items *items = (const Items *)data;
+    int64_t failure = 0;
+    while (begin < end && !failure)
+        failure = items->item(items->context, begin++);
+    return failure;
+}
+
+int64_t share_items(Item item, void *context, int64_t count, int64_t work) {
+    Items items = {item, context};
+    return onnx_array_share(run_items, (void **)&items, NULL, count, work, 1);
+}

@@ -21,4 +21,8 @@ int64_t allowed_threads(void);
 EXPORT int64_t onnx_array_share(Run run, void **data, const int64_t *sizes, int64_t extent, int64_t work,
                                 int64_t grain);
 
+/* The same for items that are each worth a task. */
+typedef int64_t (*Item)(void *context, int64_t index);
+int64_t share_items(Item item, void *context, int64_t count, int64_t work);
+
 #endif
