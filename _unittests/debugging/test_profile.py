@@ -144,7 +144,7 @@ def test_table_and_chart(profile, tmp_path):
     assert row.startswith(profile.by_node[0].name) and f"{len(profile.by_node) - 1} more" in footer
     profile.chart("line").save(tmp_path / "time.svg")
     bars = [int(x.get("width")) for x in ElementTree.parse(tmp_path / "time.svg").findall("{*}rect")]
-    slow, fast = profile.by_line
+    slow, fast, *_ = profile.by_line
     assert bars[1] == pytest.approx(bars[0] * fast.seconds / slow.seconds, abs=1)
 
 
