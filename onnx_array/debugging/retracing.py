@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import located
 from ..runtime.devices import on_host
 from ..tensors import JitTensor
 from ..tracing import trees
@@ -23,6 +24,8 @@ from .traced_program import TracedProgram
 def traced(function: JitFunction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Program, Values]:
     """Trace `function` afresh, and return it with its inputs. What it has compiled stays as it is."""
     call = read_call(*function._parameters.arrange(tuple(args), dict(kwargs)))
+    if call.tables:
+        raise located(TypeError("a function of tables cannot be stepped through; pass ox.export of it"))
     names, recordings = call.names(function._parameters), []
 
     def with_every_value(*args: Any, **kwargs: Any) -> Any:

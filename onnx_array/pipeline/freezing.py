@@ -19,6 +19,8 @@ def frozen(name: str, function: JitFunction) -> Model:
         message = f"the part {name!r} has no model yet: call it once, or give the pipeline ox.export of it"
         raise located(ValueError(message))
     latest, parameters = function._latest(), function._parameters
+    if latest.signature.tables:
+        raise located(ValueError(f"the part {name!r} takes a table; give the pipeline ox.export of it"))
     call = dataclasses.replace(latest.outline, numbers=tuple(latest.last_numbers))
     names = call.names(parameters)
     is_number = [kind in (int, float) for kind in call.kinds]

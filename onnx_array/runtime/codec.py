@@ -54,8 +54,9 @@ def labels_in(model: Any) -> dict[str, str]:
 
 def record_labels(model: Any, labels: Mapping[str, str]) -> None:
     """Note in a model's metadata each label that says more than the type of its tensor does."""
+    recorded = labels_in(model)
     for name, label in labels.items():
-        if label not in _OWN_LABELS:
+        if label not in _OWN_LABELS and name not in recorded:
             model.metadata_props.add(key=_KEY + name, value=label)
 
 

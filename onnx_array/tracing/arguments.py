@@ -14,6 +14,8 @@ from ..errors import located
 from ..graph.node import DTYPES
 from ..runtime import codec
 from ..runtime.devices import CPU, Array
+from ..tables.columns import library_of
+from ..tables.native import TableKind, kind_of
 from ..tensors import Tensor
 from ..tensors.coded import CodedTensor, Encoded
 from ..tensors.eager import data_of, is_array
@@ -137,11 +139,12 @@ class Call:
     """Of the pair `(args, kwargs)`."""
     leaves: list[Any]
     kinds: tuple[Hashable, ...]
-    """For each leaf: an ArrayKind, `int`, `float`, or a tuple that holds its static key."""
+    """For each leaf: an ArrayKind, a TableKind, `int`, `float`, or a tuple that holds its static key."""
     numbers: tuple[int | float, ...]
-    """Every array's sizes and every Python number, in order."""
+    """Every array's sizes, every table's length and every Python number, in order."""
     arrays: list[Any]
     gives_tensors: bool
+    tables: list[Any]
 
     def _arguments(self, name_at: Callable[[int], str]) -> Iterable[tuple[str, trees.Structure]]:
         positional, keywords = self.structure.children
@@ -165,9 +168,10 @@ class Call:
     def without_arrays(self) -> Call:
         """Return what is needed to trace this call again."""
         leaves = [
-            None if isinstance(kind, ArrayKind) else leaf for leaf, kind in zip(self.leaves, self.kinds)
+            None if isinstance(kind, ArrayKind | TableKind) else leaf
+            for leaf, kind in zip(self.leaves, self.kinds)
         ]
-        return dataclasses.replace(self, leaves=leaves, arrays=[])
+        return dataclasses.replace(self, leaves=leaves, arrays=[], tables=[])
 
     def of_arrays(self, by_leaf: Iterable[Any]) -> list[Any]:
         return [item for item, kind in zip(by_leaf, self.kinds) if isinstance(kind, ArrayKind)]
@@ -180,19 +184,24 @@ class ArrayKind:
     is_scalar: bool
 
 
-def read_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+def read_call(args: tuple[Any, ...], kwargs: dict[str, Any], is_example: bool = False) -> Call:
     leaves, structure = trees.flattened((args, kwargs))
     if any(map(_needs_encoding, leaves)):
         encoded = (Encoded(codec.encode(x), _native(x.dtype)) if _needs_encoding(x) else x for x in leaves)
         leaves, structure = trees.flattened(trees.unflatten(structure, encoded))
     kinds: list[Any] = []
     numbers: list[int | float] = []
+    tables: list[Any] = []
     arrays, gives_tensors = [], False
     for leaf in leaves:
         kind = type(leaf)
         if kind is float or (kind is int and leaf in _INT64_RANGE):
             kinds.append(kind)
             numbers.append(leaf)
+        elif kind is not np.ndarray and library_of(leaf):
+            kinds.append(kind_of(leaf, tables, is_example))
+            tables.append(leaf)
+            numbers.append(len(leaf))
         elif (array := _data(leaf)) is not None:
             is_tensor = isinstance(leaf, Tensor)
             gives_tensors |= is_tensor or array.device != CPU
@@ -206,7 +215,7 @@ def read_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         else:
             kinds.append((static_key(leaf.value if kind is Static else leaf),))
     assert structure is not None
-    return Call(structure, leaves, tuple(kinds), tuple(numbers), arrays, gives_tensors)
+    return Call(structure, leaves, tuple(kinds), tuple(numbers), arrays, gives_tensors, tables)
 
 
 def describe_plain(values: Iterable[Any], key: list[Any], arrays: list[np.ndarray], depth: int = 0) -> bool:

@@ -123,10 +123,7 @@ def _named_outputs(trace: Trace, input_names: Sequence[str]) -> list[_Output]:
     """Return the results. A function that has none, and works in place, gives the arguments that it wrote."""
     graph = trace.graph
     written = dict(zip(trace.written, graph.outputs[len(graph.outputs) - len(trace.written) :]))
-    is_positional = trace.structure is None or (
-        trace.structure.keys is None and trace.structure.kind in (tuple, list)
-    )
-    names, outputs = trees.paths(trace.structure, "output" if is_positional else ""), []
+    names, outputs = trees.result_names(trace.structure), []
     for name, coded, (form, value) in zip(names, trees.coded_dtypes(trace.structure), trace.results):
         if form is not Form.STATIC:
             outputs.append(

@@ -77,7 +77,7 @@ def trace(
         arguments = trees.unflatten(structure, given, stand_ins.adopt)
         before = trees.flattened(arguments)
         returned = _call(stand_ins.of(function), *arguments)
-        _require_unchanged(before, arguments)
+        require_unchanged(before, arguments)
 
         cells = list(tensors.values())
         written = [index for index, (x, cell) in enumerate(zip(inputs, cells)) if cell.node is not x.node]
@@ -111,7 +111,7 @@ def _methods_of(structure: trees.Structure) -> list[type]:
     return [structure.kind, *(kind for child in structure.children for kind in _methods_of(child))]
 
 
-def _require_unchanged(before: tuple[list[Any], trees.Structure], arguments: Any) -> None:
+def require_unchanged(before: tuple[list[Any], trees.Structure], arguments: Any) -> None:
     leaves, structure = trees.flattened(arguments)
     if structure != before[1] or any(now is not then for now, then in zip(leaves, before[0])):
         raise located(

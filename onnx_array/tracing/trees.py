@@ -97,6 +97,14 @@ def paths(structure: Structure, prefix: str = "") -> Iterator[str]:
         yield from paths(child, f"{prefix}_{key}" if prefix else str(key))
 
 
+def result_names(structure: Structure) -> Iterator[str]:
+    """Yield a name for each leaf of a function's result."""
+    is_positional = structure is None or (
+        structure.keys is None and structure.kind in (tuple, list, CodedTensor)
+    )
+    return paths(structure, "output" if is_positional else "")
+
+
 def coded_dtypes(structure: Structure) -> Iterator[Any]:
     """Yield for each leaf the dtype of the strings or times that it carries, or None."""
     if structure is None or structure.kind is CodedTensor:

@@ -87,6 +87,8 @@ def _takes(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> b
 
 
 def _array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    if any(isinstance(operand, ArrayLike) for operand in inputs):
+        return NotImplemented  # the result is a table
     name = ufunc.__name__
     homes = [home for home, module in _UFUNC_HOMES if getattr(sys.modules.get(module), name, None) is ufunc]
     ours = counterpart(homes[0], name) if homes else None

@@ -17,12 +17,14 @@ from ...errors import TracingError, located
 from ...graph import primitives as p
 from ...graph.node import DTYPES, FLOAT64, folding_at_most
 from ...runtime.options import DEFAULT_OPSET, DEFAULT_TARGET, Target
+from ...tables.traced import TracedTable
 from ...tensors.scope import current_scope
 from .. import trees
 from ..jit.function import JitFunction
 from ..models import is_output, lowered_model
 from ..surroundings import estimators
 from ..surroundings.stand_ins import stand_in
+from ..tables import Tables
 from ..trace import Trace, trace
 from ..unusable import Unusable
 from .inputs import Inputs, checked_names
@@ -51,7 +53,8 @@ def export(
     """Return `function` as a standard ONNX model, and write that to `path` if one is given.
 
     args
-        Each is a `Spec` or an example array, which becomes an input; a tuple, list, dict or dataclass of
+        Each is a `Spec` or an example array, which becomes an input; a DataFrame or a Series, whose columns
+        become inputs if they are read; a tuple, list, dict or dataclass of
         those; or any other value, which is fixed in the model.
     dynamic_axes
         Names for sizes of the examples, as `{"x": {0: "batch"}}`.
@@ -141,31 +144,35 @@ class _Draft:
     written: list[int]
     """The inputs that the function writes into. They are the outputs if it returns nothing."""
     libraries: list[str]
+    tables: Tables | None
 
 
 def _draft(
     function: Callable[..., Any], inputs: Inputs, output_names: list[str] | None, target: Target, strict: bool
 ) -> _Draft:
-    if clashes := set(output_names or ()).intersection(inputs.names):
-        raise located(ValueError(f"output_names has {min(clashes)!r}, which is the name of an input"))
     try:
-        traced = _trace(function, inputs)
+        traced, tables = _trace(function, inputs)
     except TracingError as error:
         if not estimators.asks_for_a_row(error):
             raise
         inputs.require_rows()  # scikit-learn refuses an empty batch, and so will the model
-        traced = _trace(function, inputs)
+        traced, tables = _trace(function, inputs)
+    names = inputs.names + (tables.input_names if tables else [])
+    if clashes := set(output_names or ()).intersection(names):
+        raise located(ValueError(f"output_names has {min(clashes)!r}, which is the name of an input"))
     lowered = lowered_model(
         traced,
         getattr(function, "__name__", "function"),
-        inputs.names,
+        names,
         target,
         output_names=output_names,
         bounds=inputs.sizes.assumptions(),
         strict=strict,
         arrays=_arrays_in_reach(function),
-        input_labels=inputs.labels,
+        input_labels=inputs.labels + (tables.input_labels if tables else []),
     )
+    if tables:
+        tables.describe(lowered.model)
     outputs = [output.name for output in lowered.model.graph.output]
     if unknown := [key for key in inputs.other_dynamic_axes if key not in outputs]:
         raise located(ValueError(f"dynamic_axes names {unknown[0]!r}, but the inputs are {inputs.names}"))
@@ -175,14 +182,14 @@ def _draft(
     floats = {node.dtype for node in arrays if node.dtype in DTYPES and node.dtype.kind in "fc"}
     epsilon = max(float(np.finfo(dtype).eps) for dtype in {*floats, FLOAT64})
     libraries = list(dict.fromkeys(path for params in foreign for path in params["libraries"]))
-    return _Draft(lowered.model, lowered.weights, epsilon, traced.written, libraries)
+    return _Draft(lowered.model, lowered.weights, epsilon, traced.written, libraries, tables)
 
 
-def _trace(function: Callable[..., Any], inputs: Inputs) -> Trace:
+def _trace(function: Callable[..., Any], inputs: Inputs) -> tuple[Trace, Tables | None]:
     def with_checked_outputs(*args: Any) -> Any:
         result = stand_in(function)(*args)
         for leaf in trees.flattened(result)[0]:
-            if leaf is not None and not is_output(leaf) and type(leaf) is not Unusable:
+            if leaf is not None and not is_output(leaf) and not isinstance(leaf, Unusable | TracedTable):
                 kind = (
                     f"an array of {leaf.dtype}"
                     if isinstance(leaf, np.ndarray)
@@ -193,8 +200,12 @@ def _trace(function: Callable[..., Any], inputs: Inputs) -> Trace:
 
     if estimators.owner_of(function) is None:  # scikit-learn's code is not to count as the user's
         with_checked_outputs.__wrapped__ = function  # type: ignore[attr-defined]
+    leaves = inputs.to_trace()
+    tables = Tables(leaves, is_exporting=True) if inputs.tables else None
     with estimators.EstimatorSupport():
-        return trace(with_checked_outputs, inputs.structure, inputs.to_trace(), is_exporting=True)
+        if tables:
+            return tables.trace(with_checked_outputs, inputs.structure, leaves), tables
+        return trace(with_checked_outputs, inputs.structure, leaves, is_exporting=True), None
 
 
 def _arrays_in_reach(function: Any) -> dict[str, np.ndarray]:
@@ -216,6 +227,11 @@ def _verify(
     args = inputs.to_call()
     with np.errstate(all="ignore"):
         returned, _ = trees.flattened(function(*args))
+    examples, tables = inputs.examples, draft.tables
+    if tables:
+        returned = list(tables.as_outputs(returned))
+        examples = examples | dict(zip(tables.input_names, tables.feed(inputs.tables)))
     expected = [leaf for leaf in returned if leaf is not None]
     expected = expected or [trees.flattened(args)[0][inputs.positions[index]] for index in draft.written]
-    verify(start_session(model, quiet_options(draft.libraries)), inputs.examples, expected, draft.epsilon)
+    session = start_session(model, quiet_options(draft.libraries))
+    verify(session, examples, expected, draft.epsilon, may_be_wider=bool(tables and tables.guesses))

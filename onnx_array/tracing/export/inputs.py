@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,10 +11,12 @@ import numpy as np
 from ...errors import located
 from ...graph.node import parameter
 from ...runtime import codec
+from ...tables.native import TableKind
 from ...tensors import Tensor
 from ...tensors.eager import wrap
 from .. import trees
 from ..arguments import ArrayKind, Parameters, read_call
+from ..tables import TableInput
 from ..trace import Input
 from .specs import DynamicAxes, NamedSizes, Spec, with_dynamic_axes
 
@@ -38,7 +41,7 @@ class Inputs:
     ) -> None:
         given, structure = trees.flattened((args, {}))
         stand_for_specs = [np.empty(0, x.dtype) if isinstance(x, Spec) else x for x in given]
-        call = read_call(*trees.unflatten(structure, stand_for_specs))
+        call = read_call(*trees.unflatten(structure, stand_for_specs), is_example=True)
         self._args, self._leaves = args, given
         self.structure = call.structure
         self.positions = [at for at, kind in enumerate(call.kinds) if isinstance(kind, ArrayKind)]
@@ -61,9 +64,22 @@ class Inputs:
                 self._specs[name], examples[name] = Spec(array.shape, array.dtype), array
         self.examples = examples if len(examples) == len(self.names) else None
         """An array for each input, if each has one."""
+        self.tables = call.tables
+        self._tables = {at: (paths[at], x) for at, x in enumerate(call.kinds) if isinstance(x, TableKind)}
+        """The name and kind of each table, by its position among the leaves."""
+        self._name_rows()
         self._name_axes({} if dynamic_axes is None else dynamic_axes, dict(zip(own_names, self.names)))
         self.sizes = NamedSizes(self._specs)
         self._require_consistent(examples)
+
+    def _name_rows(self) -> None:
+        """A table's columns share one named size, and so do tables with one index."""
+        firsts = [name for name, _ in self._tables.values()]
+        for name, kind in self._tables.values():
+            if name in self._specs:
+                raise located(ValueError(f"input_names has {name!r}, which is the name of a table"))
+            label = f"{firsts[kind.aligned_with]}_rows" if kind.aligned_with else "rows"
+            self._specs[name] = Spec((label,), bool)
 
     def _name_axes(self, dynamic_axes: DynamicAxes, renamed: Mapping[str, str]) -> None:
         if not isinstance(dynamic_axes, Mapping):
@@ -76,6 +92,13 @@ class Inputs:
             name = key if key in self._specs else renamed.get(key)
             if name is None:
                 self.other_dynamic_axes.append(key)
+            elif name in dict(self._tables.values()):
+                (old,), (new,) = (
+                    self._specs[name].shape,
+                    with_dynamic_axes(Spec((None,), bool), name, axes).shape,
+                )
+                aligned = (other for other, _ in self._tables.values() if self._specs[other].shape == (old,))
+                self._specs.update({other: Spec((new or old,), bool) for other in aligned})
             else:
                 self._specs[name] = with_dynamic_axes(self._specs[name], name, axes)
 
@@ -97,6 +120,8 @@ class Inputs:
             leaves[position] = Input(
                 parameter(_node_dtype(self._specs[name].dtype), self.sizes.shapes[name], name), is_scalar
             )
+        for position, (name, kind) in self._tables.items():
+            leaves[position] = TableInput(kind, self.sizes.shapes[name][0], name)
         return leaves
 
     def to_call(self) -> tuple[Any, ...]:
@@ -110,7 +135,8 @@ class Inputs:
                 leaves[position] = leaves[position].copy()
             else:
                 leaves[position] = array[()] if is_scalar else array.copy()
-        return trees.unflatten(structure, leaves)
+        copies = {id(table): copy.copy(table) for table in self.tables}
+        return trees.unflatten(structure, (copies.get(id(leaf), leaf) for leaf in leaves))
 
 
 def _node_dtype(dtype: np.dtype) -> np.dtype:

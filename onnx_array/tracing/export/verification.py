@@ -16,11 +16,16 @@ _ROUNDING_ERRORS = 16
 
 
 def verify(
-    session: ort.InferenceSession, examples: Mapping[str, np.ndarray], expected: Sequence[Any], epsilon: float
+    session: ort.InferenceSession,
+    examples: Mapping[str, np.ndarray],
+    expected: Sequence[Any],
+    epsilon: float,
+    may_be_wider: bool = False,
 ) -> None:
     """Raise unless the model gives `expected`. `epsilon` is that of the coarsest float that it computes in.
 
     Floats must agree in half their digits, against the largest of their array; all else exactly.
+    With `may_be_wider`, the model may have float64 where these examples need less.
     """
     results = _run(session, examples)
     if len(results) != len(expected):
@@ -28,6 +33,8 @@ def verify(
     for index, (output, got, value) in enumerate(zip(session.get_outputs(), results, expected)):
         is_encoded = isinstance(value, Tensor) and value.dtype == codec.STRING  # an eager tensor's carrier
         want = np.asarray(value) if is_encoded else codec.encode(np.asarray(value))
+        if may_be_wider and got.dtype == np.float64 and want.dtype.kind in "iuf":
+            want = want.astype(np.float64)
         if (got.shape, got.dtype) != (want.shape, want.dtype):
             raise _mismatch(f"{output.name} is {got.dtype}{got.shape} and should be {want.dtype}{want.shape}")
         wrong = got != want

@@ -31,6 +31,7 @@ from .. import trees
 from ..placed import Placed, RunOptions, can_be_donated, destinations, leaves_like, retire, stored
 from .inlining import inline
 from .ports import Port, Ports, delivered, type_text
+from .table_ports import TablePorts
 
 _LEFT = 'style="text-align: left"'
 
@@ -58,6 +59,7 @@ class Model(Placed):
         super().__init__(**options)
         self._content, self._libraries, self._token = content, libraries, token
         self._ports = Ports(content.outline)
+        self._table_ports = TablePorts(content.outline, self._ports)
         self.__name__, self.__signature__ = name, self._ports.signature()
         if unknown := self._donated.difference(self._ports.by_keyword):
             raise located(
@@ -76,14 +78,18 @@ class Model(Placed):
         return [port.name for port in self._ports.outputs]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Return the only output, or a named tuple of them. They are tensors if an argument is one."""
+        """Return the only output, or a named tuple of them. They are tensors if an argument is one.
+
+        A DataFrame gives the inputs that are named after its columns.
+        """
         out = None if "out" in self._ports.by_keyword else kwargs.pop("out", None)
-        given = self._ports.bind(args, kwargs)
+        tables = self._table_ports.tables_in(args)
+        given = self._table_ports.bind(tables, args, kwargs) if tables else self._ports.bind(args, kwargs)
         if current_scope() is None:
-            return self._run(given, out)
+            return self._table_ports.result(tables, self._run(given, out))
         operands = {port.name: port.node(value) for port, value in given.items()}
         results = inline(self._fragment, operands, self.output_names, self._libraries)
-        result = self._ports.packed(self._ports.decoded(results, given))
+        result = self._table_ports.result(tables, self._ports.decoded(results, given))
         return result if out is None else stored(out, result)
 
     def _run(self, given: Mapping[Port, Any], out: Any) -> Any:
@@ -100,7 +106,7 @@ class Model(Placed):
         retire(donated.values(), results, into, buffers)
         results = [on_host(y).astype(p.dtype) if is_narrow(p.dtype) else y for p, y in zip(outputs, results)]
         results = self._ports.decoded([delivered(y, gives_tensors) for y in results], given)
-        return self._ports.packed([y if x is None else x for y, x in zip(results, targets)])
+        return [y if x is None else x for y, x in zip(results, targets)]
 
     @cached_property
     def _structure(self) -> trees.Structure:
@@ -142,7 +148,10 @@ class Model(Placed):
         return self._started().session
 
     def _live(self, /, *args: Any, **kwargs: Any) -> tuple[Session, dict[str, Any]]:
-        feed = _feed(self._ports.bind(args, kwargs))
+        tables = self._table_ports.tables_in(args)
+        feed = _feed(
+            self._table_ports.bind(tables, args, kwargs) if tables else self._ports.bind(args, kwargs)
+        )
         return self._latest_session(), {
             k: on_host(x) if isinstance(x, DeviceArray) else x for k, x in feed.items()
         }

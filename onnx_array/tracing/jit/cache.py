@@ -50,6 +50,8 @@ class SignatureCache:
             self._families: dict[Hashable, _Family] = {}
             self.shortcuts: dict[Hashable, tuple[Compiled, tuple[int | float, ...], list[np.ndarray]]] = {}
             self.log: collections.deque[Compilation] = collections.deque(maxlen=_LOGGED)
+            self.widened: dict[Hashable, frozenset[int]] = {}
+            """The guesses about columns' dtypes that last held, by the kinds of that call's arguments."""
             self.hits = self._misses = 0
 
     def info(self) -> CacheInfo:

@@ -67,7 +67,8 @@ class Compiled:
 
         self.signature, self.trace = signature, signature.trace
         self.names = call.of_arrays(call.names(recipe.parameters))
-        """Those of the array arguments."""
+        """Those of the array arguments, and then of the columns that are read."""
+        self.names += signature.tables.input_names if signature.tables else []
         self.outline = call.without_arrays()
         self.record, chosen = record, record.chosen
         numbers = [record.number_names[position] for position, _ in signature.scalars]
@@ -186,4 +187,9 @@ class Compiled:
 
     def model(self, name: str, target: Target) -> onnx.ModelProto:
         numbers = {self.signature.slots[at]: self.last_numbers[at] for at, _ in self.signature.scalars}
-        return model_of(self.trace, name, self.names, target, numbers, self.outline.labels())
+        tables = self.signature.tables
+        labels = self.outline.labels() + (tables.input_labels if tables else [])
+        model = model_of(self.trace, name, self.names, target, numbers, labels)
+        if tables:
+            tables.describe(model)
+        return model

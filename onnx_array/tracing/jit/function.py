@@ -25,6 +25,7 @@ from ..surroundings.watching import StateGuards
 from . import explain, pickling
 from .cache import CacheInfo, SignatureCache, tick
 from .compiled import Compiled, Recipe
+from .table_calls import guessing, run_on_tables, with_columns
 
 if TYPE_CHECKING:
     import onnx
@@ -81,6 +82,8 @@ class JitFunction(Placed):
     ) -> Any:
         cache, out = self._cache, self._take_out(kwargs)
         call = read_call(*self._parameters.arrange(args, kwargs))
+        if call.tables:
+            return run_on_tables(call, cache, out, self.use_io_binding)
         compiled = cache.compiled_for(call)
         is_in_order = len(arrays) == len(call.arrays) and all(map(operator.is_, arrays, call.arrays))
         is_in_order &= not kwargs or len(set(map(id, arrays))) == len(arrays)  # else it could be by chance
@@ -132,8 +135,8 @@ class JitFunction(Placed):
 
     def _live(self, *args: Any, **kwargs: Any) -> tuple[Session, dict[str, Any]]:
         call = read_call(*self._parameters.arrange(args, kwargs))
-        compiled = self._cache.compiled_for(call)
-        feed = compiled.executable.feed(call.arrays + compiled.scalars(call.numbers))
+        compiled = self._cache.compiled_for(guessing(call, self._cache.widened.get(call.kinds, frozenset())))
+        feed = compiled.executable.feed(with_columns(call, compiled).arrays + compiled.scalars(call.numbers))
         return compiled.executable.session, feed
 
     def _latest(self) -> Compiled:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ... import settings
 from ...graph.sizes import Symbol
+from ...tables.native import TableKind
 from ..arguments import ArrayKind, Call, Static
 from .compiled import Compilation, Compiled
 
@@ -45,6 +46,8 @@ def compilation_of(
 def _number_names(name: str, kind: Hashable) -> list[str]:
     if isinstance(kind, ArrayKind):
         return [f"{name}.shape[{axis}]" for axis in range(kind.ndim)]
+    if isinstance(kind, TableKind):
+        return [f"len({name})"]
     return [name] if kind in (int, float) else []
 
 
@@ -52,6 +55,8 @@ def _text(leaf: Any, kind: Hashable) -> str:
     value = leaf.value if type(leaf) is Static else leaf
     if isinstance(kind, ArrayKind):
         return f"{kind.dtype}{' scalar' if kind.is_scalar else list(getattr(value, 'shape', ()))}"
+    if isinstance(kind, TableKind):
+        return f"{kind} of {len(value)} rows"
     if isinstance(value, np.ndarray):
         return f"static {value.dtype}{list(value.shape)}"
     return reprlib.repr(value) if not isinstance(value, int) or value.bit_length() < 999 else "a large int"

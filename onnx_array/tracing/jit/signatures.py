@@ -9,8 +9,10 @@ from typing import Any
 
 from ...graph.node import FLOAT64, INT64, Node, parameter
 from ...graph.sizes import Symbol
+from ...tables.native import TableKind
 from ...tensors.numbers import Dim, TracedFloat
 from ..arguments import ArrayKind, Call
+from ..tables import TableInput, Tables
 from ..trace import Input, Trace, trace
 
 Number = int | float
@@ -45,6 +47,7 @@ class Signature:
     """For each of a call's numbers: the Symbol or float input that takes it, or else its exact value."""
     scalars: list[tuple[int, Any]]
     """The position and dtype of each number that is an input of the graph."""
+    tables: Tables | None = None
 
     def bind(self, numbers: Sequence[Number]) -> dict[Any, Number] | None:
         """Return the values of the symbols, or None if the trace does not hold for these numbers."""
@@ -98,12 +101,15 @@ def trace_call(
         slots[position] = Symbol(name, -math.inf, hint=int(value), origin=node)
         return Dim(slots[position].expr)
 
-    leaves = []
+    leaves: list[Any] = []
     for name, leaf, kind in zip(names, call.leaves, call.kinds):
         if isinstance(kind, ArrayKind):
             shape = tuple(size(f"{name}_{axis}") for axis in range(kind.ndim))
             leaves.append(Input(parameter(kind.dtype, shape, name), kind.is_scalar))
+        elif isinstance(kind, TableKind):
+            leaves.append(TableInput(kind, size(f"{name}_rows"), name))
         else:
             leaves.append(number(name) if kind in (int, float) else leaf)
-    traced = trace(function, call.structure, leaves, list(scalars.values()))
-    return Signature(traced, slots, [(position, node.dtype) for position, node in scalars.items()])
+    tables = Tables(leaves) if call.tables else None
+    traced = (tables.trace if tables else trace)(function, call.structure, leaves, list(scalars.values()))
+    return Signature(traced, slots, [(position, node.dtype) for position, node in scalars.items()], tables)
