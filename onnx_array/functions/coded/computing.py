@@ -131,7 +131,7 @@ def _diff(function: Function, x: Any, n: int = 1, axis: int = -1, **ends: Any) -
     return x
 
 
-@overloads("clip")
+@overloads("clip clipped")
 def _clip(function: Function, x: Any, *bounds: Any, **named: Any) -> Any:
     x = operand_of(x)
     if not isinstance(x, TimeTensor) or len(bounds) > 2 or "out" in named:
