@@ -15,6 +15,7 @@ from ..graph.passes.complex import split_complex
 from ..graph.passes.half import widen_half
 from ..graph.passes.routines import inline_routines
 from ..graph.passes.sorts import shorten_sorts
+from ..graph.passes.views import compose_views
 from ..lowering import Lowered, Style, lower
 from .direct import direct_plan
 from .forms import with_native_forms, without_needless_routines
@@ -46,7 +47,7 @@ def portable_model(
     style: Style,
 ) -> Lowered:
     """Return `graph` in standard ONNX, which any runtime can load."""
-    graph = _simplified(graph, keeps_routines=False)
+    graph = compose_views(_simplified(graph, keeps_routines=False))
     return lower(graph, input_names, output_names, opsets, ir_version, name, style)
 
 

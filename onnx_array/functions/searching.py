@@ -8,7 +8,7 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import BOOL, INT64, Node, Primitive
+from ..graph.node import BOOL, FLOAT32, FLOAT64, INT64, Node, Primitive
 from ..tensors import Tensor
 from ..tensors.numbers import require_at_least
 from ..tensors.promotion import aligned, result_dtype, to_node
@@ -21,6 +21,7 @@ from .statistics.reductions import sum, without_axes
 __all__ = ["argmax", "argmin", "count_nonzero", "flatnonzero", "nonzero", "searchsorted", "where"]
 
 _LONGEST_UNROLLED_SEARCH = 2**24
+_LONGEST_GRIDDED_SEARCH = 4096
 
 
 def _position_of(x: Tensor, combine: Primitive, axis: int | None, keepdims: bool) -> Node:
@@ -94,6 +95,35 @@ def sorts_before(a: Node, b: Node) -> Node:
     return (a < b) | (p.isnan(b) & ~p.isnan(a)) if a.dtype.kind == "f" else a < b
 
 
+def _search_grid(table: np.ndarray, values: Node, side: str) -> Node | None:
+    """Search a constant table of floats that an even grid cuts into cells of few elements.
+
+    The cell of a number grows with it, so only the elements of that one cell need comparing.
+    """
+    if table.dtype not in (FLOAT32, FLOAT64) or not 4 <= len(table) <= _LONGEST_GRIDDED_SEARCH:
+        return None
+    cells = 2 * len(table)
+    with np.errstate(all="ignore"):
+        scale = cells / (table[-1] - table[0])
+        if not (0 < scale < np.inf and (table[1:] >= table[:-1]).all()):
+            return None
+
+    def cell_of(x: Node) -> Node:
+        return p.cast(p.clamp((x - table[0]) * scale, 0, cells), INT64)
+
+    counts = np.bincount(cell_of(p.constant(table)).params["value"], minlength=cells + 1)
+    if 2 ** int(counts.max()) > len(table):
+        return None
+    values = p.where(p.isnan(values), np.inf, values)  # both sort after all of the table
+    cell, earlier = cell_of(values), np.cumsum(counts) - counts
+    found = p.take(p.constant(earlier, INT64), cell, 0)
+    for rank in range(counts.max()):
+        elements = np.where(rank < counts, table.take(earlier + rank, mode="clip"), np.nan)
+        element = p.take(p.constant(elements, table.dtype), cell, 0)
+        found += p.cast(element < values if side == "left" else element <= values, INT64)
+    return found
+
+
 @array_function
 def searchsorted(x1: Array, x2: Operand, /, side: str = "left", sorter: Array | None = None) -> Node:
     """Where the values `x2` would go to keep `x1` sorted."""
@@ -104,6 +134,8 @@ def searchsorted(x1: Array, x2: Operand, /, side: str = "left", sorter: Array | 
     dtype = np.result_type(x1.dtype, to_node(x2).dtype)
     values, length = to_node(x2, dtype), x1.node.shape[0]
     table = to_node(x1 if sorter is None else take(x1, sorter), dtype)
+    if table.value is not None and (found := _search_grid(table.value, values, side)) is not None:
+        return found
     table = p.concat(p.full((1,), 0, dtype), table, axis=0)  # counts from 1, and is never empty
 
     # A binary search that adds one power of two after another to the count of elements that come first.

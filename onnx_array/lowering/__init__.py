@@ -1,6 +1,19 @@
 """From graphs to standard ONNX. Every workaround for onnxruntime's kernels and optimisers lives here."""
 
-from . import control, elementwise, foreign, fourier, functions, idioms, layout, reductions
+from . import (
+    activations,
+    control,
+    elementwise,
+    filters,
+    foreign,
+    fourier,
+    functions,
+    idioms,
+    layout,
+    promises,
+    reductions,
+    shortcuts,
+)
 from .builder import Style
 from .model import Lowered, lower
 

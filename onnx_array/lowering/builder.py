@@ -17,6 +17,7 @@ from ..errors import Failure, Location, TracingError, located
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import INT64, ArrayType, Node, constant
+from ..graph.passes.matching import Context
 from ..graph.sizes import Atom, Ramp, Shape, Size, Symbol
 from .operations import Operation, Subgraph, ValueType
 
@@ -29,6 +30,8 @@ class Style:
     """For people and any runtime: it checks its inputs, and has idioms, readable names and every type."""
     strict: bool = True
     """Whether to keep the guards that give NumPy's answer for edge values."""
+    checks: bool = True
+    """Whether the model fails where the function would raise, and on inputs that it was not made for."""
     arrays: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
     """The user's names for arrays that may have become constants."""
     call_site: Location | None = None
@@ -67,6 +70,7 @@ class Builder:
         self.operations: list[Operation] = []
         self.names: dict[Node, str] = {}
         self.uses: Counter[Node] = Counter()
+        self.context: Context | None = None
         self.current: Node | None = None
         self._shared: ChainMap[Any, str] = parent._shared.new_child() if parent else ChainMap()
         self._symbols: ChainMap[Symbol, tuple[str, int | None]] = (
@@ -76,6 +80,10 @@ class Builder:
     @property
     def strict(self) -> bool:
         return self.model.style.strict
+
+    def shows_sign_of_zero(self, node: Node) -> bool:
+        """Whether `node` must have NumPy's sign where it is zero."""
+        return self.strict and (self.context is None or node not in self.context.sign_blind)
 
     def fresh(self, stem: str) -> str:
         names = (f"{stem}_{number}" for number in self.model.counter)
@@ -180,6 +188,8 @@ class Builder:
         if isinstance(atom, Ramp):
             return self.op("Max", self.size(atom.operands[0]), self.constant(0))
         dividend, divisor = map(self.size, atom.operands)
+        if min(sizes.bounds(operand)[0] for operand in atom.operands) >= 0:
+            return self.op("Div", dividend, divisor)
         return self.op("Div", self.op("Sub", dividend, self.op("Mod", dividend, divisor)), divisor)
 
     def _lookup(self, symbol: Symbol) -> tuple[str, int | None]:

@@ -22,7 +22,7 @@ from .builder import Builder
 from .operations import needed_names
 
 END_OF_AXIS = 2**63 - 1
-_NAME_OF_CHECK = re.compile(r"(\w+): (.*) \[check (\d{1,6})\]", re.DOTALL)
+_NAME_OF_CHECK = re.compile(r"(?:(\w+): )?(.*) \[check (\d{1,6})\]", re.DOTALL)
 
 
 class Check(NamedTuple):
@@ -35,6 +35,8 @@ def failure_named(name: str) -> Failure | None:
     """Return the failure that a node stands for, if it is a check in a model that we exported."""
     if (match := _NAME_OF_CHECK.fullmatch(name)) is None:
         return None
+    if match[1] is None:  # a node that reads or writes at indices, and is named after its result
+        return Failure(IndexError, f"index out of bounds ({match[2]})", None)
     known = (IndexError, OverflowError, TypeError, np.linalg.LinAlgError)
     return Failure(next((kind for kind in known if kind.__name__ == match[1]), ValueError), match[2], None)
 
@@ -49,7 +51,7 @@ def failures_in(names: Sequence[str]) -> list[tuple[Failure, ...]]:
 
 def checked(b: Builder, name: str, type_: ArrayType, checks: Sequence[Check]) -> str:
     """Return the value `name`, by way of nodes that fail unless all `checks` hold."""
-    if not checks:
+    if not checks or not b.model.style.checks:
         return name
     zero = start = b.constant([0])
     for holds, failure in checks:
@@ -66,7 +68,7 @@ class Assumptions:
     def __init__(self, b: Builder, graph: Graph) -> None:
         self._b, self._graph = b, graph
         self._input_names = {node: b.names[node] for node in graph.parameters}
-        self._pending = list(graph.assumptions)
+        self._pending = list(graph.assumptions) if b.model.style.checks else []
         self._placed: list[tuple[str, Sequence[Check]]] = []
 
     def check_inputs(self, *, and_their_names: bool) -> None:

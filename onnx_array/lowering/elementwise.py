@@ -7,12 +7,14 @@ from onnx import helper
 
 from ..graph import primitives as p
 from ..graph.node import BOOL, Node
+from ..graph.passes.matching import may_be_large
 from ..graph.primitives import common_shape
+from ..graph.ranges import may_be_negative_zero
 from .builder import Builder
 from .checks import Check, checked
-from .edge_values import may_be_negative_zero
 from .emit import emits
 from .kernels import NATIVE_FLOAT_OPERATORS, ROUGH_FLOAT_OPERATORS, carrier, native_operator
+from .shortcuts import SHORT_AXIS
 
 _PLAIN = {
     p.sqrt: "Sqrt",
@@ -25,7 +27,7 @@ _PLAIN = {
 }
 _ARITHMETIC = {p.add: "Add", p.subtract: "Sub", p.multiply: "Mul", p.divide: "Div"}
 _LOGIC = {p.bitwise_and: "And", p.bitwise_or: "Or", p.bitwise_xor: "Xor", p.invert: "Not"}
-_UINT8 = np.dtype("u1")
+_UINT8, _INT32 = np.dtype("u1"), np.dtype("i4")
 
 
 @emits(*_PLAIN)
@@ -48,6 +50,8 @@ def _cast(b: Builder, node: Node, x: str) -> str:
 @emits(*_ARITHMETIC)
 def _arithmetic(b: Builder, node: Node, x: str, y: str) -> str:
     left, right = node.inputs
+    if b.model.style.portable:
+        x, y = _with_longer_rows(b, left, node), _with_longer_rows(b, right, node)
     if node.op in (p.add, p.multiply) and left.scalar is not None:
         left, right, x, y = right, left, y, x
     if node.dtype.kind != "f":
@@ -69,6 +73,25 @@ def _arithmetic(b: Builder, node: Node, x: str, y: str) -> str:
     return b.op(_ARITHMETIC[node.op], x, b.constant(value, node.dtype))
 
 
+def _with_longer_rows(b: Builder, operand: Node, result: Node) -> str:
+    """Repeat an image's value for each channel along its width, as the kernels take one row at a time."""
+    name, channels = b.names[operand], operand.size
+    is_per_channel = result.ndim > 2 and operand.shape[-1:] == result.shape[-1:] == (channels,)
+    if is_per_channel and isinstance(channels, int) and 1 < channels <= SHORT_AXIS and may_be_large(result):
+        return b.op("Expand", name, b.shape((result.shape[-2], 1)))
+    return name
+
+
+@emits(p.without_nan)
+def _without_nan(b: Builder, node: Node, x: str) -> str:
+    return x
+
+
+@emits(p.standard)
+def _standard(b: Builder, node: Node, *operands: str) -> str:
+    return b.op(node.params["operator"], *operands, **dict(node.params["attributes"]))
+
+
 @emits(p.negative)
 def _negative(b: Builder, node: Node, x: str) -> str:
     return b.op("Sub", b.constant(0, node.dtype), x) if node.dtype.kind == "u" else b.op("Neg", x)
@@ -77,12 +100,14 @@ def _negative(b: Builder, node: Node, x: str) -> str:
 @emits(p.less, p.less_equal)
 def _order(b: Builder, node: Node, *operands: str) -> str:
     if node.inputs[0].dtype == BOOL:
-        operands = tuple(b.cast(x, BOOL, _UINT8) for x in operands)
+        operands = tuple(b.cast(x, BOOL, _INT32) for x in operands)
     return b.op("Less" if node.op is p.less else "LessOrEqual", *operands)
 
 
 @emits(p.maximum, p.minimum)
 def _extreme(b: Builder, node: Node, x: str, y: str) -> str:
+    if node.dtype == BOOL:
+        return b.op("Or" if node.op is p.maximum else "And", x, y)
     wide = carrier("Max", node.dtype)
     # Of 0.0 and -0.0, NumPy returns the second and onnxruntime the first.
     result = b.op(
@@ -161,7 +186,7 @@ def select(b: Builder, condition: str, x: str, y: str, dtype: np.dtype) -> str:
 @emits(p.where)
 def _where(b: Builder, node: Node, condition: str, x: str, y: str) -> str:
     test, if_true, if_false = node.inputs
-    if not b.strict or node.dtype.kind != "f" or not any(map(may_be_negative_zero, (if_true, if_false))):
+    if not b.shows_sign_of_zero(node) or not any(map(may_be_negative_zero, (if_true, if_false))):
         return select(b, condition, x, y, node.dtype)
 
     # Where keeps -0.0 only in its last operand, and only if that and the condition span the result.

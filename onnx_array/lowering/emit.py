@@ -9,6 +9,7 @@ from ..graph import primitives as p
 from ..graph.decompositions import can_decompose
 from ..graph.graph import Graph
 from ..graph.node import Node, Primitive
+from ..graph.passes.matching import Context
 from ..graph.rules import RuleTable
 from ..graph.sizes import Symbol
 from .builder import Builder
@@ -17,7 +18,7 @@ from .checks import Assumptions
 Idiom = Callable[[Builder, Node], str | None]
 
 # A parameter has its name already, and the others are always rewritten before this.
-_NEVER_EMITTED = (p.parameter, p.routine, p.update)
+_NEVER_EMITTED = (p.parameter, p.routine, p.update, p.windows)
 
 
 def _needs_emitter(op: Primitive, kind: str | None) -> bool:
@@ -55,8 +56,9 @@ def emit(b: Builder, graph: Graph, inputs: Sequence[str], checks_names: bool = F
         b.bind(parameter, name)
     if b.model.style.portable:
         b.uses.update([*graph.outputs, *(operand for node in graph.nodes for operand in node.inputs)])
+        b.context = Context(graph, {})
     assumptions = Assumptions(b, graph)
-    assumptions.check_inputs(and_their_names=checks_names)
+    assumptions.check_inputs(and_their_names=checks_names and b.model.style.checks)
     for node in graph.nodes:
         if node.op is not p.parameter:
             b.current = node

@@ -12,7 +12,7 @@ from .builder import Builder
 from .checks import Check, checked, failure_named
 from .emit import emits
 from .fragments import Fragment
-from .operations import Operation, Subgraph
+from .operations import OWN_NAME, Operation, Subgraph
 from .opset_rules import Unconvertible
 from .opsets import converted
 
@@ -73,11 +73,12 @@ class _Copy:
     def operation(self, operation: Operation) -> Operation:
         assert self._b.current is not None
         failure = failure_named(operation.name)
+        text = "" if ": " in operation.name else OWN_NAME
         return operation.with_bodies(
             self._body,
             inputs=tuple(map(self.name, operation.inputs)),
             outputs=tuple(map(self.name, operation.outputs)),
-            name=self._b.failing(failure) if failure else "",
+            name=self._b.failing(failure, text=text) if failure else "",
             source=self._b.current.source,
         )
 

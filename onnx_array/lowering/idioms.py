@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import FLOAT32, FLOAT64, Node, Primitive
+from ..graph.node import FLOAT32, Node, Primitive
+from ..graph.passes.matching import either_way
+from ..graph.ranges import may_be_negative_zero
+from .activations import reduced_axes, with_leading_ones
 from .builder import Builder
 from .emit import idiom
 from .reductions import gemm
@@ -18,48 +20,43 @@ _WIDEST_LAYER = 1 << 14  # beyond it the kernel's running variance is less accur
 _MOST_SPELLED_TAPS = 64
 
 
-def _either_way(node: Node, op: Primitive) -> Iterator[tuple[Node, ...]]:
-    if node.op is op:
-        yield from (node.inputs, node.inputs[::-1])
-
-
-def _padded(node: Node) -> Node:
-    """Undo a reshape that only dropped leading axes of size 1, which broadcasting puts back."""
-    if node.op is p.reshape:
-        (source,) = node.inputs
-        if source.shape == (1,) * (source.ndim - node.ndim) + node.shape:
-            return source
-    return node
-
-
-def _reduced_axes(node: Node, combine: Primitive, x: Node) -> tuple[int, ...]:
-    """Return the axes along which `node` combines the elements of `x`; none if it is something else."""
-    node = _padded(node)
-    is_reduction = node.op is p.reduce and node.params["combine"] == combine and node.inputs[0] is x
-    return node.params["axes"] if is_reduction else ()
-
-
 @idiom(p.add)
 def _gemm(b: Builder, node: Node) -> str | None:
-    for product, addend in _either_way(node, p.add):
+    for product, addend in either_way(node, p.add):
         is_plain = product.op is p.matmul and node.ndim == 2 and product.shape == node.shape
         if is_plain and node.dtype.kind == "f" and b.uses[product] == 1:
             return gemm(b, product, b.names[addend])
     return None
 
 
-@idiom(p.divide)
-def _softmax(b: Builder, node: Node) -> str | None:
-    weights, total = node.inputs
-    if weights.op is not p.exp or weights.inputs[0].op is not p.subtract:
+def _limited(node: Node, op: Primitive) -> tuple[Node, Node] | None:
+    """Return the array and the number of which `node` is the maximum or the minimum."""
+    for x, limit in either_way(node, op):
+        if limit.scalar is not None and not np.isnan(limit.scalar) and x.shape == node.shape:
+            return x, limit
+    return None
+
+
+@idiom(p.minimum, p.maximum)
+def _clip(b: Builder, node: Node) -> str | None:
+    if node.dtype.kind != "f" or not (outer := _limited(node, node.op)) or b.uses[outer[0]] != 1:
         return None
-    x, peak = weights.inputs[0].inputs
-    axes = _reduced_axes(total, p.add, weights)
-    if len(axes) != 1 or _reduced_axes(peak, p.maximum, x) != axes or x.shape != node.shape:
+    if not (inner := _limited(outer[0], p.maximum if node.op is p.minimum else p.minimum)):
         return None
-    # The float32 kernel flushes small results to zero, and adds long rows in sequence.
-    wide = FLOAT64 if b.strict else node.dtype
-    return b.cast(b.op("Softmax", b.cast(b.names[x], node.dtype, wide), axis=axes[0]), wide, node.dtype)
+    low, high = (limit.scalar for _, limit in ((inner, outer) if node.op is p.minimum else (outer, inner)))
+    limits = b.constant(low, node.dtype), b.constant(high, node.dtype)
+    return b.op("Clip", b.names[inner[0]], *limits) if low <= high else None
+
+
+@idiom(p.maximum)
+def _relu(b: Builder, node: Node) -> str | None:
+    """Only in float32: FuseReluClip fails on a float64 Relu."""
+    x, zero = node.inputs
+    if node.dtype.kind != "f" or zero.scalar != 0 or np.signbit(zero.scalar) or x.shape != node.shape:
+        return None
+    name = b.op("Relu", b.names[x]) if node.dtype == FLOAT32 else b.op("Max", b.names[zero], b.names[x])
+    # ONNX does not say which of two zeros is the larger.
+    return b.op("Abs", name) if b.shows_sign_of_zero(node) and may_be_negative_zero(x) else name
 
 
 class _LayerNorm(NamedTuple):
@@ -71,12 +68,12 @@ class _LayerNorm(NamedTuple):
 
 def _averaged(node: Node) -> Node | None:
     """Return what `node` is the mean of, along the last axis."""
-    node = _padded(node)
-    if node.op is not p.divide or (total := _padded(node.inputs[0])).op is not p.reduce:
+    node = with_leading_ones(node)
+    if node.op is not p.divide or (total := with_leading_ones(node.inputs[0])).op is not p.reduce:
         return None
     (x,) = total.inputs
     is_mean = isinstance(x.shape[-1], int) and node.inputs[1].scalar == x.shape[-1]
-    return x if is_mean and _reduced_axes(total, p.add, x) == (x.ndim - 1,) else None
+    return x if is_mean and reduced_axes(total, p.add, x) == (x.ndim - 1,) else None
 
 
 def _standardised(centred: Node, deviation: Node) -> _LayerNorm | None:
@@ -87,7 +84,7 @@ def _standardised(centred: Node, deviation: Node) -> _LayerNorm | None:
         or deviation.op is not p.sqrt
     ):
         return None
-    for variance, epsilon in _either_way(deviation.inputs[0], p.add):
+    for variance, epsilon in either_way(deviation.inputs[0], p.add):
         squares = _averaged(variance)
         is_variance = (
             squares is not None and squares.op is p.multiply and squares.inputs == (centred, centred)
@@ -102,18 +99,18 @@ def _is_per_feature(node: Node, norm: _LayerNorm) -> bool:
 
 
 def _unscaled(node: Node) -> _LayerNorm | None:
-    for centred, inverse in _either_way(node, p.multiply):
+    for centred, inverse in either_way(node, p.multiply):
         if inverse.op is p.divide and inverse.inputs[0].scalar == 1:
             return _standardised(centred, inverse.inputs[1])
     return _standardised(*node.inputs) if node.op is p.divide else None
 
 
 def _scaled(node: Node) -> _LayerNorm | None:
-    candidates = [(_unscaled(rest), scale) for rest, scale in _either_way(node, p.multiply)]
+    candidates = [(_unscaled(rest), scale) for rest, scale in either_way(node, p.multiply)]
     if node.op is p.divide:
         above, deviation = node.inputs
         candidates += [
-            (_standardised(rest, deviation), scale) for rest, scale in _either_way(above, p.multiply)
+            (_standardised(rest, deviation), scale) for rest, scale in either_way(above, p.multiply)
         ]
     for norm, scale in candidates:
         if norm and _is_per_feature(scale, norm):
@@ -122,7 +119,7 @@ def _scaled(node: Node) -> _LayerNorm | None:
 
 
 def _shifted(node: Node) -> _LayerNorm | None:
-    for rest, bias in _either_way(node, p.add):
+    for rest, bias in either_way(node, p.add):
         if (norm := _scaled(rest)) and _is_per_feature(bias, norm):
             return norm._replace(bias=bias)
     return _scaled(node)
@@ -166,7 +163,7 @@ def _weighted_shifts(b: Builder, node: Node) -> str | None:
     pairs = [
         pair
         for term in terms
-        for pair in _either_way(term, p.multiply)
+        for pair in either_way(term, p.multiply)
         if pair[0].op is p.slice_ and not pair[1].ndim
     ]
     if len(terms) < 3 or len(pairs) != len(terms):
@@ -188,29 +185,3 @@ def _weighted_shifts(b: Builder, node: Node) -> str | None:
         return _conv(b, signal, b.constant([tap.value for tap in taps], FLOAT32))
     listed = (b.op("Unsqueeze", b.names[tap], b.constant([0])) for tap in taps)
     return _conv(b, signal, b.op("Concat", *listed, axis=0))
-
-
-@idiom(p.reshape)
-def _windows_times_taps(b: Builder, node: Node) -> str | None:
-    """Match `sliding_window_view(x, len(taps)) @ taps`."""
-    (product,) = node.inputs
-    if (
-        node.dtype != FLOAT32
-        or product.op is not p.matmul
-        or product.shape != (*node.shape, 1)
-        or node.ndim != 1
-    ):
-        return None
-    windows, column = product.inputs
-    if windows.op is not p.take or windows.inputs[0].ndim != 1:
-        return None
-    # Conv has no empty result. If the bounds allow a count below 0, a check ensures that a window fits.
-    if sizes.bounds(windows.shape[0])[0] == 0 or sizes.bounds(windows.shape[1])[0] < 1:
-        return None
-    (x, positions), (count, width) = windows.inputs, windows.shape
-    if x.size != count + width - 1 or positions is not p.along(p.iota(count), 0, 2) + p.iota(width):
-        return None
-    taps = column.inputs[0] if column.op is p.reshape and column.inputs[0].ndim == 1 else None
-    if column.value is not None:
-        return _conv(b, b.names[x], b.constant(column.value[:, 0], FLOAT32))
-    return _conv(b, b.names[x], b.reshape(b.names[column], (width,)) if taps is None else b.names[taps])

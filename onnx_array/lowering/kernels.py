@@ -31,16 +31,15 @@ Asin and Acos are missing because they reach 4.2 ULP in float32.
 ROUGH_FLOAT_OPERATORS: dict[Primitive, tuple[str, str]] = {
     p.tanh: ("Tanh", "f4 f8"),
     p.sin: ("Sin", "f4 f8"),
-    p.cos: ("Cos", "f4 f8"),
     p.arcsin: ("Asin", "f4"),
     p.arccos: ("Acos", "f4"),
 }
 """Those that serve too when the model need not be strict."""
 
 _CARRIERS = {
-    "Where": {"i2": "i4", "u2": "i4", "u8": "i8"},
-    "Max": {"b1": "u1", "i2": "i4", "u2": "i4"},
-    "ReduceMax": {"b1": "u1", "i2": "i4", "u2": "i4", "u4": "i8", "u8": "i8"},
+    "Where": {"i1": "i4", "i2": "i4", "u2": "i4", "u4": "i4", "u8": "i8"},
+    "Max": {"i2": "i4", "u2": "i4"},
+    "ReduceMax": {"b1": "u1", "i2": "i4", "u2": "i4", "u4": "f8", "u8": "i8"},
     "TopK": {"b1": "i4", "i1": "i4", "u1": "i4", "i2": "i4", "u2": "i4", "u4": "i8", "u8": "i8"},
     "MatMul": {"b1": "i8", "i1": "i4", "u1": "i4", "i2": "i4", "u2": "i4", "u4": "i4", "u8": "i8"},
     "CumSum": {"i1": "i4", "u1": "i4", "i2": "i4", "u2": "i4", "u4": "i8", "u8": "i8"},

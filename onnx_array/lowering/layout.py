@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import math
+
 from ..errors import Failure
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import Node
+from ..graph.passes.matching import may_be_large
+from ..graph.ranges import range_of
 from ..graph.sizes import Ramp, Shape, Size
 from .builder import Builder
 from .checks import END_OF_AXIS
 from .emit import emits
+from .operations import OWN_NAME
 from .reductions import emit_reduce
 
 _BEFORE_AXIS, _INT32_MAX = -(2**63), 2**31 - 1
+_MOST_TRANSPOSED_COLUMNS = 8
 _SCATTER_REDUCTIONS = {p.add: "add", p.multiply: "mul", p.maximum: "max", p.minimum: "min"}
 
 
@@ -53,7 +59,7 @@ def _sliced_axes(node: Node) -> list[int]:
 @emits(p.reshape)
 def _reshape(b: Builder, node: Node, x: str) -> str:
     (source,) = node.inputs
-    if source.op is p.reduce:
+    if source.op is p.reduce and b.uses[source] <= 1:
         kept = tuple(size for axis, size in enumerate(source.shape) if axis not in source.params["axes"])
         if kept == node.shape:
             return emit_reduce(b, source, b.names[source.inputs[0]], keepdims=False)
@@ -61,11 +67,20 @@ def _reshape(b: Builder, node: Node, x: str) -> str:
         if source.op is p.slice_ and len(dropped) == 1 and _sliced_axes(source) == dropped:
             (axis,) = dropped
             start = _from_end(source.params["starts"][axis], source.inputs[0].shape[axis])
-            return b.op("Gather", b.names[source.inputs[0]], b.size(start), axis=axis)
+            return _pick(b, source.inputs[0], b.size(start), axis)
         return b.op("Squeeze", x, b.constant(dropped))
     if added := _dropped_ones(node.shape, source.shape):
         return b.op("Unsqueeze", x, b.constant(added))
     return b.reshape(x, node.shape)
+
+
+def _pick(b: Builder, x: Node, position: str, axis: int) -> str:
+    """Gather copies a column one element at a time, which takes longer than transposing a few columns."""
+    name, width = b.names[x], x.shape[axis]
+    is_column = b.model.style.portable and 0 < axis == x.ndim - 1 and may_be_large(x)
+    if is_column and isinstance(width, int) and 2 < width <= _MOST_TRANSPOSED_COLUMNS:
+        name, axis = b.op("Transpose", name, perm=(axis, *range(axis))), 0
+    return b.op("Gather", name, position, axis=axis)
 
 
 @emits(p.transpose)
@@ -106,10 +121,15 @@ def _slice(b: Builder, node: Node, x: str) -> str:
     return b.op("Slice", x, b.shape(first), ends, b.constant(axes), *strides)
 
 
+def _may_equal(size: Size, value: int) -> bool:
+    low, high = sizes.bounds(size)
+    return low <= value <= high and value % math.gcd(*sizes.terms_of(size).values()) == 0
+
+
 def _slice_ends(b: Builder, ends: Shape, lengths: list[Size]) -> str:
     """Slice takes an end of 2**31 - 1 for that of the axis, so one that may be that counts from the back."""
     from_back = [
-        sizes.bounds(end)[0] <= _INT32_MAX <= sizes.bounds(end)[1] and sizes.bounds(length)[1] > _INT32_MAX
+        _may_equal(end, _INT32_MAX) and sizes.bounds(length)[1] > _INT32_MAX
         for end, length in zip(ends, lengths)
     ]
     given = b.shape(tuple(end - length * flag for end, length, flag in zip(ends, lengths, from_back)))
@@ -125,13 +145,24 @@ def _concat(b: Builder, node: Node, *parts: str) -> str:
 
 
 def _indexing(b: Builder, node: Node) -> str:
-    return b.failing(Failure(IndexError, "index out of bounds", node.source))
+    """Return the name for a node that may meet an index out of bounds."""
+    failure = Failure(IndexError, "index out of bounds", node.source)
+    if not b.model.style.portable:
+        return b.failing(failure)
+    least = sizes.bounds(node.inputs[0].shape[node.params["axis"]])[0]
+    is_safe = range_of(node.inputs[1]).is_within(-least, least - 1)
+    return "" if is_safe or not b.model.style.checks else b.failing(failure, text=OWN_NAME)
 
 
 @emits(p.take, p.take_along)
 def _take(b: Builder, node: Node, x: str, indices: str) -> str:
     if node.inputs[1].op is p.iota:
         indices = b.op("Abs", indices)  # GatherToSliceFusion would clamp a Range that is out of bounds
+    if b.model.style.portable and node.op is p.take and node.inputs[0].ndim == 1 and may_be_large(node):
+        # Gather has a block's overhead for each element.
+        flat = indices if node.ndim == 1 else b.op("Reshape", indices, b.constant([-1]))
+        taken = b.op("GatherElements", x, flat, name=_indexing(b, node))
+        return taken if node.ndim == 1 else b.reshape(taken, node.shape)
     operator = "Gather" if node.op is p.take else "GatherElements"
     return b.op(operator, x, indices, name=_indexing(b, node), axis=node.params["axis"])
 

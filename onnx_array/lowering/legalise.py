@@ -10,30 +10,37 @@ from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.decompositions import can_decompose, decompose
 from ..graph.node import BOOL, INT64, Node, TupleNode
+from ..graph.passes.windows import gathered
+from ..graph.ranges import may_be_nan
 from ..graph.rules import RuleTable
-from .edge_values import may_be_nan
+from .builder import Style
 from .kernels import native_operator
+from .promises import with_sound_integers
 
 _FIRST_OPSET_WITH_BITCAST = 26
 _SMALL_UPDATE = 0.25  # of the array; below that, writing single elements beats copying blocks
 
 _REWRITES: RuleTable[Callable[..., Node | None]] = RuleTable(
-    "rewriting for ONNX", lambda op, _: op is p.update
+    "rewriting for ONNX", lambda op, _: op in (p.update, p.windows)
 )
 
 
-def legalise(node: Node, strict: bool, opset: int) -> Node | None:
+def legalise(node: Node, style: Style, opset: int) -> Node | None:
     """Return what stands for `node` in ONNX, or None if it can be emitted as it is."""
     if isinstance(node, TupleNode):
         return None
     if 0 in node.shape and node.inputs and node.op is not p.pick and node.dtype.kind != "O":
         # Several kernels and optimisers mistake empty operands, and there is nothing to compute.
         return p.full(node.shape, 0, node.dtype)
-    if not strict and _needs_only_guards(node):
+    if node.op is p.check and not style.checks:
+        return node.inputs[0]
+    if style.portable and (sound := with_sound_integers(node)) is not None:
+        return sound
+    if not style.strict and _needs_only_guards(node):
         return None
     if rewrite := _REWRITES.find(node.op):
         return rewrite(node, *node.inputs)
-    if not node.op.is_elementwise or _has_exact_kernel(node, strict, opset):
+    if not node.op.is_elementwise or _has_exact_kernel(node, style.strict, opset):
         return None
     can_be_split = can_decompose(node.op, node.inputs[0].dtype.kind, "onnx")
     return decompose(node.op, node.inputs, "onnx", **node.params) if can_be_split else None
@@ -51,6 +58,9 @@ def _needs_only_guards(node: Node) -> bool:
     if node.op is p.reduce:
         return node.dtype == INT64
     return node.op is p.scatter and node.dtype.kind == "f"
+
+
+_REWRITES.add(p.windows, lambda node, _: gathered(node))
 
 
 @_REWRITES.register(p.slice_)

@@ -24,6 +24,7 @@ from .builder import Builder, ModelParts, Style
 from .emit import emit
 from .legalise import legalise
 from .operations import keep_only, needed_names
+from .tuning import Demands, tuned
 from .writer import Writer
 
 _FOR_THIS_PROCESS = Style()
@@ -51,7 +52,9 @@ def lower(
 ) -> Lowered:
     """Turn a graph without complex values, float16 arithmetic or routines into a model."""
     opsets = _opsets_for(graph, opsets, style)
-    graph = expand(graph, functools.partial(legalise, strict=style.strict, opset=opsets[""]))
+    if style.portable:
+        graph = tuned(graph, Demands(style.strict, opsets[""]))
+    graph = expand(graph, functools.partial(legalise, style=style, opset=opsets[""]))
     parts = ModelParts(opsets, frozenset([*input_names, *output_names]), style)
     proto, constants = graph_proto(graph, parts, input_names, output_names, name)
 

@@ -14,6 +14,9 @@ from ..graph.node import ArrayType
 ValueType: TypeAlias = "ArrayType | onnx.TypeProto"
 """Only the nodes of other people's models have values that are not arrays of ours."""
 
+OWN_NAME = "<own name>"
+"""Stands, in the name of an operation, for the name that its first result ends up with."""
+
 
 @dataclasses.dataclass
 class Operation:

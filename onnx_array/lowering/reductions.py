@@ -11,8 +11,8 @@ from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import BOOL, FLOAT32, FLOAT64, INT64, Node
 from ..graph.primitives import identity
+from ..graph.ranges import may_be_nan, may_be_negative_zero
 from .builder import Builder
-from .edge_values import may_be_nan, may_be_negative_zero
 from .elementwise import select
 from .emit import emits
 from .kernels import carrier
@@ -20,6 +20,7 @@ from .kernels import carrier
 _UINT8, _UINT64 = np.dtype("u1"), np.dtype("u8")
 _EXTREMES = {p.maximum: "Max", p.minimum: "Min"}
 _LONGEST_FLOAT32_SUM = 8  # NumPy adds this many in sequence too
+_NUMPYS_BLOCK = 128
 
 
 def _reduce(b: Builder, operator: str, x: str, axes: Sequence[int], keepdims: bool) -> str:
@@ -30,7 +31,8 @@ def _reduce(b: Builder, operator: str, x: str, axes: Sequence[int], keepdims: bo
 
 def _ordered(b: Builder, x: str, dtype: np.dtype, wide: np.dtype) -> str:
     """Convert to the carrier `wide`, keeping the order of values."""
-    return b.cast(b.op("Add", x, b.constant(2**63, dtype)) if dtype == _UINT64 else x, dtype, wide)
+    x = b.cast(x, dtype, wide)
+    return b.op("Add", x, b.constant(-(2**63))) if dtype == _UINT64 else x
 
 
 def _nan_flags(b: Builder, x: str) -> str:
@@ -46,19 +48,50 @@ def _term_counts(node: Node) -> sizes.Interval:
 
 
 def _sum(b: Builder, node: Node, x: str, keepdims: bool) -> str:
-    (terms,), dtype, operator = node.inputs, node.dtype, "ReduceSum"
-    if b.model.style.portable and dtype.kind == "f" and b.uses[terms] == 1:
-        if terms.op is p.absolute:
-            operator, x = "ReduceL1", b.names[terms.inputs[0]]
-        elif terms.op is p.multiply and terms.inputs[0] is terms.inputs[1]:
-            operator, x = "ReduceSumSquare", b.names[terms.inputs[0]]
+    (terms,), dtype, axes = node.inputs, node.dtype, node.params["axes"]
     # ReduceSum adds in sequence, and in float32 stalls altogether at 2**24 terms.
-    is_long = dtype == FLOAT32 and _term_counts(node)[1] > _LONGEST_FLOAT32_SUM
-    wide = FLOAT64 if b.strict and is_long else dtype
-    total = b.cast(_reduce(b, operator, b.cast(x, dtype, wide), node.params["axes"], keepdims), wide, dtype)
-    if b.strict and may_be_negative_zero(terms):
+    is_long = b.strict and dtype == FLOAT32 and _term_counts(node)[1] > _LONGEST_FLOAT32_SUM
+    if is_long and b.model.style.portable and (block := _block_length(terms, axes[-1])):
+        total = _sum_of_blocks(b, node, x, block, keepdims)
+    else:
+        operator, x = _summing_operator(b, node, x)
+        wide = FLOAT64 if is_long else dtype
+        total = b.cast(_reduce(b, operator, b.cast(x, dtype, wide), axes, keepdims), wide, dtype)
+    if b.shows_sign_of_zero(node) and may_be_negative_zero(terms):
         return b.op("Sum", total, b.constant(0, dtype))  # NumPy's sum of -0.0 is 0.0
     return total
+
+
+def _summing_operator(b: Builder, node: Node, x: str) -> tuple[str, str]:
+    """Return the operator and its operand. Along only some axes, ReduceSum is faster than these two."""
+    (terms,) = node.inputs
+    if b.model.style.portable and node.dtype.kind == "f" and b.uses[terms] == 1 and node.size == 1:
+        if terms.op is p.absolute:
+            return "ReduceL1", b.names[terms.inputs[0]]
+        if terms.op is p.multiply and terms.inputs[0] is terms.inputs[1]:
+            return "ReduceSumSquare", b.names[terms.inputs[0]]
+    return "ReduceSum", x
+
+
+def _block_length(terms: Node, axis: int) -> int | None:
+    """Return a divisor of a fixed axis: so many terms float32 adds as accurately as NumPy does."""
+    if not isinstance(length := terms.shape[axis], int):
+        return None
+    # Along the last axis the kernel keeps eight sums, as NumPy does in each of its blocks.
+    longest = _NUMPYS_BLOCK if axis == terms.ndim - 1 else _LONGEST_FLOAT32_SUM
+    return next((block for block in range(longest, 3, -1) if length % block == 0), None)
+
+
+def _sum_of_blocks(b: Builder, node: Node, x: str, block: int, keepdims: bool) -> str:
+    (terms,), axes = node.inputs, node.params["axes"]
+    axis, blocks = axes[-1], terms.shape[axes[-1]] // block
+    if blocks == 1 and len(axes) == 1:
+        return _reduce(b, "ReduceSum", x, axes, keepdims)
+    if blocks != 1:
+        x = b.reshape(x, p.replaced(terms.shape, axis, blocks, block))
+    sums = _reduce(b, "ReduceSum", x, [axis + (blocks != 1)], keepdims=blocks == 1)
+    wide = FLOAT64 if _term_counts(node)[1] > block * _LONGEST_FLOAT32_SUM else FLOAT32
+    return b.cast(_reduce(b, "ReduceSum", b.cast(sums, FLOAT32, wide), axes, keepdims), wide, FLOAT32)
 
 
 @emits(p.reduce)
@@ -75,8 +108,7 @@ def emit_reduce(b: Builder, node: Node, x: str, keepdims: bool = True) -> str:
     if not _term_counts(node)[0] and wide.itemsize > dtype.itemsize:
         # An empty axis gave the carrier's identity.
         result = b.op(_EXTREMES[combine], result, b.constant(identity(combine, dtype), wide))
-    result = b.cast(result, wide, dtype)
-    return b.op("Add", result, b.constant(2**63, dtype)) if dtype == _UINT64 else result
+    return b.cast(b.op("Add", result, b.constant(-(2**63))) if dtype == _UINT64 else result, wide, dtype)
 
 
 @emits(p.arg_reduce)

@@ -9,7 +9,7 @@ from onnx import helper
 
 from ..graph import sizes
 from .naming import Namer
-from .operations import Operation, Subgraph, ValueType
+from .operations import OWN_NAME, Operation, Subgraph, ValueType
 
 
 class Writer:
@@ -36,7 +36,7 @@ class Writer:
             operation.op_type,
             inputs,
             outputs,
-            operation.name or label,
+            operation.name.replace(OWN_NAME, label) or label,
             source and source.brief(),
             operation.domain or None,
         )

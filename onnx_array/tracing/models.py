@@ -54,6 +54,7 @@ def lowered_model(
     output_names: Sequence[str] | None = None,
     bounds: Sequence[Assumption] = (),
     strict: bool = True,
+    checks: bool = True,
     arrays: Mapping[str, np.ndarray] | None = None,
     input_labels: Sequence[str] = (),
 ) -> Lowered:
@@ -81,6 +82,7 @@ def lowered_model(
     style = Style(
         portable=True,
         strict=strict,
+        checks=checks,
         arrays=arrays or {},
         call_site=user_location(),
         keeps_opsets=target is not DEFAULT_TARGET,

@@ -17,7 +17,7 @@ def mul_add(a: Node, b: Node, c: Node) -> Node:
 @decomposition(p.signbit, only="onnx")
 def signbit(x: Node) -> Node:
     # ONNX cannot read bits before opset 26, so every NaN counts as positive.
-    return (x < 0) | (1 / x < 0)
+    return x + 1 / x < 0
 
 
 @decomposition(p.copysign, only="onnx")

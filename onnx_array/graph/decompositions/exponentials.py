@@ -13,7 +13,6 @@ from .floats import (
     exponent_bias,
     fitted,
     fraction_bits,
-    in_float64,
     nearest_integer,
     power_of_two,
     subtract_multiple,
@@ -75,9 +74,9 @@ def expm1(x: Node) -> Node:
 
 
 @decomposition(p.expm1, only="onnx")
-@in_float64
 def expm1_by_exp(x: Node) -> Node:
     # `grown - 1` is expm1 of `log(grown)`; one step along the tangent leads from there to `x`.
     grown = p.exp(x)
-    step = p.where(abs(x) > 0.69, 0, grown * (x - p.log(grown)))
+    near = p.clamp(grown, 0.5, 2)
+    step = near * (p.clamp(x, -1, 1) - p.log(near)) * p.cast(abs(x) < 0.69, x.dtype)
     return step - (1 - grown)  # in this order -0.0 stays

@@ -10,7 +10,7 @@ from .. import primitives as p
 from ..node import FLOAT32, FLOAT64, Node
 from . import coefficients
 from .exponentials import LN2
-from .floats import bits_of, choose, fitted, from_bits, in_float64, split, split_normal, to_bits, width
+from .floats import bits_of, choose, fitted, from_bits, split, split_normal, to_bits, width
 from .registry import decomposition
 
 
@@ -80,7 +80,6 @@ def log1p(x: Node) -> Node:
 
 
 @decomposition(p.log1p, only="onnx")
-@in_float64
 def log1p_by_log(x: Node) -> Node:
     total = 1 + x
     step = (x - (total - 1)) / total  # along the tangent, by what the sum lost

@@ -97,7 +97,15 @@ def cbrt(x: Node) -> Node:
     return p.copysign(rough + p.where(p.isnan(newton_step), 0, newton_step), x)
 
 
-@decomposition(p.hypot)
+@decomposition(p.hypot, only="onnx")
+def hypot_in_onnx(x: Node, y: Node) -> Node:
+    if x.dtype == FLOAT64:
+        return hypot(x, y)
+    a, b = p.cast(x, FLOAT64), p.cast(y, FLOAT64)  # which holds the square of any float32
+    return p.where(p.isinf(x) | p.isinf(y), math.inf, p.cast(p.sqrt(a * a + b * b), FLOAT32))
+
+
+@decomposition(p.hypot, only="loops")
 def hypot(x: Node, y: Node) -> Node:
     # Scaling by a power of two is exact, and keeps the squares from overflowing or vanishing.
     limit, factor = (2.0 ** round(share * exponent_bias(x)) for share in (0.4, 0.7))

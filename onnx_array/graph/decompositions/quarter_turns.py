@@ -1,4 +1,4 @@
-"""Write an angle that is not negative as `count * pi/2 + rest`, with the rest accurate however small."""
+"""Write an angle as `count * pi/2 + rest`, with the rest accurate however small."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from ..node import FLOAT64, INT64, Node
 from . import coefficients
 from .floats import nearest_integer, subtract_multiple, width
 
+HUGE_ANGLE = coefficients.MOST_QUARTER_TURNS[64] * (math.pi / 2)
+
 _BASE = 2.0**24
 _ANGLE_DIGITS = 4  # hold 53 bits wherever the first one falls
 _PRODUCT_DIGITS = 7  # no float64 is nearer than 2**-62 to a multiple of pi/2
@@ -24,22 +26,25 @@ def is_huge(angle: Node) -> Node:
 
 
 def reduce_in_loops(angle: Node, extra_turns: int) -> tuple[Node, Node]:
-    """Return a word whose low bits hold `count + extra_turns`, and the rest, unless `is_huge(angle)`."""
+    """Return a word whose low bits hold `count + extra_turns`, and the rest, from 0 until `is_huge`."""
     count, word = nearest_integer(angle, 2 / math.pi, extra_turns)
     return word, subtract_multiple(angle, count, coefficients.HALF_PI[width(angle)])
 
 
-def reduce_in_onnx(angle: Node) -> list[Node]:
+def reduce_in_onnx(angle: Node) -> tuple[Node, Node]:
+    """Return the count and the rest of a float64 angle of either sign, up to `HUGE_ANGLE`."""
+    count = p.floor(angle * (2 / math.pi) + 0.5)
+    # Only 0.0 is ever subtracted from -0.0, which so keeps its sign.
+    multiples = (count * piece if piece > 0 else (0 - count) * -piece for piece in coefficients.HALF_PI[64])
+    return count, functools.reduce(operator.sub, multiples, angle)
+
+
+def reduce_any_angle(angle: Node) -> list[Node]:
     """Return a float that equals the count modulo 4, and the rest, for any float64 angle."""
-    count = p.rint(angle * (2 / math.pi))
-    usual = [count, subtract_multiple(angle, count, coefficients.HALF_PI[64])]
-    huge = is_huge(angle) & (angle < math.inf)
-
-    def mended() -> list[Node]:
-        exact = _reduce_huge(p.where(huge, angle, _BASE))
-        return [p.where(huge, new, old) for new, old in zip(exact, usual)]
-
-    return p.cond(p.reduce_all(huge, p.maximum), mended, lambda: usual)
+    huge = (abs(angle) > HUGE_ANGLE) & p.isfinite(angle)
+    exact = _reduce_huge(p.where(huge, abs(angle), _BASE))
+    sign = p.clamp(angle, -1, 1)
+    return [p.where(huge, new * sign, old) for new, old in zip(exact, reduce_in_onnx(angle))]
 
 
 def _reduce_huge(angle: Node) -> tuple[Node, Node]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from .. import primitives as p
-from ..node import Node
+from ..node import Node, Primitive
+from ..ranges import range_of
 from . import coefficients
-from .floats import choose, fitted, from_bits, in_float64, to_bits, width
-from .quarter_turns import is_huge, reduce_in_loops, reduce_in_onnx
+from .floats import fitted, from_bits, in_float64, to_bits, width
+from .quarter_turns import HUGE_ANGLE, is_huge, reduce_any_angle, reduce_in_loops, reduce_in_onnx
 from .registry import decomposition
 
 
@@ -52,31 +55,40 @@ def tan(x: Node) -> Node:
     return p.libm(is_huge(abs(x)), result, x, name="tan")
 
 
-def _halve(count: Node) -> tuple[Node, Node]:
-    """Return half of a whole float, rounded down, and whether it was odd."""
-    half = count * 0.5
-    return p.floor(half), half > p.floor(half)
+def in_quarter_turns(x: Node, *ops: Primitive) -> list[Node]:
+    """Return these functions of a float64 angle, in a model. Huge angles take a branch of their own."""
+
+    def usual(x: Node) -> list[Node]:
+        return _turned(*reduce_in_onnx(x), ops)
+
+    if not range_of(x).magnitude > HUGE_ANGLE:
+        return usual(x)
+    has_huge = p.reduce_all(abs(x) > HUGE_ANGLE, p.maximum)
+    return p.branch_on(has_huge, lambda x: _turned(*reduce_any_angle(x), ops), usual, x)
 
 
-@decomposition(p.sin, only="onnx")
-@in_float64
-def sin_in_onnx(x: Node) -> Node:
-    count, rest = reduce_in_onnx(abs(x))
-    half_turns, is_odd = _halve(count)
-    return _sin_or_cos(rest, is_odd) * choose(_halve(half_turns)[1] ^ p.signbit(x), -1, 1, x)
+def _turned(count: Node, rest: Node, ops: Sequence[Primitive]) -> list[Node]:
+    """Apply the addition formulas, which cost less than choosing. Their order keeps the sign of -0.0."""
+    back = 4 * p.floor(count * 0.25 + 0.5) - count
+    cos_of_turns, sin_of_turns = 1 - abs(back), back * (abs(back) - 2)
+    z = rest * rest
+    sine = rest * p.polynomial(z, (1, *coefficients.SIN[64]))
+    cosine = p.sqrt(1 - sine * sine)
+
+    def rise(sine: Node, cosine: Node) -> Node:
+        return cos_of_turns * sine + sin_of_turns * cosine
+
+    def run(sine: Node, cosine: Node) -> Node:
+        return cos_of_turns * cosine - sin_of_turns * sine
+
+    def value(op: Primitive) -> Node:
+        if op is not p.tan:
+            return (rise if op is p.sin else run)(sine, cosine)
+        ratio = p.polynomial(z, (1, *coefficients.COT[64]))
+        return rise(rest, ratio) / run(rest, ratio)
+
+    return list(map(value, ops))
 
 
-@decomposition(p.cos, only="onnx")
-@in_float64
-def cos_in_onnx(x: Node) -> Node:
-    count, rest = reduce_in_onnx(abs(x))
-    half_turns, is_odd = _halve(count + 1)
-    return _sin_or_cos(rest, is_odd) * choose(_halve(half_turns)[1], -1, 1, x)
-
-
-@decomposition(p.tan, only="onnx")
-@in_float64
-def tan_in_onnx(x: Node) -> Node:
-    count, rest = reduce_in_onnx(abs(x))
-    _, is_odd = _halve(count)
-    return _tan_or_cot(rest, is_odd) * choose(is_odd ^ p.signbit(x), -1, 1, x)
+for _op in p.sin, p.cos, p.tan:
+    decomposition(_op, only="onnx")(in_float64(lambda x, op=_op: in_quarter_turns(x, op)[0]))

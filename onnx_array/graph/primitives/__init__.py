@@ -7,5 +7,6 @@ from .foreign import *
 from .fourier import *
 from .indexing import *
 from .layout import *
+from .portable import *
 from .reductions import *
 from .special import *

@@ -47,6 +47,7 @@ def export(
     opset: int | None = None,
     metadata: Mapping[str, str] | None = None,
     strict: bool = True,
+    checks: bool = True,
     verify: bool = True,
     external_data: bool | None = None,
 ) -> onnx.ModelProto:
@@ -64,6 +65,8 @@ def export(
         By default 21, or the newest that an inlined model or operator needs.
     strict
         False drops the guards for NaN, signed zero and the last digits; see the documentation.
+    checks
+        False drops the run-time checks. What the model does with inputs that would fail them is undefined.
     verify
         If every input has an example, run the model and raise ValueError unless it matches the function.
     external_data
@@ -81,7 +84,7 @@ def export(
         raise located(ValueError("external_data needs a path, to put the weights beside"))
     inputs = Inputs(function, args, input_names, dynamic_axes)
     with folding_at_most(_FOLDED_BYTES):
-        draft = _draft(function, inputs, checked_names("output_names", output_names), target, strict)
+        draft = _draft(function, inputs, checked_names("output_names", output_names), target, strict, checks)
     for key, value in properties.items():
         draft.model.metadata_props.add(key=key, value=value)
 
@@ -148,7 +151,12 @@ class _Draft:
 
 
 def _draft(
-    function: Callable[..., Any], inputs: Inputs, output_names: list[str] | None, target: Target, strict: bool
+    function: Callable[..., Any],
+    inputs: Inputs,
+    output_names: list[str] | None,
+    target: Target,
+    strict: bool,
+    checks: bool,
 ) -> _Draft:
     try:
         traced, tables = _trace(function, inputs)
@@ -168,6 +176,7 @@ def _draft(
         output_names=output_names,
         bounds=inputs.sizes.assumptions(),
         strict=strict,
+        checks=checks,
         arrays=_arrays_in_reach(function),
         input_labels=inputs.labels + (tables.input_labels if tables else []),
     )

@@ -1,0 +1,166 @@
+"""Rewrites that keep a model to what ONNX promises, and to what onnxruntime has done right since 1.20."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..graph import primitives as p
+from ..graph import sizes
+from ..graph.node import INT64, Node
+from ..graph.passes.matching import Context, may_be_large
+from ..graph.passes.views import kept_axes
+from ..graph.ranges import may_be_nan, range_of
+from .shortcuts import chosen
+from .tuning import Demands, may_hold_nan, tunes
+
+_INT32, _UINT64 = np.dtype("i4"), np.dtype("u8")
+_FIRST_OPSET_WITH_SCATTERED_MAXIMA = 18
+
+_WRAPPING = (p.add, p.subtract, p.multiply, p.negative)
+_ORDERING = (p.less, p.less_equal, p.maximum, p.minimum)
+_SHIFTS = (p.left_shift, p.right_shift)
+_ONLY_FOR_WIDE_SIGNED = (*_WRAPPING, *_ORDERING, p.equal, p.floor_divide, p.remainder)
+
+
+@tunes(p.argsort, p.top)
+def _nan_last(node: Node, context: Context, demands: Demands) -> Node | None:
+    """ONNX does not say where TopK puts NaN, and before onnxruntime 1.32 one unsorts the rest too."""
+    x, axis = context.new[node.inputs[0]], node.params["axis"]
+    if not may_be_nan(node.inputs[0]):
+        return None
+    largest = node.params.get("largest", False)
+
+    def exact(x: Node) -> list[Node]:
+        # Sorts are stable, so a second one by whether an element is NaN keeps the order of the first.
+        is_nan = p.isnan(x)
+        order = p.top(p.where(is_nan, 0, x), axis, x.shape[axis], largest)
+        regrouped = p.top(p.take_along(is_nan, order, axis), axis, node.shape[axis], largest)
+        return [p.take_along(order, regrouped, axis)]
+
+    return p.branch_on(may_hold_nan(x), exact, lambda x: [node.rebuild([x])], x)[0]
+
+
+@tunes(p.scatter)
+def _last_write_stays(node: Node, context: Context, demands: Demands) -> Node | None:
+    """ScatterElements promises no order among writes to one element."""
+    x, indices, updates = (context.new[operand] for operand in node.inputs)
+    axis = node.params["axis"]
+    if node.params["combine"] or _are_distinct(indices, axis, x.shape[axis]) or _is_uniform(updates, axis):
+        return None
+    length, count = x.shape[axis], indices.shape[axis]
+    if demands.opset >= _FIRST_OPSET_WITH_SCATTERED_MAXIMA:
+        own = p.broadcast(p.along(p.iota(length), axis, x.ndim), x.shape)
+        written = p.broadcast(p.along(p.iota(count) + p.size(length), axis, x.ndim), indices.shape)
+        latest = p.scatter(own, indices, written, axis, p.maximum)
+        return p.take_along(p.concat(x, updates, axis=axis), latest, axis)
+    # A stable sort puts the writes to one element side by side, and each then takes the value of the last.
+    places = indices + p.size(length) * p.cast(indices < 0, INT64)
+    order = p.argsort(places, axis)
+    ranked, ranks = p.take_along(places, order, axis), p.along(p.iota(count), axis, x.ndim)
+    following = p.take(ranked, p.minimum(p.iota(count) + 1, p.size(count - 1)), axis)
+    ends = p.where(p.equal(ranked, following), p.size(count - 1), ranks)
+    backwards = (count - 1, count, -1)
+    last = p.slice_axis(p.cumulative(p.slice_axis(ends, axis, *backwards), p.minimum, axis), axis, *backwards)
+    values = p.take_along(updates, p.take_along(order, last, axis), axis)
+    return p.scatter(x, p.take_along(indices, order, axis), values, axis)
+
+
+def _lane_source(x: Node, axis: int) -> tuple[Node, int] | None:
+    """Look through views that only copy the lanes of `x`. Return None if each lane repeats one element."""
+    while x.shape[axis] != 1:
+        if x.op is p.broadcast:
+            axis -= x.ndim - x.inputs[0].ndim
+        elif x.op is p.transpose:
+            axis = x.params["axes"][axis]
+        elif x.op is p.reshape and axis in (kept := kept_axes(x)):
+            axis = kept[axis]
+        elif x.op is p.reshape and x.inputs[0].op is p.broadcast and x.inputs[0].inputs[0].size == 1:
+            return None
+        else:
+            return x, axis
+        if axis < 0:
+            return None
+        x = x.inputs[0]
+    return None
+
+
+def _is_uniform(updates: Node, axis: int) -> bool:
+    return _lane_source(updates, axis) is None
+
+
+def _are_distinct(indices: Node, axis: int, length: sizes.Size) -> bool:
+    if (source := _lane_source(indices, axis)) is None:
+        return indices.shape[axis] == 1
+    x, axis = source
+    if x.value is not None and (x.value.min() >= 0 or isinstance(length, int)):
+        places = np.where(x.value < 0, x.value + sizes.estimate(length), x.value)
+        return bool(np.diff(np.sort(places, axis), axis=axis).all())
+    return x.op in (p.iota, p.nonzero) or (x.op in (p.argsort, p.top) and x.params["axis"] == axis)
+
+
+def with_sound_integers(node: Node) -> Node | None:
+    """Return what stands for a node on integers whose kernel is missing or wrong in some release."""
+    if not node.op.kinds or (dtype := node.inputs[0].dtype).kind not in "iu":
+        return None
+    if node.op in _SHIFTS:
+        return _shift(node, *node.inputs)
+    if node.op in _ONLY_FOR_WIDE_SIGNED and dtype not in (_INT32, INT64):
+        return _widened(node)
+    combine = node.params["combine"] if node.op is p.reduce else node.op
+    if dtype.itemsize < 8 or combine not in (p.maximum, p.minimum):
+        return None
+    # From 1.21 to 1.31, vectors of int64 are compared as if their low halves had signs.
+    is_single = all(x.size == 1 for x in node.inputs)
+    if is_single or (dtype == INT64 and all(range_of(x).is_within(-(2**31), 2**31 - 1) for x in node.inputs)):
+        return None
+    if node.op is p.reduce:
+        return _extreme_by_position(node, *node.inputs)
+    x, y = node.inputs
+    select = chosen if may_be_large(node) else p.where
+    return select(x < y, y, x) if combine is p.maximum else select(x < y, x, y)
+
+
+def _widened(node: Node) -> Node:
+    dtype = node.inputs[0].dtype
+    wide = _INT32 if dtype.itemsize < 4 else INT64
+
+    def widened(x: Node) -> Node:
+        is_wrapped = node.op in _WRAPPING and x.op is p.cast and x.inputs[0].dtype == wide
+        return x.inputs[0] if is_wrapped else p.cast(x, wide)
+
+    operands = list(map(widened, node.inputs))
+    if dtype == _UINT64 and node.op in _ORDERING:
+        result = node.rebuild(x + -(2**63) for x in operands)
+        return result if result.dtype.kind == "b" else p.cast(result + -(2**63), dtype)
+    if dtype == _UINT64 and node.op in (p.floor_divide, p.remainder):
+        return _unsigned_division(node, *node.inputs)
+    return p.cast(node.rebuild(operands), node.dtype)
+
+
+def _unsigned_division(node: Node, x: Node, y: Node) -> Node:
+    """Half of `x` fits an int64, and twice its quotient is at most 1 short."""
+    rough = p.cast(p.cast(x >> 1, INT64) // p.cast(y, INT64), _UINT64) * p.cast(y < 2**63, _UINT64) * 2
+    quotient = rough + p.cast(x - rough * y >= y, _UINT64)
+    return (quotient if node.op is p.floor_divide else x - quotient * y) * p.cast(y > 0, _UINT64)
+
+
+def _shift(node: Node, x: Node, count: Node) -> Node | None:
+    """Up to onnxruntime 1.23, a count is taken modulo the width. Few widths have kernels."""
+    if x.dtype.itemsize < 4:
+        return _widened(node)
+    last = 8 * x.dtype.itemsize - 1
+    if range_of(count).is_within(0, last):
+        return None
+    fits = p.cast((count >= 0) & (count <= last), x.dtype)
+    if node.op is p.right_shift and x.dtype.kind == "i":
+        return x >> ((count | (fits - 1)) & last)
+    return node.op(x, count & last) * fits
+
+
+def _extreme_by_position(node: Node, x: Node) -> Node:
+    combine, axes = node.params["combine"], node.params["axes"]
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    rows = p.reshape(p.transpose(x, [*kept, *axes]), (node.size, sizes.product(x.shape[a] for a in axes)))
+    if sizes.bounds(rows.shape[1])[0] < 1:
+        rows = p.concat(rows, p.full((node.size, 1), p.identity(combine, x.dtype), x.dtype), axis=1)
+    return p.reshape(p.take_along(rows, p.arg_reduce(rows, combine, 1), 1), node.shape)

@@ -1,0 +1,58 @@
+"""The table of rewrites that only exported models get, before they are legalised."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..graph import primitives as p
+from ..graph.graph import Graph
+from ..graph.node import Node, Primitive
+from ..graph.passes.matching import Context, rewrite_once
+
+
+class Demands(NamedTuple):
+    strict: bool
+    opset: int
+
+
+Rewrite = Callable[[Node, Context, Demands], Node | None]
+_REWRITES: dict[Primitive, list[Rewrite]] = {}
+
+
+def tunes(*ops: Primitive) -> Callable[[Rewrite], Rewrite]:
+    """Register a rule of `rewrite_once`, which may decline with None. Earlier ones are tried first."""
+
+    def register(rewrite: Rewrite) -> Rewrite:
+        for op in ops:
+            _REWRITES.setdefault(op, []).append(rewrite)
+        return rewrite
+
+    return register
+
+
+def tuned(graph: Graph, demands: Demands) -> Graph:
+    def rule(node: Node, context: Context) -> Node | None:
+        results = (rewrite(node, context, demands) for rewrite in _REWRITES.get(node.op, ()))
+        return next((result for result in results if result is not None), None)
+
+    return rewrite_once(graph, rule)
+
+
+def applied(operator: str, x: Node, **attributes: object) -> Node:
+    """Return an operator whose result has the type of its only operand."""
+    return p.standard(x, operator=operator, type=x.type, attributes=tuple(attributes.items()))
+
+
+def may_hold_nan(x: Node) -> Node:
+    """Return a scalar that is true if `x` has a NaN, and seldom otherwise. It costs one fast pass."""
+    return p.isnan(rough_sum(x))
+
+
+def rough_sum(x: Node) -> Node:
+    return p.standard(x, operator="ReduceSum", type=x.type._replace(shape=()), attributes=(("keepdims", 0),))
+
+
+def mended(fast: Node, is_suspect: Node, exact: Callable[..., Node], *operands: Node) -> Node:
+    """Return `fast`, or `exact(*operands)` in the runs in which the scalar `is_suspect` is true."""
+    return p.branch_on(is_suspect, lambda _, *xs: [exact(*xs)], lambda y, *_: [y], fast, *operands)[0]
