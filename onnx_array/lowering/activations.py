@@ -12,7 +12,7 @@ from ..graph import sizes
 from ..graph.node import FLOAT32, FLOAT64, Node, Primitive
 from ..graph.passes.matching import Context, either_way, may_be_large
 from ..graph.ranges import may_be_nan, range_of
-from .tuning import Demands, applied, may_hold_nan, mended, tunes
+from .tuning import Demands, applied, may_hold_nan, mended, mended_magnitudes, tunes
 
 _FIRST_OPSET_WITH_GELU = 20
 _GELU_ARGUMENTS = {
@@ -180,7 +180,7 @@ def _softmax(node: Node, context: Context, demands: Demands) -> Node | None:
     is_suspect = p.reduce_all(p.without_nan(fast), p.minimum) < _LEAST_SOFTMAX
     if longest > _LONGEST_ROW:
         is_suspect |= p.size(x.shape[axis]) > _LONGEST_ROW
-    return mended(fast, is_suspect, lambda x: _spelled_softmax(x, axis), x)
+    return mended_magnitudes(fast, is_suspect, lambda x: _spelled_softmax(x, axis), x)
 
 
 def _finite_or_zero(x: Node) -> Node:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ..errors import Failure
 from ..graph import primitives as p
 from ..graph import sizes
@@ -78,7 +80,7 @@ def _pick(b: Builder, x: Node, position: str, axis: int) -> str:
     """Gather copies a column one element at a time, which takes longer than transposing a few columns."""
     name, width = b.names[x], x.shape[axis]
     is_column = b.model.style.portable and 0 < axis == x.ndim - 1 and may_be_large(x)
-    if is_column and isinstance(width, int) and 2 < width <= _MOST_TRANSPOSED_COLUMNS:
+    if is_column and isinstance(width, int) and width <= _MOST_TRANSPOSED_COLUMNS:
         name, axis = b.op("Transpose", name, perm=(axis, *range(axis))), 0
     return b.op("Gather", name, position, axis=axis)
 
@@ -158,7 +160,11 @@ def _indexing(b: Builder, node: Node) -> str:
 def _take(b: Builder, node: Node, x: str, indices: str) -> str:
     if node.inputs[1].op is p.iota:
         indices = b.op("Abs", indices)  # GatherToSliceFusion would clamp a Range that is out of bounds
-    if b.model.style.portable and node.op is p.take and node.inputs[0].ndim == 1 and may_be_large(node):
+    source, positions = node.inputs
+    if b.model.style.portable and positions.op is p.cast and positions.inputs[0].dtype.itemsize < 4:
+        indices = b.cast(b.names[positions.inputs[0]], positions.inputs[0].dtype, np.dtype("i4"))
+    is_long = may_be_large(node) and positions.op is not p.iota
+    if b.model.style.portable and node.op is p.take and source.ndim == 1 and is_long:
         # Gather has a block's overhead for each element.
         flat = indices if node.ndim == 1 else b.op("Reshape", indices, b.constant([-1]))
         taken = b.op("GatherElements", x, flat, name=_indexing(b, node))

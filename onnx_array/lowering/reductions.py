@@ -20,7 +20,9 @@ from .kernels import carrier
 _UINT8, _UINT64 = np.dtype("u1"), np.dtype("u8")
 _EXTREMES = {p.maximum: "Max", p.minimum: "Min"}
 _LONGEST_FLOAT32_SUM = 8  # NumPy adds this many in sequence too
+_LONGEST_SUM_OF_MAGNITUDES = 32  # nothing cancels, so the error stays near one ULP
 _NUMPYS_BLOCK = 128
+_TALL = 1024  # rows
 
 
 def _reduce(b: Builder, operator: str, x: str, axes: Sequence[int], keepdims: bool) -> str:
@@ -51,21 +53,23 @@ def _sum(b: Builder, node: Node, x: str, keepdims: bool) -> str:
     (terms,), dtype, axes = node.inputs, node.dtype, node.params["axes"]
     # ReduceSum adds in sequence, and in float32 stalls altogether at 2**24 terms.
     is_long = b.strict and dtype == FLOAT32 and _term_counts(node)[1] > _LONGEST_FLOAT32_SUM
-    if is_long and b.model.style.portable and (block := _block_length(terms, axes[-1])):
-        total = _sum_of_blocks(b, node, x, block, keepdims)
+    wide = FLOAT64 if is_long else dtype
+    operator, operand = _summing_operator(b, node, x)
+    if b.model.style.portable and dtype.kind == "f" and _is_tall(node):
+        total = b.cast(_sum_of_columns(b, node, b.cast(x, dtype, wide), wide, keepdims), wide, dtype)
+    elif b.model.style.portable and is_long and (block := _block_length(terms, axes[-1], operator)):
+        total = _sum_of_blocks(b, node, operator, operand, block, keepdims)
     else:
-        operator, x = _summing_operator(b, node, x)
-        wide = FLOAT64 if is_long else dtype
-        total = b.cast(_reduce(b, operator, b.cast(x, dtype, wide), axes, keepdims), wide, dtype)
+        total = b.cast(_reduce(b, operator, b.cast(operand, dtype, wide), axes, keepdims), wide, dtype)
     if b.shows_sign_of_zero(node) and may_be_negative_zero(terms):
         return b.op("Sum", total, b.constant(0, dtype))  # NumPy's sum of -0.0 is 0.0
     return total
 
 
 def _summing_operator(b: Builder, node: Node, x: str) -> tuple[str, str]:
-    """Return the operator and its operand. Along only some axes, ReduceSum is faster than these two."""
+    """Return the operator that gives the sum in the fewest passes, and its operand."""
     (terms,) = node.inputs
-    if b.model.style.portable and node.dtype.kind == "f" and b.uses[terms] == 1 and node.size == 1:
+    if b.model.style.portable and node.dtype.kind == "f" and b.uses[terms] == 1:
         if terms.op is p.absolute:
             return "ReduceL1", b.names[terms.inputs[0]]
         if terms.op is p.multiply and terms.inputs[0] is terms.inputs[1]:
@@ -73,23 +77,39 @@ def _summing_operator(b: Builder, node: Node, x: str) -> tuple[str, str]:
     return "ReduceSum", x
 
 
-def _block_length(terms: Node, axis: int) -> int | None:
+def _is_tall(node: Node) -> bool:
+    """Whether this sums the columns of a table that may have many rows."""
+    (terms,) = node.inputs
+    is_of_columns = terms.ndim == 2 and node.params["axes"] == (0,) and isinstance(node.size, int)
+    return is_of_columns and node.size > 1 and _term_counts(node)[1] >= max(_TALL, 4 * node.size)
+
+
+def _sum_of_columns(b: Builder, node: Node, x: str, dtype: np.dtype, keepdims: bool) -> str:
+    """The threads of ReduceSum would share out the columns, and each read all of the memory."""
+    ones = b.op("Expand", b.constant([[1]], dtype), b.shape(node.inputs[0].shape[:1]))
+    total = b.op("MatMul", ones, x)
+    return total if keepdims else b.op("Squeeze", total, b.constant([0]))
+
+
+def _block_length(terms: Node, axis: int, operator: str) -> int | None:
     """Return a divisor of a fixed axis: so many terms float32 adds as accurately as NumPy does."""
     if not isinstance(length := terms.shape[axis], int):
         return None
-    # Along the last axis the kernel keeps eight sums, as NumPy does in each of its blocks.
-    longest = _NUMPYS_BLOCK if axis == terms.ndim - 1 else _LONGEST_FLOAT32_SUM
+    if operator != "ReduceSum":
+        longest = _LONGEST_SUM_OF_MAGNITUDES
+    else:  # along the last axis the kernel keeps eight sums, as NumPy does in each of its blocks
+        longest = _NUMPYS_BLOCK if axis == terms.ndim - 1 else _LONGEST_FLOAT32_SUM
     return next((block for block in range(longest, 3, -1) if length % block == 0), None)
 
 
-def _sum_of_blocks(b: Builder, node: Node, x: str, block: int, keepdims: bool) -> str:
+def _sum_of_blocks(b: Builder, node: Node, operator: str, x: str, block: int, keepdims: bool) -> str:
     (terms,), axes = node.inputs, node.params["axes"]
     axis, blocks = axes[-1], terms.shape[axes[-1]] // block
     if blocks == 1 and len(axes) == 1:
-        return _reduce(b, "ReduceSum", x, axes, keepdims)
+        return _reduce(b, operator, x, axes, keepdims)
     if blocks != 1:
         x = b.reshape(x, p.replaced(terms.shape, axis, blocks, block))
-    sums = _reduce(b, "ReduceSum", x, [axis + (blocks != 1)], keepdims=blocks == 1)
+    sums = _reduce(b, operator, x, [axis + (blocks != 1)], keepdims=blocks == 1)
     wide = FLOAT64 if _term_counts(node)[1] > block * _LONGEST_FLOAT32_SUM else FLOAT32
     return b.cast(_reduce(b, "ReduceSum", b.cast(sums, FLOAT32, wide), axes, keepdims), wide, FLOAT32)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ..graph import primitives as p
@@ -10,10 +12,12 @@ from ..graph.decompositions.trigonometric import in_quarter_turns
 from ..graph.node import FLOAT64, INT64, Node, walk
 from ..graph.passes.matching import Context, may_be_large
 from ..graph.ranges import may_be_nan, range_of
-from .tuning import Demands, may_hold_nan, mended, tunes
+from .tuning import Demands, may_hold_nan, mended, mended_magnitudes, tunes
 
 SHORT_AXIS = 8  # along a last axis up to this long, broadcasting costs many times the arithmetic
 _LONGEST_MOVED_CHAIN = 32
+_SHORTEST_BLOCK = 24
+_MOST_COLUMNS = 4
 
 
 def chosen(condition: Node, if_true: Node, if_false: Node) -> Node:
@@ -61,15 +65,62 @@ def _where(node: Node, context: Context, demands: Demands) -> Node | None:
     return chosen(*(context.new[x] for x in node.inputs))
 
 
+@tunes(p.where)
+def _replacing_nan(node: Node, context: Context, demands: Demands) -> Node | None:
+    test, filling, x = node.inputs
+    if test.op is not p.isnan or test.inputs[0] is not x or x.shape != node.shape or not may_be_large(x):
+        return None
+    x, filling = context.new[x], context.new[filling]
+    filled = mended(x, may_hold_nan(x), lambda x, filling: p.where(p.isnan(x), filling, x), x, filling)
+    return filled if may_be_nan(filling) else p.without_nan(filled)
+
+
 @tunes(p.reduce, p.arg_reduce)
 def _extreme(node: Node, context: Context, demands: Demands) -> Node | None:
     """The kernels skip NaN. Looking for one in all the array is faster than in each lane."""
-    (x,) = node.inputs
-    is_guarded = demands.strict and node.params["combine"] in (p.maximum, p.minimum) and may_be_nan(x)
-    if not is_guarded or not may_be_large(x):
+    (source,) = node.inputs
+    if node.params["combine"] not in (p.maximum, p.minimum) or not may_be_large(source):
         return None
-    x = context.new[x]
-    return mended(node.rebuild([p.without_nan(x)]), may_hold_nan(x), lambda x: node.rebuild([x]), x)
+    x = context.new[source]
+    numbers = p.without_nan(x) if x.dtype.kind == "f" else x
+    fast = _position_by_blocks(node, numbers) if node.op is p.arg_reduce else node.rebuild([numbers])
+    if demands.strict and may_be_nan(source):
+        return mended(fast, may_hold_nan(x), lambda x: node.rebuild([x]), x)
+    return fast
+
+
+def _position_by_blocks(node: Node, x: Node) -> Node:
+    """ArgMax has no vector instructions and ReduceMax has, so in a long row first find the block."""
+    combine, length = node.params["combine"], x.shape[-1]
+    if node.params["axis"] != x.ndim - 1 or not isinstance(length, int) or x.dtype.kind != "f":
+        return node.rebuild([x])
+    fitting = [block for block in range(_SHORTEST_BLOCK, min(length // 8, 2048) + 1) if length % block == 0]
+    if not fitting:
+        return node.rebuild([x])
+    block = min(fitting, key=lambda block: abs(math.log(block**2 / (2 * length))))
+    blocks = p.reshape(x, (node.size * (length // block), block))
+    peaks = p.reshape(p.reduce(blocks, combine, [1]), (node.size, length // block))
+    best = p.reshape(p.arg_reduce(peaks, combine, 1), (node.size,))
+    inside = p.arg_reduce(p.take(blocks, p.iota(node.size) * (length // block) + best, 0), combine, 1)
+    return p.reshape(best * block + p.reshape(inside, best.shape), node.shape)
+
+
+@tunes(p.add, p.subtract, p.multiply, p.divide, p.maximum, p.minimum)
+def _pick_column_last(node: Node, context: Context, demands: Demands) -> Node | None:
+    """Copying a column out of a narrow array costs more than computing all of its columns."""
+    parts = [x.inputs[0] if x.op is p.reshape else x for x in node.inputs]
+    if any(x.op is not p.slice_ or x.ndim < 2 or x.size != node.size for x in parts) or not may_be_large(
+        node
+    ):
+        return None
+    (a,), (b,) = (x.inputs for x in parts)
+    is_column = parts[0].shape == (*a.shape[:-1], 1) and sizes.bounds(a.shape[-1])[1] <= _MOST_COLUMNS
+    is_alike = a is not b and a.shape == b.shape and parts[0].params == parts[1].params
+    if not (
+        is_column and is_alike and all(x.shape == node.shape and context.is_private(x) for x in node.inputs)
+    ):
+        return None
+    return p.reshape(parts[0].rebuild([node.op(context.new[a], context.new[b])]), node.shape)
 
 
 @tunes(p.multiply)
@@ -81,7 +132,7 @@ def _squared_magnitude(node: Node, context: Context, demands: Demands) -> Node |
     fast = x * x + y * y
     if not demands.strict or not may_be_nan(fast):
         return fast
-    return mended(
+    return mended_magnitudes(
         fast, may_hold_nan(fast), lambda z, x, y: p.where(p.isinf(x) | p.isinf(y), np.inf, z), fast, x, y
     )
 

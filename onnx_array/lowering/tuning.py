@@ -6,9 +6,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..graph import primitives as p
+from ..graph import sizes
 from ..graph.graph import Graph
-from ..graph.node import Node, Primitive
+from ..graph.node import INT64, ArrayType, Node, Primitive
 from ..graph.passes.matching import Context, rewrite_once
+
+_LONG_ROW = 64
 
 
 class Demands(NamedTuple):
@@ -50,9 +53,18 @@ def may_hold_nan(x: Node) -> Node:
 
 
 def rough_sum(x: Node) -> Node:
-    return p.standard(x, operator="ReduceSum", type=x.type._replace(shape=()), attributes=(("keepdims", 0),))
+    """Return the sum of all elements, in any order. onnxruntime gives threads only to the sums of rows."""
+    if x.ndim > 1 and sizes.bounds(x.shape[-1])[0] >= _LONG_ROW:
+        rows = ArrayType(x.dtype, (*x.shape[:-1], 1))
+        x = p.standard(x, p.constant([x.ndim - 1], INT64), operator="ReduceSum", type=rows)
+    return p.standard(x, operator="ReduceSum", type=ArrayType(x.dtype, ()), attributes=(("keepdims", 0),))
 
 
 def mended(fast: Node, is_suspect: Node, exact: Callable[..., Node], *operands: Node) -> Node:
     """Return `fast`, or `exact(*operands)` in the runs in which the scalar `is_suspect` is true."""
     return p.branch_on(is_suspect, lambda _, *xs: [exact(*xs)], lambda y, *_: [y], fast, *operands)[0]
+
+
+def mended_magnitudes(fast: Node, is_suspect: Node, exact: Callable[..., Node], *operands: Node) -> Node:
+    """`mended`, for values that are not negative. A branch must copy them, and Abs does so on all threads."""
+    return p.branch_on(is_suspect, lambda _, *xs: [exact(*xs)], lambda y, *_: [abs(y)], fast, *operands)[0]
