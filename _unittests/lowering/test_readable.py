@@ -49,8 +49,16 @@ def test_the_loss_takes_15_nodes_at_most(dtype):
 
 
 def test_the_expected_operators():
-    assert operators(network, ROWS) == ["Gemm", "Max", "LayerNormalization", "Cast", "Softmax", "Cast"]
-    assert operators(network, ROWS, strict=False) == ["Gemm", "Max", "LayerNormalization", "Softmax"]
+    assert operators(network, ROWS) == [
+        "Gemm",
+        "Relu",
+        "LayerNormalization",
+        "Softmax",
+        "ReduceMin",
+        "Less",
+        "If",
+    ]
+    assert operators(network, ROWS, strict=False) == ["Gemm", "Relu", "LayerNormalization", "Softmax"]
 
 
 @pytest.mark.parametrize("function", [softmax, layer_norm, network])
@@ -124,8 +132,8 @@ def test_needless_guards_are_left_out():
     [
         (lambda x: x.max(1), ["ReduceMax"]),
         (lambda x: x.argmin(1, keepdims=True), ["ArgMin"]),
-        (lambda x: x.sum(0), ["ReduceSum"]),
-        (lambda x: np.where(x > 0, x, -x), ["Less", "Neg", "Where"]),
+        (lambda x: x.sum(), ["ReduceSum"]),
+        (lambda x: np.where(x == 0, x, -x), ["Equal", "Neg", "Where"]),
         (lambda x: np.tanh(x), ["Tanh"]),
         (lambda x: np.sin(x.astype("f8")), ["Cast", "Sin"]),
         (lambda x: x.astype("i8").sum(0), ["Cast", "ReduceSum"]),
@@ -172,7 +180,7 @@ def test_names_come_from_the_code():
         "hidden",
         "layer_norm_layernormalization",
     ]
-    assert {"WEIGHT_T", "BIAS", "float32_0.0"} <= {tensor.name for tensor in graph.initializer}
+    assert {"WEIGHT_T", "BIAS"} <= {tensor.name for tensor in graph.initializer}
     assert graph.node[0].doc_string == f"test_readable.py:{network.__code__.co_firstlineno + 1}"
 
 

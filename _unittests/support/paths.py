@@ -8,6 +8,7 @@ import onnx
 import onnxruntime as ort
 
 import onnx_array as ox
+from support.recordings import record
 
 
 def leaves(result):
@@ -44,7 +45,9 @@ def model_runner(model):
         """Those results are made complex whose counterparts in `like` are."""
         arrays = map(np.asarray, arrays)
         feed = [np.stack([a.real, a.imag], -1) if a.dtype.kind == "c" else a for a in arrays]
-        results = session.run(None, {i.name: a for i, a in zip(model.graph.input, feed, strict=True)})
+        feed = {i.name: a for i, a in zip(model.graph.input, feed, strict=True)}
+        results = session.run(None, feed)
+        record(model, feed, results)
         for position, (pairs, counterpart) in enumerate(zip(results, like)):
             if np.iscomplexobj(counterpart):
                 results[position] = pairs.view(np.result_type(pairs.dtype, "c8"))[..., 0]

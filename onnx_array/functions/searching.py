@@ -21,7 +21,7 @@ from .statistics.reductions import sum, without_axes
 __all__ = ["argmax", "argmin", "count_nonzero", "flatnonzero", "nonzero", "searchsorted", "where"]
 
 _LONGEST_UNROLLED_SEARCH = 2**24
-_LONGEST_GRIDDED_SEARCH = 4096
+_MOST_CELLS = 1024
 
 
 def _position_of(x: Tensor, combine: Primitive, axis: int | None, keepdims: bool) -> Node:
@@ -92,7 +92,7 @@ def sorts_before(a: Node, b: Node) -> Node:
         )
         by_value = sorts_before(ar, br) | (~sorts_before(br, ar) & sorts_before(ai, bi))
         return (rank_a < rank_b) | (p.equal(rank_a, rank_b) & by_value)
-    return (a < b) | (p.isnan(b) & ~p.isnan(a)) if a.dtype.kind == "f" else a < b
+    return ~((b <= a) | p.isnan(a)) if a.dtype.kind == "f" else a < b
 
 
 def _search_grid(table: np.ndarray, values: Node, side: str) -> Node | None:
@@ -100,22 +100,23 @@ def _search_grid(table: np.ndarray, values: Node, side: str) -> Node | None:
 
     The cell of a number grows with it, so only the elements of that one cell need comparing.
     """
-    if table.dtype not in (FLOAT32, FLOAT64) or not 4 <= len(table) <= _LONGEST_GRIDDED_SEARCH:
+    if table.dtype not in (FLOAT32, FLOAT64) or not 4 <= len(table) <= _MOST_CELLS:
         return None
-    cells = 2 * len(table)
     with np.errstate(all="ignore"):
-        scale = cells / (table[-1] - table[0])
-        if not (0 < scale < np.inf and (table[1:] >= table[:-1]).all()):
-            return None
+        scale = _MOST_CELLS / (table[-1] - table[0])
+    if not (0 < scale < np.inf and (table[1:] >= table[:-1]).all()):
+        return None
 
-    def cell_of(x: Node) -> Node:
-        return p.cast(p.clamp((x - table[0]) * scale, 0, cells), INT64)
+    def cell_of(x: Node, cells: int) -> Node:
+        return p.cast(p.clamp((x - table[0]) * (scale * (cells / _MOST_CELLS)), 0, cells), INT64)
 
-    counts = np.bincount(cell_of(p.constant(table)).params["value"], minlength=cells + 1)
+    grids = (_MOST_CELLS >> halvings for halvings in reversed(range(7)))
+    fillings = (np.bincount(cell_of(p.constant(table), n).params["value"], minlength=n + 1) for n in grids)
+    counts = min(fillings, key=np.max)
     if 2 ** int(counts.max()) > len(table):
         return None
     values = p.where(p.isnan(values), np.inf, values)  # both sort after all of the table
-    cell, earlier = cell_of(values), np.cumsum(counts) - counts
+    cell, earlier = cell_of(values, len(counts) - 1), np.cumsum(counts) - counts
     found = p.take(p.constant(earlier, INT64), cell, 0)
     for rank in range(counts.max()):
         elements = np.where(rank < counts, table.take(earlier + rank, mode="clip"), np.nan)

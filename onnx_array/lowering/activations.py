@@ -38,7 +38,7 @@ def _leaky(x: Node, slope: float) -> Node | None:
     return (p.maximum if slope < 1 else p.minimum)(x, x * slope)
 
 
-@tunes(p.where)
+@tunes(p.where, first=True)
 def _rectifier(node: Node, context: Context, demands: Demands) -> Node | None:
     test, if_true, if_false = node.inputs
     if node.dtype.kind != "f" or test.op not in (p.less, p.less_equal):

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterable
+import operator
 from typing import Any
 
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import FLOAT32, ArrayType, Node
 from ..graph.passes.matching import Context, typical
-from ..graph.passes.windows import Filtering, Label, Sliding, Windowed, reduce_windows, repeats_much
+from ..graph.passes.views import is_repeating
+from ..graph.passes.windows import Strided, Windowed, reduce_view, repeats_much
 from ..graph.ranges import range_of
 from .tuning import Demands, rough_sum, tunes
 
@@ -18,41 +20,35 @@ _LARGEST_POOL = 64  # elements; the kernels visit each for every window, and add
 _MOST_SPATIAL_AXES = 3
 
 
-def _attributes(slidings: Iterable[Sliding], context: Context) -> dict[str, Any] | None:
-    """Return the attributes for these windows, if the operators have them. None takes an empty axis."""
-    _, counts, widths, steps, dilations = zip(*slidings)
-    is_forward = min(*steps, *dilations) > 0
-    if len(counts) > _MOST_SPATIAL_AXES or not (is_forward and sizes.is_static(widths)):
-        return None
-    if not all(map(context.is_positive, counts)):
+def _attributes(windowed: Windowed, context: Context) -> dict[str, Any] | None:
+    """Return the attributes for these windows, if the operators can take them: in float32, and not empty."""
+    (_, steps, counts), (_, dilations, widths) = zip(*windowed.windows), zip(*windowed.taps)
+    is_plain = min(*steps, *dilations) > 0 and sizes.is_static(widths) and len(widths) <= _MOST_SPATIAL_AXES
+    # Only the count of all the windows can have a negative bound, and a check makes sure that one fits.
+    is_filled = all(context.is_positive(count) or sizes.bounds(count)[0] < 0 for count in counts)
+    if windowed.view.base.dtype != FLOAT32 or not is_plain or not is_filled:
         return None
     optional = {"strides": steps, "dilations": dilations}
     return {"kernel_shape": widths} | {key: value for key, value in optional.items() if set(value) != {1}}
 
 
-def _pooled(operator: str, x: Node, axes: tuple[int, ...], context: Context) -> Node | None:
-    """Return the elements of a reduction over all of each window, if those lie along the last axes."""
-    view = Windowed.of(x)
-    base, spatial = view.base, sorted(view.sliding)
-    if x.dtype != FLOAT32 or not spatial or spatial != list(range(base.ndim - len(spatial), base.ndim)):
+def _filtered(name: str, windowed: Windowed, attributes: dict[str, Any], *filters: Node) -> Node:
+    type_ = ArrayType(FLOAT32, windowed.result_shape(filters[0].shape[0] if filters else 1))
+    images = windowed.images(is_trimmed=True)
+    return p.standard(images, *filters, operator=name, type=type_, attributes=tuple(attributes.items()))
+
+
+def _pooled(name: str, x: Node, reduction: Node, context: Context) -> Node | None:
+    """Return a reduction of `x` over all of each window, if those lie along the last axes."""
+    windowed = Windowed.of(Strided.of(x), reduction.params["axes"])
+    if not windowed or windowed.channels or max(windowed.batch, default=0) > windowed.space[0]:
         return None
-    if {view.labels[axis] for axis in axes} != {Label(axis, "width") for axis in spatial}:
-        return None
-    attributes = _attributes((view.sliding[axis] for axis in spatial), context)
+    attributes = _attributes(windowed, context)
     if not attributes or "dilations" in attributes or math.prod(attributes["kernel_shape"]) > _LARGEST_POOL:
         return None
-    if len(spatial) == 1 and attributes.get("strides") == attributes["kernel_shape"]:
+    if len(windowed.space) == 1 and attributes.get("strides") == attributes["kernel_shape"]:
         return None  # a reduction of rows is faster
-    images, leading = view.trimmed(), base.shape[: spatial[0]]
-    if len(leading) != 2 or not context.is_positive(leading[1]):
-        leading = sizes.product(leading), 1
-        images = p.reshape(images, (*leading, *images.shape[spatial[0] :]))
-    shape = (*leading, *(view.sliding[axis].count for axis in spatial))
-    pooled = p.standard(
-        images, operator=operator, type=ArrayType(x.dtype, shape), attributes=tuple(attributes.items())
-    )
-    have = [Label(axis, "count" if axis in spatial else "whole") for axis in range(base.ndim)]
-    return view.arranged(pooled, have, [label for axis, label in enumerate(view.labels) if axis not in axes])
+    return p.reshape(windowed.restored(_filtered(name, windowed, attributes), False), reduction.shape)
 
 
 @tunes(p.divide)
@@ -61,64 +57,62 @@ def _average_pool(node: Node, context: Context, demands: Demands) -> Node | None
     total = total.inputs[0] if total.op is p.reshape else total
     if total.op is not p.reduce or total.params["combine"] is not p.add or count.scalar is None:
         return None
-    (x,), axes = total.inputs, total.params["axes"]
-    if sizes.product(x.shape[axis] for axis in axes) != count.scalar.item():
-        return None
-    pooled = _pooled("AveragePool", context.new[x], axes, context)
+    (x,) = total.inputs
+    is_mean = sizes.product(x.shape[axis] for axis in total.params["axes"]) == count.scalar.item()
+    pooled = _pooled("AveragePool", context.new[x], total, context) if is_mean else None
     return None if pooled is None else p.reshape(pooled, node.shape)
 
 
-@tunes(p.reduce)
+@tunes(p.reduce, first=True)
 def _reduce(node: Node, context: Context, demands: Demands) -> Node | None:
-    x, combine, axes = context.new[node.inputs[0]], node.params["combine"], node.params["axes"]
-    pooled = _pooled("MaxPool", x, axes, context) if combine is p.maximum else None
-    if pooled is not None and (not demands.strict or range_of(x).is_finite):
-        return p.reshape(pooled, node.shape)
-    if (total := reduce_windows(x, combine, axes)) is not None:
-        # NumPy's sum of -0.0 is 0.0.
+    x, combine = context.new[node.inputs[0]], node.params["combine"]
+    pooled = _pooled("MaxPool", x, node, context) if combine is p.maximum else None
+    if pooled is not None and (not demands.strict or range_of(node.inputs[0]).is_finite):
+        return pooled
+    if (total := reduce_view(x, combine, node.params["axes"], node.shape)) is not None:
         shows_sign = demands.strict and range_of(total).has_negative_zero and node not in context.sign_blind
-        return p.reshape(total + 0 if combine is p.add and shows_sign else total, node.shape)
+        return total + 0 if combine is p.add and shows_sign else total  # NumPy's sum of -0.0 is 0.0
     if pooled is None:
         return None
 
     # MaxPool skips NaN, and takes -inf for the least finite number.
-    def fast(base: Node) -> list[Node]:
-        result = _pooled("MaxPool", _viewing(x, base), axes, context)
-        assert result is not None
-        return [p.reshape(result, node.shape)]
+    def viewing(base: Node, view: Node = x) -> Node:
+        return base if view is source else view.rebuild([viewing(base, view.inputs[0])])
 
-    base = Windowed.of(x).base
-    return p.branch_on(
-        p.isfinite(rough_sum(base)), fast, lambda base: [node.rebuild([_viewing(x, base)])], base
-    )[0]
+    def fast(base: Node) -> list[Any]:
+        return [_pooled("MaxPool", viewing(base), node, context)]
+
+    source = Strided.of(x).base
+    is_finite = p.isfinite(rough_sum(source))
+    return p.branch_on(is_finite, fast, lambda base: [node.rebuild([viewing(base)])], source)[0]
 
 
-def _viewing(x: Node, base: Node) -> Node:
-    """Return the windows `x` over another base."""
-    return base if Windowed.of(x).base is x else x.rebuild([_viewing(x.inputs[0], base)])
+def _matrix_of_windows(matrix: Node, sums_rows: bool) -> Windowed | None:
+    """Match an operand of a product whose rows, or else whose columns, are windows."""
+    if not is_repeating(matrix) or (not sums_rows and sizes.product(matrix.shape[:-2]) != 1):
+        return None
+    view = Strided.of(matrix.inputs[0] if matrix.op is p.reshape else matrix)
+    leading = list(itertools.accumulate((run.length for run in view.runs), operator.mul, initial=1))
+    if (rows := sizes.product(matrix.shape[:-1])) not in leading:
+        return None
+    split = leading.index(rows)
+    return Windowed.of(view, range(split, len(view.runs)) if sums_rows else range(split))
 
 
 @tunes(p.matmul)
 def _convolution(node: Node, context: Context, demands: Demands) -> Node | None:
     a, b = (context.new[x] for x in node.inputs)
     for windows, weights, filters_lead in (a, b, False), (b, a, True):
-        if (filtering := Filtering.of(windows, weights, filters_lead)) is None:
+        windowed = _matrix_of_windows(windows, sums_rows=not filters_lead)
+        if not windowed or sizes.product(weights.shape[:-2]) != 1 or node.dtype.kind == "b":
             continue
-        view = filtering.view
-        attributes = _attributes((view.sliding[axis] for axis in filtering.spatial), context)
-        if attributes and node.dtype == FLOAT32 and context.is_positive(filtering.filters.size):
-            filtered = p.standard(
-                filtering.images(view.trimmed()),
-                filtering.filters,
-                operator="Conv",
-                type=ArrayType(node.dtype, filtering.shape),
-                attributes=tuple(attributes.items()),
-            )
-            return filtering.as_product(filtered, node.shape)
-        if (
-            repeats_much(windows)
-            and typical(windows.size) > 4 * typical(node.size)
-            and node.dtype.kind != "b"
-        ):
-            return filtering.as_product(filtering.tap_by_tap(), node.shape)
+        matrix = p.reshape(weights, weights.shape[-2:])
+        filters = windowed.filters(matrix if filters_lead else p.transpose(matrix, (1, 0)))
+        if (attributes := _attributes(windowed, context)) and context.is_positive(filters.size):
+            result = _filtered("Conv", windowed, attributes, filters)
+        elif repeats_much(windows) and typical(windows.size) > 2 * typical(node.size):
+            result = windowed.tap_by_tap(filters)
+        else:
+            continue
+        return p.reshape(windowed.restored(result, filters_lead), node.shape)
     return None

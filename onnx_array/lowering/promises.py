@@ -85,7 +85,10 @@ def _lane_source(x: Node, axis: int) -> tuple[Node, int] | None:
 
 
 def _is_uniform(updates: Node, axis: int) -> bool:
-    return _lane_source(updates, axis) is None
+    if (source := _lane_source(updates, axis)) is None:
+        return True
+    value, axis = source[0].value, source[1]
+    return value is not None and value.tobytes() == np.roll(value, 1, axis).tobytes()
 
 
 def _are_distinct(indices: Node, axis: int, length: sizes.Size) -> bool:

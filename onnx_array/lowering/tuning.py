@@ -23,12 +23,13 @@ Rewrite = Callable[[Node, Context, Demands], Node | None]
 _REWRITES: dict[Primitive, list[Rewrite]] = {}
 
 
-def tunes(*ops: Primitive) -> Callable[[Rewrite], Rewrite]:
-    """Register a rule of `rewrite_once`, which may decline with None. Earlier ones are tried first."""
+def tunes(*ops: Primitive, first: bool = False) -> Callable[[Rewrite], Rewrite]:
+    """Register a rule of `rewrite_once`, which may decline with None. `first` tries it before the others."""
 
     def register(rewrite: Rewrite) -> Rewrite:
         for op in ops:
-            _REWRITES.setdefault(op, []).append(rewrite)
+            rewrites = _REWRITES.setdefault(op, [])
+            rewrites.insert(0 if first else len(rewrites), rewrite)
         return rewrite
 
     return register

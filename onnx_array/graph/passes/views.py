@@ -268,20 +268,6 @@ def _reshape(node: Node, x: Node) -> Node | None:
     return p.broadcast(p.reshape(source, shape), node.shape)
 
 
-@_READERS.register(p.reduce)
-def _reduce(node: Node, x: Node) -> Node | None:
-    combine, axes = node.params["combine"], node.params["axes"]
-    if x.op is not p.broadcast or combine is p.multiply:
-        return None
-    source = _padded(x.inputs[0], x.ndim)
-    repeats = p.size(sizes.product(x.shape[axis] for axis in axes if source.shape[axis] == 1))
-    once = p.reduce(source, combine, axes)
-    total = once * p.cast(repeats, x.dtype) if combine is p.add and repeats.scalar != 1 else once
-    if repeats.scalar is None:
-        total = p.where(repeats > 0, total, p.identity(combine, x.dtype))
-    return p.broadcast(total, node.shape)
-
-
 def _applied(node: Node, *operands: Node) -> Node | None:
     """Apply an element-wise primitive before the repeating, instead of after it."""
     if any(x.op is p.broadcast for x in operands):
