@@ -92,7 +92,9 @@ def _matrix_of_windows(matrix: Node, sums_rows: bool) -> Windowed | None:
     if not is_repeating(matrix) or (not sums_rows and sizes.product(matrix.shape[:-2]) != 1):
         return None
     view = Strided.of(matrix.inputs[0] if matrix.op is p.reshape else matrix)
-    leading = list(itertools.accumulate((run.length for run in view.runs), operator.mul, initial=1))
+    leading: list[sizes.Size] = list(
+        itertools.accumulate((run.length for run in view.runs), operator.mul, initial=1)
+    )
     if (rows := sizes.product(matrix.shape[:-1])) not in leading:
         return None
     split = leading.index(rows)

@@ -80,8 +80,9 @@ def _summing_operator(b: Builder, node: Node, x: str) -> tuple[str, str]:
 def _is_tall(node: Node) -> bool:
     """Whether this sums the columns of a table that may have many rows."""
     (terms,) = node.inputs
-    is_of_columns = terms.ndim == 2 and node.params["axes"] == (0,) and isinstance(node.size, int)
-    return is_of_columns and node.size > 1 and _term_counts(node)[1] >= max(_TALL, 4 * node.size)
+    if terms.ndim != 2 or node.params["axes"] != (0,) or not isinstance(node.size, int):
+        return False
+    return node.size > 1 and _term_counts(node)[1] >= max(_TALL, 4 * node.size)
 
 
 def _sum_of_columns(b: Builder, node: Node, x: str, dtype: np.dtype, keepdims: bool) -> str:

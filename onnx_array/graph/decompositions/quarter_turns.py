@@ -39,12 +39,13 @@ def reduce_in_onnx(angle: Node) -> tuple[Node, Node]:
     return count, functools.reduce(operator.sub, multiples, angle)
 
 
-def reduce_any_angle(angle: Node) -> list[Node]:
+def reduce_any_angle(angle: Node) -> tuple[Node, Node]:
     """Return a float that equals the count modulo 4, and the rest, for any float64 angle."""
     huge = (abs(angle) > HUGE_ANGLE) & p.isfinite(angle)
     exact = _reduce_huge(p.where(huge, abs(angle), _BASE))
     sign = p.clamp(angle, -1, 1)
-    return [p.where(huge, new * sign, old) for new, old in zip(exact, reduce_in_onnx(angle))]
+    count, rest = (p.where(huge, new * sign, old) for new, old in zip(exact, reduce_in_onnx(angle)))
+    return count, rest
 
 
 def _reduce_huge(angle: Node) -> tuple[Node, Node]:

@@ -98,10 +98,11 @@ class Region(NamedTuple):
 
     def of(self, x: Node, axes: dict[int, int]) -> Region:
         """Return the region of `x` that is whole but for the values of `axes`, cut as their keys are here."""
-        spans = [(0, 1, size) for size in x.shape]
+        starts: list[Size] = [0] * x.ndim
+        steps, shape = [1] * x.ndim, list(x.shape)
         for own, other in axes.items():
-            spans[other] = self.starts[own], self.steps[own], self.shape[own]
-        return Region(*(tuple(span[field] for span in spans) for field in range(3)))  # type: ignore[arg-type]
+            starts[other], steps[other], shape[other] = self.starts[own], self.steps[own], self.shape[own]
+        return Region(tuple(starts), tuple(steps), tuple(shape))
 
     def cut_axes(self, x: Node) -> set[int]:
         return {axis for axis, span in enumerate(zip(*self)) if span != (0, 1, x.shape[axis])}

@@ -63,7 +63,7 @@ class Strided:
         for position, offset in offsets.items():
             if (axis := runs[position].axis) is not None:
                 starts[axis] += offset * runs[position].step
-        return Strided(self.base, tuple(starts), tuple(Run(*m, size) for m, size in zip(moves, step.shape)))
+        return Strided(self.base, tuple(starts), tuple(Run(a, k, n) for (a, k), n in zip(moves, step.shape)))
 
     def along(self, axis: int | None) -> list[int]:
         """Return the view's axes that move along this one of the base."""
