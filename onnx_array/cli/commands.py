@@ -21,7 +21,7 @@ from ..ort.sources import model_of
 from ..plotting.formatting import counted, printable
 from ..plotting.text_plot import summary
 from ..runtime import files
-from . import console, functions
+from . import console, functions, outputs
 from .feeds import feed_for
 
 _BYTES_THAT_TAKE_LONG = 20_000_000
@@ -78,12 +78,16 @@ def diff(options: Namespace) -> int:
     if options.other and options.level:
         raise ValueError("--level compares one model with its optimised form, but two are given")
     old = _read(options, options.model)
-    page = _side_output(options.html, options.model, options.other)
+    page, picture = (
+        _side_output(path, options.model, options.other) for path in (options.html, options.picture)
+    )
     with _progress(options, "comparing"):
         new = options.other or ox.ort_optimized_model(options.model, options.level or "ORT_ENABLE_ALL")
         changes = ox.diff_graphs(old, new)
     if page:
         files.write_bytes(page, _PAGE.format(changes.to_html(options.context)).encode())
+    if picture:
+        changes.save(picture, options.context)
     if options.summary:
         print(changes.summary())
     elif options.side_by_side:
@@ -92,6 +96,26 @@ def diff(options: Namespace) -> int:
     else:
         print(console.coloured_diff(changes.to_text(options.context)))
     return int(options.exit_code and bool(changes))
+
+
+def run(options: Namespace) -> None:
+    sources = [entry.rpartition("=")[2] for entry in options.input]
+    model, target = _read(options, options.model), _side_output(options.output, options.model, *sources)
+    names = [value.name for value in model.graph.output]
+    suffixes = (".npz", ".npy") if len(names) == 1 else (".npz",)
+    if target and target.suffix not in suffixes:
+        raise ValueError(
+            f"{options.output} must end in {' or '.join(suffixes)}, for {counted(len(names), 'output')}"
+        )
+    feed = _feed(options, model)
+    with _progress(options, "running", model):
+        returned = ox.load_model(options.model)(*(feed[x.name] for x in model.graph.input if x.name in feed))
+    results = dict(zip(names, [returned] if len(names) == 1 else returned, strict=True))
+    if target:
+        files.write_bytes(target, outputs.saved(results, target.suffix))
+    print(outputs.shown(results))
+    if target:
+        _note(options, f"wrote {options.output}")
 
 
 def profile(options: Namespace) -> None:
@@ -117,6 +141,7 @@ def export(options: Namespace) -> None:
         "opset": options.opset,
         "output_names": options.output_name,
         "strict": not options.no_strict,
+        "checks": not options.no_checks,
         "external_data": options.external_data or None,
     }
     with _progress(options, "exporting"), functions.blaming_the_users_line():

@@ -1,14 +1,20 @@
-"""Arrays for the inputs of a model file: read from files, or made up."""
+"""Arrays for the inputs of a model file: read from files, written out, or made up."""
 
 from __future__ import annotations
 
+import json
+import os
+import re
 import zipfile
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import onnx
 
+from ..lowering.bounds import stated_bounds
 from ..reading.value_types import shape_of, type_text
+
+_LITERAL = re.compile(r'[\["]|(-?[\d.]+(e[-+]?\d+)?|true|false)$')
 
 
 def read_arrays(path: str) -> np.ndarray | dict[str, np.ndarray]:
@@ -35,6 +41,8 @@ def feed_for(
     named = {name: _size(name, text) for name, text in _assignments("--size", pieces, names).items()}
     for name, shape in (whole | {name: array.shape for name, array in given.items()}).items():
         _bind(name, shape, types[name], named)
+    for name, (least, most) in stated_bounds(model).items():
+        named.setdefault(name, int(min(max(least, 1), most)))
     missing = [name for name in types if name not in given]
     random = np.random.default_rng(0)
     made = {name: _made_up(name, types[name], whole.get(name), named, random) for name in missing}
@@ -66,7 +74,8 @@ def _from_files(entries: Sequence[str], types: Mapping[str, onnx.TypeProto]) -> 
     arrays: dict[str, np.ndarray] = {}
     for entry in entries:
         name, equals, path = entry.partition("=")
-        loaded = read_arrays(path if equals else entry)
+        is_literal = equals and name in types and _LITERAL.match(path) and not os.path.lexists(path)
+        loaded = _literal(name, path, types[name]) if is_literal else read_arrays(path if equals else entry)
         if isinstance(loaded, dict):
             arrays |= loaded
         elif equals or len(types) == 1:
@@ -76,6 +85,20 @@ def _from_files(entries: Sequence[str], types: Mapping[str, onnx.TypeProto]) -> 
     if unknown := [name for name in arrays if name not in types]:
         raise ValueError(f"the model has no input {unknown[0]!r}; its inputs are {', '.join(types)}")
     return arrays
+
+
+def _literal(name: str, text: str, type_: onnx.TypeProto) -> np.ndarray:
+    """Read a value that is written out as JSON."""
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(type_.tensor_type.elem_type or onnx.TensorProto.DOUBLE)
+    try:
+        values = json.loads(text)
+        with np.errstate(over="raise"):
+            array = np.array(values, dtype)
+        if dtype.kind in "biu" and not np.array_equal(array, values):
+            raise ValueError("it would be rounded")
+    except (ArithmeticError, TypeError, ValueError) as error:
+        raise ValueError(f"--input {name}: {text} is no array of {dtype}, in JSON: {error}") from None
+    return array
 
 
 def _bind(name: str, shape: Sequence[int], type_: onnx.TypeProto, named: dict[str, int]) -> None:

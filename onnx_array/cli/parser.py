@@ -56,13 +56,13 @@ def _level(text: str) -> str:
 def command_line() -> _Parser:
     parser = _Parser(
         prog=PROGRAM,
-        description="Look at, optimise and time ONNX models, and make them from NumPy functions.",
+        description="Look at, optimise, run and time ONNX models, and make them from NumPy functions.",
         epilog=f"`{PROGRAM} COMMAND --help` has options and examples. An error ends with exit status 2.",
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     parser.commands = {}
-    for add_arguments in (_show, _plot, _optimize, _diff, _profile, _export):
+    for add_arguments in (_show, _plot, _optimize, _diff, _run, _profile, _export):
         name = add_arguments.__name__.lstrip("_")
         summary, examples = _HELP[name]
         command = parser.commands[name] = choices.add_parser(
@@ -95,6 +95,10 @@ _HELP = {
         "show what changed between two models, or what onnxruntime changes in one",
         ["old.onnx new.onnx --side-by-side", "model.onnx --level extended --summary"],
     ),
+    "run": (
+        "run a model on the CPU, and print or save its outputs",
+        ["model.onnx -i x=x.npy -o results.npz", "model.onnx -i 'x=[[1, 2, 3]]'"],
+    ),
     "profile": (
         "time a model's nodes on the CPU",
         ["model.onnx --size batch=8 --by operator", "model.onnx --input x=x.npy --trace trace.json"],
@@ -121,12 +125,14 @@ def _add_output(parser: _Parser, text: str) -> None:
 
 
 def _add_inputs(parser: _Parser) -> None:
-    about = "Unless given, floats are random in [0, 1), integers are 1, and named sizes are 1."
+    about = "Unless given, floats are random in [0, 1), integers are 1, and sizes are the least allowed."
     add = parser.add_argument_group("inputs", about).add_argument
     repeated: dict[str, Any] = {"action": "append", "default": []}
     add("--size", "--dim", **repeated, metavar="NAME=N", help="a named size, such as batch=8")
     add("--shape", **repeated, metavar="INPUT=N,N", help="the whole shape of an input")
-    add("-i", "--input", **repeated, metavar="INPUT=FILE", help="an array in a .npy file, or a .npz of many")
+    add(
+        "-i", "--input", **repeated, metavar="INPUT=FILE", help="a .npy file, a .npz of many, or a JSON array"
+    )
 
 
 def _show(parser: _Parser) -> None:
@@ -171,7 +177,14 @@ def _diff(parser: _Parser) -> None:
     add("-U", "--context", type=_at_least(0), default=diff.DEFAULT_CONTEXT, metavar="N", help=context)
     add("--summary", action="store_true", help="only the counts")
     add("--html", metavar="FILE", help="also write the two columns as a page")
+    add("--picture", metavar="FILE", help="also draw the two columns, as PNG, SVG or PDF")
     add("--exit-code", action="store_true", help="exit with status 1 if the models differ")
+
+
+def _run(parser: _Parser) -> None:
+    parser.add_argument("model", help=_MODEL)
+    parser.add_argument("-o", "--output", metavar="FILE", help="a .npz file, or a .npy for a single output")
+    _add_inputs(parser)
 
 
 def _profile(parser: _Parser) -> None:
@@ -181,7 +194,7 @@ def _profile(parser: _Parser) -> None:
     add("--top", type=_at_least(1), metavar="N", help="how many of the slowest to show")
     add("--repeat", type=_at_least(1), metavar="N", help="timed runs (default: 10, or fewer if slow)")
     add("--trace", metavar="FILE", help="write a Chrome trace, as JSON")
-    add("--chart", metavar="FILE", help="write a bar chart, as SVG")
+    add("--chart", metavar="FILE", help="write a bar chart, as SVG, PNG or PDF")
     _add_inputs(parser)
 
 
@@ -198,4 +211,5 @@ def _export(parser: _Parser) -> None:
     add("--opset", type=_at_least(1), default=DEFAULT_OPSET, metavar="N", help="(default: %(default)s)")
     add("--output-name", action="append", metavar="NAME", help="once for each result")
     add("--no-strict", action="store_true", help="drop the guards for NaN, signed zero and the last digits")
+    add("--no-checks", action="store_true", help="drop the run-time checks of sizes and values")
     add("--external-data", action="store_true", help="put the weights in a file beside the model")

@@ -52,6 +52,8 @@ class ModelParts:
     failures: list[tuple[Failure, ...]] = dataclasses.field(default_factory=list)
     counter: itertools.count[int] = dataclasses.field(default_factory=itertools.count)
     functions: dict[tuple[str, str], onnx.FunctionProto] = dataclasses.field(default_factory=dict)
+    outlined: dict[Any, str] = dataclasses.field(default_factory=dict)
+    """The name of the function for each decomposition that has one."""
     given_names: dict[str, str] = dataclasses.field(default_factory=dict)
     """What the values of inlined models were called there."""
     loose_types: dict[str, ValueType] = dataclasses.field(default_factory=dict)

@@ -41,6 +41,17 @@ def failure_named(name: str) -> Failure | None:
     return Failure(next((kind for kind in known if kind.__name__ == match[1]), ValueError), match[2], None)
 
 
+def message_in(name: str) -> str:
+    """Return the error and its message, if a node with this name does nothing but check."""
+    match = _NAME_OF_CHECK.fullmatch(name)
+    return f"{match[1]}: {match[2]}" if match and match[1] else ""
+
+
+def without_number(name: str) -> str:
+    match = _NAME_OF_CHECK.fullmatch(name)
+    return match[2] if match and not match[1] else name
+
+
 def failures_in(names: Sequence[str]) -> list[tuple[Failure, ...]]:
     """Return the failures of an exported model with these node names, by the numbers of its checks."""
     matches = filter(None, map(_NAME_OF_CHECK.fullmatch, names))

@@ -1,18 +1,21 @@
-"""Custom operators that are array code, as ONNX functions."""
+"""ONNX functions, for custom operators that are array code and for repeated decompositions."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import onnx
 from onnx import helper, numpy_helper
 
 from ..graph import primitives as p
+from ..graph.graph import Graph
 from ..graph.node import Node
+from ..reading.protos import every
 from .builder import Builder, ModelParts
 from .emit import emit, emits
-from .model import graph_proto, imports_for
+from .model import graph_proto, imports_for, prepared
+from .outlining import DOMAIN, generic_body, outlined
 
 
 @emits(p.call)
@@ -23,14 +26,31 @@ def _call(b: Builder, node: Node, *operands: str) -> Sequence[str]:
         results = emit(inner, body, operands)
         b.operations += inner.operations
         return results
-    name = _add_function(b.model, _function(b.model, node))
+    name = _add_function(b.model, _function(b.model, body, operator, node.params["attributes"]))
     outputs = b.several(name, operands, len(body.outputs), domain=operator.domain)
     b.operations[-1].attributes.update(node.params["attributes"])
     return outputs
 
 
-def _function(model: ModelParts, node: Node) -> onnx.FunctionProto:
-    body, operator = node.params["body"], node.params["operator"]
+@emits(outlined)
+def _outlined(b: Builder, node: Node, *operands: str) -> str:
+    op, model = node.params["op"], b.model
+    key = op, node.dtype, tuple(tuple(size == 1 for size in x.shape) for x in node.inputs)
+    if key not in model.outlined:
+        body = prepared(generic_body(op, node.inputs), model.style, model.opset)
+        function = _function(model, body, p.OperatorName(DOMAIN, f"{op.name}_{node.dtype}"), ())
+        for value in every(onnx.ValueInfoProto, function):  # the calls differ in size
+            for dim in value.type.tensor_type.shape.dim:
+                dim.ClearField("dim_param")
+        for inner in every(onnx.NodeProto, function):  # and in their lines
+            inner.ClearField("doc_string")
+        model.outlined[key] = _add_function(model, function)
+    return b.several(model.outlined[key], operands, 1, domain=DOMAIN)[0]
+
+
+def _function(
+    model: ModelParts, body: Graph, operator: p.OperatorName, attributes: Iterable[str]
+) -> onnx.FunctionProto:
     inputs = [parameter.params["name"] for parameter in body.parameters]
     outputs = [f"output.{index}" for index in range(len(body.outputs))]  # no parameter has a dot in its name
     parts = ModelParts(
@@ -39,6 +59,7 @@ def _function(model: ModelParts, node: Node) -> onnx.FunctionProto:
         model.style,
         failures=model.failures,
         functions=model.functions,
+        outlined=model.outlined,
     )
     graph, constants = graph_proto(body, parts, inputs, outputs, operator.name, is_function=True)
     # A function cannot read the initializers of a model.
@@ -53,7 +74,7 @@ def _function(model: ModelParts, node: Node) -> onnx.FunctionProto:
         outputs,
         [*literals, *graph.node],
         imports_for(graph, model.opsets),
-        sorted(node.params["attributes"]),
+        sorted(attributes),
     )
 
 

@@ -20,10 +20,12 @@ from ..reading.onnx_inference import with_every_type
 from ..reading.protos import LARGE_WEIGHT_BYTES, SMALLEST_WEIGHT_BYTES, declare_without_data, every, graphs_in
 from ..reading.value_types import sizes_in
 from . import naming
+from .bounds import state_bounds
 from .builder import Builder, ModelParts, Style
 from .emit import emit
 from .legalise import legalise
 from .operations import keep_only, needed_names
+from .outlining import outline
 from .tuning import Demands, tuned
 from .writer import Writer
 
@@ -52,9 +54,7 @@ def lower(
 ) -> Lowered:
     """Turn a graph without complex values, float16 arithmetic or routines into a model."""
     opsets = _opsets_for(graph, opsets, style)
-    if style.portable:
-        graph = tuned(graph, Demands(style.strict, opsets[""]))
-    graph = expand(graph, functools.partial(legalise, style=style, opset=opsets[""]))
+    graph = prepared(graph, style, opsets[""])
     parts = ModelParts(opsets, frozenset([*input_names, *output_names]), style)
     proto, constants = graph_proto(graph, parts, input_names, output_names, name)
 
@@ -73,9 +73,18 @@ def lower(
         numpy_helper.from_array(v, k) for k, v in constants.items() if k not in weights
     )
     if style.portable:
+        state_bounds(model.graph.input, graph)
         model = _with_inferred_types(model, weights, has_foreign=bool(parts.given_names))
     declare_without_data(model.graph, weights)
     return Lowered(model, parts.failures, weights, list(parts.kernels))
+
+
+def prepared(graph: Graph, style: Style, opset: int) -> Graph:
+    """Return an equal graph, of nodes that can be emitted."""
+    rule = functools.partial(legalise, style=style, opset=opset)
+    if style.portable:
+        graph = outline(tuned(graph, Demands(style.strict, opset)), rule)
+    return expand(graph, rule)
 
 
 def _with_inferred_types(

@@ -16,6 +16,8 @@ from ..tracing.jit.explain import Explanation
 from .changes import Row, rows_of
 from .formatting import counted, printable, tallied
 from .parts import whole_number
+from .render import Destination
+from .table_plot import save_table, text_cell
 
 __all__ = ["GraphDiff", "diff_graphs"]
 
@@ -28,6 +30,8 @@ _CELL = (
 )
 # Translucent, so that the page's own colours stay readable on any theme.
 _TINTS = {"-": "rgba(248,81,73,.2)", "+": "rgba(46,160,67,.22)", "~": "rgba(210,153,34,.24)"}
+_PAINTS = {"-": "#fedcdb", "+": "#d1ead6", "~": "#f4e6ca"}  # the same, on white
+_MOST_DRAWN_ROWS, _DRAWN_WIDTH = 500, 80
 
 
 def diff_graphs(a: Source, b: Source) -> GraphDiff:
@@ -101,16 +105,28 @@ class GraphDiff:
         """Return the two graphs side by side, as HTML that needs no script, style sheet or network."""
         return self._html(list(self._columns(context)))
 
+    def save(self, path: Destination, context: int | None = DEFAULT_CONTEXT) -> None:
+        """Draw the two graphs side by side, as PNG, SVG or PDF by the suffix. This needs the plot extra."""
+        heading = [
+            text for line in self.summary().splitlines() for text in _wrapped("", line, 2 * _DRAWN_WIDTH)
+        ]
+        rows = _at_most(list(self._columns(context)), _MOST_DRAWN_ROWS)
+        cells = (
+            [
+                text_cell(_wrapped(mark, text, _DRAWN_WIDTH), _PAINTS.get(mark, "#ffffff"))
+                for mark, text in row
+            ]
+            for row in rows
+        )
+        save_table([[text_cell([*heading, ""], columns=2)], *cells], path)
+
     def __str__(self) -> str:
         return str(self.to_text())
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        rows = list(self._columns(DEFAULT_CONTEXT))
-        if (hidden := len(rows) - _MOST_ROWS_IN_A_NOTEBOOK) > 0:
-            rows[-hidden:] = [[(" ", f"... {counted(hidden, 'more line')}; to_html() gives them all")] * 2]
-        return self._html(rows)
+        return self._html(_at_most(list(self._columns(DEFAULT_CONTEXT)), _MOST_ROWS_IN_A_NOTEBOOK))
 
     def _report(self, lines: list[str]) -> str:
         return Explanation("\n".join([self.summary(), *[""] * bool(lines), *map(printable, lines)]))
@@ -154,6 +170,15 @@ class GraphDiff:
             f'<div style="white-space:pre-wrap;margin-bottom:.5em">{html.escape(self.summary())}</div>'
             f'<div style="overflow:auto;max-height:50em"><table style="{table}">{body}</table></div></div>'
         )
+
+
+def _at_most(rows: list[list[tuple[str, str]]], count: int) -> list[list[tuple[str, str]]]:
+    if len(rows) <= count:
+        return rows
+    return [
+        *rows[:count],
+        [(" ", f"... {counted(len(rows) - count, 'more line')}; to_html() gives them all")] * 2,
+    ]
 
 
 def _is_one_sided(row: Row | str) -> bool:

@@ -6,11 +6,17 @@ import itertools
 import textwrap
 from collections import Counter, defaultdict
 
+import numpy as np
+import onnx
+
+from ..lowering.checks import END_OF_AXIS, message_in, without_number
 from ..ort.sources import Source, model_of
 from ..reading.ir import Graph, Node, Value
+from ..reading.tensors import small_array
 from ..reading.type_propagation import read_with_types
+from .checks import checks_among
 from .dot_style import BOXES, CLUSTER, PREAMBLE, kind_of, plain_label, rich_label
-from .formatting import attribute_texts, contents_text, counted, shortened
+from .formatting import MOST_ELEMENTS, attribute_texts, contents_text, counted, printable, shortened
 from .long_edges import long_edges
 from .parts import DEFAULT_DEPTH, Names, Part, part_of
 
@@ -24,6 +30,8 @@ _ORDER_MATTERS = frozenset(
     "Concat Div Greater GreaterOrEqual Less LessOrEqual MatMul Mod Pow Sub Where".split()
 )
 """Those whose operands cannot be told apart by their types."""
+_ARITHMETIC = _ORDER_MATTERS - {"Concat", "MatMul"} | {"Add", "Equal", "Max", "Min", "Mul", "Sum"}
+_ARRIVING = "\N{MIDDLE DOT}"  # stands for an operand that comes along an edge
 
 
 def to_dot(
@@ -45,7 +53,7 @@ class Drawing:
     """Boxes are numbered, so a model's own text appears only inside labels."""
 
     def __init__(self, part: Part, caption: str = "", for_people: bool = False) -> None:
-        """`for_people` sets titles in bold, wraps labels, repeats small constants and cuts long edges."""
+        """`for_people` sets titles in bold, wraps labels, and saves boxes and long edges."""
         self._part, self._for_people = part, for_people
         self._lines = [PREAMBLE]
         self._edges: list[str] = []
@@ -55,8 +63,12 @@ class Drawing:
         self._drawn: list[Node] = []
         self._links: list[tuple[Value, str, str]] = []
         alone = [node for node in part.nodes if node not in part.groups]
-        self._read = {x for node in alone for x in node.operands}
-        self._cut = long_edges(part) if for_people else set()
+        self._checks = checks_among(part.model, set(alone)) if for_people else {}
+        self._read = {x for node in alone if node not in self._checks for x in node.operands}
+        self._handed_on = {y for graph in part.model.all_graphs() for y in graph.outputs}
+        self._cut = (
+            {edge for edge in long_edges(part) if edge[1] not in self._checks} if for_people else set()
+        )
         self._read_anywhere = part.values_read()
         if caption:
             self._lines.append(f"label={plain_label(caption.splitlines())}; labelloc=t;")
@@ -73,7 +85,7 @@ class Drawing:
                 cluster, entry = self._entries[callee]
                 self._edges.append(f"{self._boxes[node]} -> {entry} [style=dotted, lhead={cluster}];")
         self._exits()
-        edges = dict.fromkeys(self._edges) if self._part.groups else self._edges
+        edges = dict.fromkeys(self._edges) if self._part.groups or self._checks else self._edges
         # Edges come last: one inside a cluster would pull the node at its other end in.
         return "\n".join([*self._lines, *edges, "}"]) + "\n"
 
@@ -106,11 +118,16 @@ class Drawing:
             if (value in self._read and not self._is_repeated(value)) or is_unused or value in outputs:
                 self._boxes[value] = self._value_box("initializer", value)
         groups: dict[str, list[Node]] = defaultdict(list)
+        checks: dict[Node, list[Node]] = defaultdict(list)
         for node in part.nodes_of(graph):
             if node in part.groups:
                 groups[part.groups[node][1]].append(node)
-            else:
+            elif node in self._checks:
+                checks[self._checks[node]].append(node)
+            elif not (node.op_type == "Constant" and all(map(self._stands_inside, node.results))):
                 self._node(node)
+        for check, nodes in checks.items():
+            self._check(check, nodes)
         for name, nodes in groups.items():
             self._group(name, nodes)
         shown = [y for y in graph.outputs if part.is_whole or y.producer in part.nodes]
@@ -121,11 +138,30 @@ class Drawing:
     def _is_repeated(self, value: Value) -> bool:
         return self._for_people and value.role == "initializer" and bool(contents_text(value.tensor))
 
+    def _stands_inside(self, value: Value) -> bool:
+        """Whether a constant is written in the boxes of its readers: a scalar, or a few sizes or axes."""
+        if not self._for_people or value in self._handed_on or value not in self._read_anywhere:
+            return False
+        array = small_array(value.tensor, MOST_ELEMENTS)
+        return array is not None and (array.size <= 1 or array.dtype == np.int64)
+
+    def _check(self, check: Node, nodes: list[Node]) -> None:
+        error, _, message = message_in(check.name).partition(": ")
+        box = self._box("check", f"check, or {error}", *textwrap.wrap(printable(message), _BOX_WIDTH))
+        self._boxes.update(dict.fromkeys(nodes, box))
+        read = dict.fromkeys(x for node in nodes for x in node.operands if not x.is_constant)
+        self._links += [(value, box, "") for value in read if value.producer not in nodes]
+
     def _node(self, node: Node) -> None:
         box = self._boxes[node] = self._box(kind_of(node), *self._node_lines(node))
         self._drawn.append(node)
         for position, value in enumerate(node.operands, 1):
-            place = f"({position}) " if self._for_people and node.operator in _ORDER_MATTERS else ""
+            if self._stands_inside(value):
+                continue
+            is_unclear = (
+                node.operator in _ORDER_MATTERS and sum(not self._stands_inside(x) for x in node.operands) > 1
+            )
+            place = f"({position}) " if self._for_people and is_unclear else ""
             if self._is_repeated(value):
                 copy = self._box("initializer", contents_text(value.tensor), self._brief(value.name))
                 self._edge(copy, box, place + value.type_text)
@@ -141,7 +177,9 @@ class Drawing:
                 self._edges += [f"{result} -> {box} [style=dashed];" for result in self._cluster(body, name)]
 
     def _node_lines(self, node: Node) -> list[str]:
-        details = attribute_texts(node)
+        title, details = self._with_constants(node)
+        details += attribute_texts(node)
+        details = _packed(details) if self._for_people else details
         for source, operations in node.computes.items():
             details += textwrap.wrap(
                 f"{', '.join(operations)} @ {source}".removesuffix(" @ "), _LONG_BOX_WIDTH
@@ -154,7 +192,19 @@ class Drawing:
             details[_MOST_LINES - 1 :] = [f"... {len(details) - _MOST_LINES + 1} more lines"]
         if node.computes:
             return ["Fused", *details]
-        return [node.operator, *details, self._brief(node.name), node.source]
+        if not self._for_people:
+            return [title, *details, node.name, node.source]
+        name = self._brief(without_number(node.name))
+        origin = f"{name}  {node.source}".strip()
+        return [title, *details, *([origin] if len(origin) <= _LONG_BOX_WIDTH else [name, node.source])]
+
+    def _with_constants(self, node: Node) -> tuple[str, list[str]]:
+        """Return the title, and a line for each constant that stands inside, unless the title can hold it."""
+        texts = [contents_text(x.tensor) if x and self._stands_inside(x) else "" for x in node.inputs]
+        if node.operator in _ARITHMETIC and any(texts):
+            return f"{node.operator}({', '.join(text or _ARRIVING for text in texts)})", []
+        texts = [text.replace(str(END_OF_AXIS), "end") for text in texts]
+        return node.operator, [f"{_input_name(node, at)}={text}" for at, text in enumerate(texts) if text]
 
     def _group(self, name: str, nodes: list[Node]) -> None:
         by_interest = sorted(nodes, key=lambda node: (kind_of(node) == "layout", kind_of(node) == "operator"))
@@ -203,3 +253,26 @@ class Drawing:
         for value in dict.fromkeys(unseen):
             if value.producer and value.producer in self._boxes:
                 self._link(value, self._box("elsewhere", self._brief(value.name)))
+
+
+def _packed(texts: list[str]) -> list[str]:
+    """Put short texts side by side, as each line makes a picture taller."""
+    lines: list[str] = []
+    for text in texts:
+        if lines and len(lines[-1]) + len(text) < _BOX_WIDTH:
+            lines[-1] += f"  {text}"
+        else:
+            lines.append(text)
+    return lines
+
+
+def _input_name(node: Node, position: int) -> str:
+    """Return what the standard calls this input of the operator, or else its number."""
+    inputs = (
+        onnx.defs.get_schema(node.op_type).inputs if not node.domain and onnx.defs.has(node.op_type) else []
+    )
+    is_named = (
+        position < len(inputs)
+        and inputs[position].option != onnx.defs.OpSchema.FormalParameterOption.Variadic
+    )
+    return inputs[position].name if is_named else f"({position + 1})"

@@ -26,6 +26,7 @@ BOXES = {
     "elsewhere": 'style="dashed,filled", fontsize=9, fillcolor="#ffffff", color="#8c959f"',
     "undefined": 'shape=octagon, style=filled, fillcolor="#ffd7d5", color="#cf222e"',
     "group": 'shape=box3d, style=filled, margin="0.16,0.1", fillcolor="#dcefee", color="#4d9994"',
+    "check": 'shape=box, style=filled, fillcolor="#ffffff", color="#cf222e"',
     "operator": 'fillcolor="#fff1d6", color="#d4a04a"',
     "layout": 'fillcolor="#f8f6f1", color="#b8b09c"',
     "product": 'fillcolor="#ffd9c2", color="#d97d45"',
@@ -49,19 +50,23 @@ def kind_of(node: Node) -> str:
     return "control" if node.bodies or node.function else _KINDS.get(node.op_type, "operator")
 
 
-def _literal(line: str) -> str:
+def literal(line: str) -> str:
     """Graphviz reads backslashes in every kind of label."""
-    return printable(shortened(line, _LONGEST_LINE)).replace("\\", "\\\\")
+    return printable(line).replace("\\", "\\\\")
+
+
+def _brief(line: str) -> str:
+    return literal(shortened(line, _LONGEST_LINE))
 
 
 def plain_label(lines: Sequence[str]) -> str:
-    quoted = (_literal(line).replace('"', '\\"').replace("&", "&amp;") for line in lines)
+    quoted = (_brief(line).replace('"', '\\"').replace("&", "&amp;") for line in lines)
     return '"' + "\\n".join(quoted) + '"'
 
 
 def rich_label(lines: Sequence[str]) -> str:
     """Return a label with its first line in bold."""
-    title, *details = (html.escape(_literal(line)) for line in lines)
+    title, *details = (html.escape(_brief(line)) for line in lines)
     cells = [f"<b>{title}</b>", *(f'<font point-size="8" color="#424a53">{line}</font>' for line in details)]
     rows = "".join(f"<tr><td>{cell}</td></tr>" for cell in cells)
     return f'<<table border="0" cellpadding="0" cellspacing="1">{rows}</table>>'
