@@ -64,7 +64,10 @@ def test_the_manual(run):
         status, output, errors = run(line)
         flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
         assert status == 0 and doctest.OutputChecker().check_output(wanted, output, flags), output + errors
-    assert Path("model.png").read_bytes().startswith(b"\x89PNG") and "<svg" in Path("time.svg").read_text()
+    assert all(
+        Path(f"{name}.png").read_bytes().startswith(b"\x89PNG") for name in ("model", "time", "changes")
+    )
+    assert np.load("results.npz")["probabilities"].shape == (1, 10)
     assert (
         json.loads(Path("trace.json").read_text())["traceEvents"]
         and "Cast" in Path("changes.html").read_text()
