@@ -19,7 +19,7 @@ from onnx_array.__main__ import main
 from onnx_array.cli import console
 
 MANUAL = Path(__file__).parents[2] / "_doc"
-COMMANDS = ["show", "plot", "optimize", "diff", "profile", "export"]
+COMMANDS = ["show", "plot", "optimize", "diff", "run", "profile", "export"]
 MODEL = parse("g (float[n, 2] x, int64[n] k) => (y) { a = Identity(x) y = Gather<axis = 1>(a, k) }")
 CODE = """
 def scale(x, y=None, *, by=2):
