@@ -9,10 +9,12 @@ It imports only NumPy and onnxruntime.
 
 import argparse
 import base64
+import importlib.metadata
 import json
 import re
 import subprocess
 import sys
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -35,20 +37,29 @@ def recorded(folder, tests):
             yield folder / f"{stem}.onnx", chosen
 
 
-def on_python(models):
-    """Yield, for each model, the results of its runs or the text of an error."""
+def results_of(path, runs):
+    """Return the results of a model's runs, or the text of an error."""
     import onnxruntime
 
-    print("onnxruntime", onnxruntime.__version__)
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
-    for path, runs in models:
-        feeds = [{name: decoded(tensor) for name, tensor in run["inputs"].items()} for run in runs]
+    try:
+        session = onnxruntime.InferenceSession(path, options)
+        return [session.run(None, {k: decoded(v) for k, v in run["inputs"].items()}) for run in runs]
+    except Exception as error:  # its classes have no base but this
+        return str(error)
+
+
+def on_python(models):
+    print("onnxruntime", importlib.metadata.version("onnxruntime"), flush=True)
+    worker = ProcessPoolExecutor(1)
+    for model in models:
         try:
-            session = onnxruntime.InferenceSession(path, options)
-            yield [session.run(None, feed) for feed in feeds]
-        except Exception as error:  # its classes have no base but this
-            yield str(error)
+            yield worker.submit(results_of, *model).result()
+        except BrokenExecutor:
+            worker = ProcessPoolExecutor(1)
+            yield "the process crashed"
+    worker.shutdown()
 
 
 def on_node(models):
@@ -98,7 +109,7 @@ def main():
     with np.errstate(all="ignore"):
         for (path, runs), answer in zip(models, answers, strict=True):
             if complaint := next(complaints(runs, answer), None):
-                print(path.name, complaint[:400])
+                print(path.name, complaint[:600])
                 wrong += 1
     print(f"{len(models) - wrong} of {len(models)} models give the recorded results")
     return wrong > 0 or not models
