@@ -267,7 +267,7 @@ def test_a_million_writes_into_one_cell():
     ),
     singular=(np.linalg.LinAlgError, "Singular", ox.linalg.inv, f64([1, 2], [2, 4])),
     not_square=(np.linalg.LinAlgError, "square", ox.linalg.inv, np.ones((2, 3))),
-    to_string=(TypeError, "dtype", lambda x: x.astype(str), f64(1 / 3)),
+    to_string=(TypeError, "cannot convert", lambda x: x.astype(str), f64(1 / 3)),
 )
 def test_refusals(case):
     """Our own paths raise NumPy's exception; an exported model fails with a check that is named after it."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.special
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from support.exports import export_like, hold_export
@@ -149,3 +150,31 @@ def test_empty_operands(dtype):
         return x.sum(0), x.sum(1), x.T @ x, x.argmax(1), np.sort(x), weights / weights.sum(1, keepdims=True)
 
     hold_export(reductions, np.zeros((0, 200), dtype), named=[0])
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i4", "i8", "f4"])
+def test_extremes_of_nothing(dtype):
+    def extremes(x):
+        return x.any(0), x.all(0), x.all(), x.max(0, initial=1), x.min(initial=1), x.astype("f8").max(1)
+
+    hold_export(extremes, np.zeros((0, 3), dtype), named=[0])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_functions_at_infinity_and_nan(dtype):
+    def functions(x):
+        return (
+            np.exp(x),
+            np.log(np.exp(x)),
+            np.sqrt(x),
+            scipy.special.erf(x),
+            np.tanh(x),
+            np.arcsin(x),
+            np.cosh(x),
+        )
+
+    hold_export(functions, np.array([np.nan, np.inf, -np.inf, -1000, 0, 1], dtype).repeat(16), ulps=4)
+
+
+def test_a_stack_of_transposed_float64_matrices():
+    hold_export(lambda x: (x.mT @ x, x @ x.mT), np.arange(24.0).reshape(2, 3, 4), named=[0])

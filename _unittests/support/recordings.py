@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 _LARGEST_BYTES = 1 << 20
+_NEWEST_OPSET = 21  # that onnxruntime 1.20 loads
 
 
 def _encoded(array):
@@ -23,6 +24,8 @@ def record(model, feed, results):
     if not folder or any(array.dtype.kind not in "biuf" for array in arrays):
         return
     if model.ByteSize() + sum(array.nbytes for array in arrays) > _LARGEST_BYTES:
+        return
+    if model.opset_import[0].version > _NEWEST_OPSET:
         return
     content = model.SerializeToString()
     stem = Path(folder, hashlib.sha256(content).hexdigest()[:16])

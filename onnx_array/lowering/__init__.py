@@ -10,6 +10,7 @@ from . import (
     functions,
     idioms,
     layout,
+    normalisations,
     promises,
     reductions,
     shortcuts,

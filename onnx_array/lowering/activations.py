@@ -8,20 +8,16 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from ..graph import primitives as p
-from ..graph import sizes
-from ..graph.node import FLOAT32, FLOAT64, Node, Primitive
-from ..graph.passes.matching import Context, either_way, may_be_large
-from ..graph.ranges import may_be_nan, range_of
-from .tuning import Demands, applied, may_hold_nan, mended, mended_magnitudes, tunes
+from ..graph.node import FLOAT32, Node, Primitive
+from ..graph.passes.matching import Context, either_way
+from ..graph.ranges import may_be_nan
+from .tuning import Demands, applied, tunes
 
 _FIRST_OPSET_WITH_GELU = 20
 _GELU_ARGUMENTS = {
     p.tanh: ("tanh", math.sqrt(2 / math.pi) * np.array([0, 1, 0, 0.044715])),
     p.erf: ("none", np.array([0, math.sqrt(0.5)])),
 }
-_LONGEST_ROW = 4096  # beyond it, the float32 kernels of Softmax and LogSoftmax add less accurately than NumPy
-_SHORT_ROW = 32  # up to here, broadcasting along rows is slower than the float64 kernel of Softmax
-_LEAST_SOFTMAX = 2.0**-120  # the float32 kernel flushes results not far below this to zero
 
 
 def _slope(scaled: Node, x: Node) -> float | None:
@@ -128,85 +124,3 @@ def _gelu(node: Node, context: Context, demands: Demands) -> Node | None:
             ):
                 return applied("Gelu", context.new[x], approximate=approximation)
     return None
-
-
-def reduced_axes(node: Node, combine: Primitive, x: Node) -> tuple[int, ...]:
-    """Return the axes along which `node` combines the elements of `x`; none if it is something else."""
-    node = with_leading_ones(node)
-    is_reduction = node.op is p.reduce and node.params["combine"] == combine and node.inputs[0] is x
-    return node.params["axes"] if is_reduction else ()
-
-
-def with_leading_ones(node: Node) -> Node:
-    """Undo a reshape that only dropped leading axes of size 1, which broadcasting puts back."""
-    if node.op is p.reshape:
-        (source,) = node.inputs
-        if source.shape == (1,) * (source.ndim - node.ndim) + node.shape:
-            return source
-    return node
-
-
-def _shifted(x: Node, axis: int) -> Node:
-    """Subtract the maximum. A NaN that it skips spoils the sum of the exponentials all the same."""
-    return x - p.reduce(p.without_nan(x), p.maximum, [axis])
-
-
-def _spelled_softmax(x: Node, axis: int) -> Node:
-    weights = p.exp(_shifted(x, axis))
-    return weights / p.reduce(weights, p.add, [axis])
-
-
-@tunes(p.divide)
-def _softmax(node: Node, context: Context, demands: Demands) -> Node | None:
-    weights, total = node.inputs
-    if weights.op is not p.exp or weights.inputs[0].op is not p.subtract:
-        return None
-    x, peak = weights.inputs[0].inputs
-    axes = reduced_axes(total, p.add, weights)
-    if len(axes) != 1 or reduced_axes(peak, p.maximum, x) != axes or x.shape != node.shape:
-        return None
-    (axis,), values, x = axes, range_of(x), context.new[x]
-    shortest, longest = sizes.bounds(x.shape[axis])
-    if x.dtype == FLOAT64 and may_be_large(x) and longest > _SHORT_ROW:
-        return _spelled_softmax(x, axis)
-    fast = applied("Softmax", x, axis=axis)
-    is_proved = values.high - values.low < 64 and longest <= _LONGEST_ROW
-    if not demands.strict or x.dtype == FLOAT64 or is_proved:
-        return fast
-    if not may_be_large(x):
-        return p.cast(applied("Softmax", p.cast(x, FLOAT64), axis=axis), x.dtype)
-    if shortest > _LONGEST_ROW:
-        return _spelled_softmax(x, axis)
-    is_suspect = p.reduce_all(p.without_nan(fast), p.minimum) < _LEAST_SOFTMAX
-    if longest > _LONGEST_ROW:
-        is_suspect |= p.size(x.shape[axis]) > _LONGEST_ROW
-    return mended_magnitudes(fast, is_suspect, lambda x: _spelled_softmax(x, axis), x)
-
-
-def _finite_or_zero(x: Node) -> Node:
-    return p.where(p.isfinite(x), x, 0)
-
-
-@tunes(p.subtract)
-def _log_softmax(node: Node, context: Context, demands: Demands) -> Node | None:
-    """Before onnxruntime 1.31, the float64 kernel loses NaN."""
-    shifted, logarithm = node.inputs
-    if node.dtype != FLOAT32 or shifted.op is not p.subtract or logarithm.op is not p.log:
-        return None
-    x, shift = shifted.inputs
-    spares_infinity = shift.op is p.where and shift is _finite_or_zero(shift.inputs[1])  # as SciPy does
-    axes = reduced_axes(logarithm.inputs[0], p.add, p.exp(shifted))
-    peak = shift.inputs[1] if spares_infinity else shift
-    if len(axes) != 1 or reduced_axes(peak, p.maximum, x) != axes or x.shape != node.shape:
-        return None
-    if demands.strict and sizes.bounds(x.shape[axes[0]])[1] > _LONGEST_ROW:
-        return None
-    fast = applied("LogSoftmax", context.new[x], axis=axes[0])
-    if not (demands.strict and spares_infinity and range_of(x).high == math.inf):
-        return fast
-
-    def exact(x: Node) -> Node:
-        shifted = x - _finite_or_zero(p.reduce(x, p.maximum, axes))
-        return shifted - p.log(p.reduce(p.exp(shifted), p.add, axes))
-
-    return mended(fast, may_hold_nan(fast), exact, context.new[x])

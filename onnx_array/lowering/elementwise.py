@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from onnx import helper
 
 from ..graph import primitives as p
-from ..graph.node import BOOL, Node
+from ..graph.node import BOOL, FLOAT32, Node
 from ..graph.passes.matching import may_be_large
 from ..graph.primitives import common_shape
 from ..graph.ranges import may_be_negative_zero
@@ -205,8 +207,17 @@ def _where(b: Builder, node: Node, condition: str, x: str, y: str) -> str:
     return b.op("Mul", b.op("Where", condition, one, y), b.op("Where", opposite, one, x))
 
 
+def counted_truth(b: Builder, flags: str, is_any: bool, axes: Sequence[int], keepdims: bool) -> str:
+    """`any` or `all`. Up to onnxruntime 1.23, ReduceMax and ReduceMin fail or err along an empty axis."""
+    ones = b.cast(flags if is_any else b.op("Not", flags), BOOL, FLOAT32)
+    count = b.op("ReduceSum", ones, b.constant(list(axes)), keepdims=int(keepdims))
+    return b.cast(count, FLOAT32, BOOL) if is_any else b.op("Equal", count, b.constant(0, FLOAT32))
+
+
 @emits(p.check)
 def _check(b: Builder, node: Node, x: str, ok: str) -> str:
-    if node.inputs[1].ndim:
+    if node.inputs[1].ndim and b.model.style.portable:
+        ok = counted_truth(b, ok, False, range(node.inputs[1].ndim), keepdims=False)
+    elif node.inputs[1].ndim:
         ok = b.cast(b.op("ReduceMin", b.cast(ok, BOOL, _UINT8), keepdims=0), _UINT8, BOOL)
     return checked(b, x, node.type, [Check(ok, node.params["failure"])])

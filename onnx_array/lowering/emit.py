@@ -56,7 +56,7 @@ def emit(b: Builder, graph: Graph, inputs: Sequence[str], checks_names: bool = F
         b.bind(parameter, name)
     if b.model.style.portable:
         b.uses.update([*graph.outputs, *(operand for node in graph.nodes for operand in node.inputs)])
-        b.context = Context(graph, {})
+        b.context = Context(graph)
     assumptions = Assumptions(b, graph)
     assumptions.check_inputs(and_their_names=checks_names and b.model.style.checks)
     for node in graph.nodes:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..graph import primitives as p
@@ -11,12 +9,10 @@ from ..graph import sizes
 from ..graph.node import FLOAT32, Node, Primitive
 from ..graph.passes.matching import either_way
 from ..graph.ranges import may_be_negative_zero
-from .activations import reduced_axes, with_leading_ones
 from .builder import Builder
 from .emit import idiom
 from .reductions import gemm
 
-_WIDEST_LAYER = 1 << 14  # beyond it the kernel's running variance is less accurate than NumPy's
 _MOST_SPELLED_TAPS = 64
 
 
@@ -57,86 +53,6 @@ def _relu(b: Builder, node: Node) -> str | None:
     name = b.op("Relu", b.names[x]) if node.dtype == FLOAT32 else b.op("Max", b.names[zero], b.names[x])
     # ONNX does not say which of two zeros is the larger.
     return b.op("Abs", name) if b.shows_sign_of_zero(node) and may_be_negative_zero(x) else name
-
-
-class _LayerNorm(NamedTuple):
-    x: Node
-    epsilon: float
-    scale: Node | None = None
-    bias: Node | None = None
-
-
-def _averaged(node: Node) -> Node | None:
-    """Return what `node` is the mean of, along the last axis."""
-    node = with_leading_ones(node)
-    if node.op is not p.divide or (total := with_leading_ones(node.inputs[0])).op is not p.reduce:
-        return None
-    (x,) = total.inputs
-    is_mean = isinstance(x.shape[-1], int) and node.inputs[1].scalar == x.shape[-1]
-    return x if is_mean and reduced_axes(total, p.add, x) == (x.ndim - 1,) else None
-
-
-def _standardised(centred: Node, deviation: Node) -> _LayerNorm | None:
-    """Match `(x - mean(x)) / sqrt(var(x) + epsilon)`."""
-    if (
-        centred.op is not p.subtract
-        or _averaged(centred.inputs[1]) is not centred.inputs[0]
-        or deviation.op is not p.sqrt
-    ):
-        return None
-    for variance, epsilon in either_way(deviation.inputs[0], p.add):
-        squares = _averaged(variance)
-        is_variance = (
-            squares is not None and squares.op is p.multiply and squares.inputs == (centred, centred)
-        )
-        if is_variance and epsilon.scalar is not None and epsilon.scalar > 0:
-            return _LayerNorm(centred.inputs[0], float(epsilon.scalar))
-    return None
-
-
-def _is_per_feature(node: Node, norm: _LayerNorm) -> bool:
-    return node.shape == norm.x.shape[-1:]
-
-
-def _unscaled(node: Node) -> _LayerNorm | None:
-    for centred, inverse in either_way(node, p.multiply):
-        if inverse.op is p.divide and inverse.inputs[0].scalar == 1:
-            return _standardised(centred, inverse.inputs[1])
-    return _standardised(*node.inputs) if node.op is p.divide else None
-
-
-def _scaled(node: Node) -> _LayerNorm | None:
-    candidates = [(_unscaled(rest), scale) for rest, scale in either_way(node, p.multiply)]
-    if node.op is p.divide:
-        above, deviation = node.inputs
-        candidates += [
-            (_standardised(rest, deviation), scale) for rest, scale in either_way(above, p.multiply)
-        ]
-    for norm, scale in candidates:
-        if norm and _is_per_feature(scale, norm):
-            return norm._replace(scale=scale)
-    return _unscaled(node)
-
-
-def _shifted(node: Node) -> _LayerNorm | None:
-    for rest, bias in either_way(node, p.add):
-        if (norm := _scaled(rest)) and _is_per_feature(bias, norm):
-            return norm._replace(bias=bias)
-    return _scaled(node)
-
-
-@idiom(p.divide, p.multiply, p.add)
-def _layer_normalization(b: Builder, node: Node) -> str | None:
-    norm = _shifted(node)
-    if norm is None or norm.x.shape != node.shape:
-        return None
-    width = sizes.estimate(node.shape[-1])
-    is_epsilon_exact = float(FLOAT32.type(norm.epsilon)) == norm.epsilon  # the attribute is a float32
-    if b.strict and (width > _WIDEST_LAYER or not is_epsilon_exact):
-        return None
-    scale = b.constant(np.ones(width), node.dtype) if norm.scale is None else b.names[norm.scale]
-    bias = [] if norm.bias is None else [b.names[norm.bias]]
-    return b.op("LayerNormalization", b.names[norm.x], scale, *bias, epsilon=norm.epsilon)
 
 
 def _conv(b: Builder, signal: str, taps: str) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import INT64, Node
+from ..graph.node import BOOL, FLOAT32, FLOAT64, INT64, Node
 from ..graph.passes.matching import Context, may_be_large
 from ..graph.passes.views import kept_axes
 from ..graph.ranges import may_be_nan, range_of
@@ -15,6 +15,7 @@ from .tuning import Demands, may_hold_nan, tunes
 
 _INT32, _UINT64 = np.dtype("i4"), np.dtype("u8")
 _FIRST_OPSET_WITH_SCATTERED_MAXIMA = 18
+_VANISHING_EXPONENT = -746
 
 _WRAPPING = (p.add, p.subtract, p.multiply, p.negative)
 _ORDERING = (p.less, p.less_equal, p.maximum, p.minimum)
@@ -38,6 +39,62 @@ def _nan_last(node: Node, context: Context, demands: Demands) -> Node | None:
         return [p.take_along(order, regrouped, axis)]
 
     return p.branch_on(may_hold_nan(x), exact, lambda x: [node.rebuild([x])], x)[0]
+
+
+@tunes(p.reduce, first=True)
+def _extreme_of_nothing(node: Node, context: Context, demands: Demands) -> Node | None:
+    """Along an empty axis, ReduceMax fails in onnxruntime 1.20 and gives 0 for integers in 1.23."""
+    (x,), combine, axes = node.inputs, node.params["combine"], node.params["axes"]
+    count = sizes.product(x.shape[axis] for axis in axes)
+    if combine not in (p.maximum, p.minimum) or x.dtype == BOOL or context.is_positive(count):
+        return None
+    identities = p.full((node.size, 1), p.identity(combine, x.dtype), x.dtype)
+    padded = p.concat(_rows(node, context.new[x]), identities, axis=1)
+    return p.reshape(p.reduce(padded, combine, [1]), node.shape)
+
+
+def _rows(reduction: Node, x: Node) -> Node:
+    """Return a matrix with a row of `x` for each element of its reduction."""
+    axes = reduction.params["axes"]
+    moved = p.transpose(x, [*(axis for axis in range(x.ndim) if axis not in axes), *axes])
+    return p.reshape(moved, (reduction.size, sizes.product(x.shape[axis] for axis in axes)))
+
+
+def vanishing_exp(x: Node) -> Node:
+    """In onnxruntime 1.20, the float64 Exp never goes below 5.6e-309."""
+    if x.dtype != FLOAT64 or range_of(x).low > _VANISHING_EXPONENT:
+        return p.exp(x)
+    return p.exp(x) * p.cast(x > _VANISHING_EXPONENT, x.dtype)
+
+
+@tunes(p.exp)
+def _exp(node: Node, context: Context, demands: Demands) -> Node | None:
+    def absorbs(reader: Node | None) -> bool:
+        terms = reader.inputs if reader is not None and reader.op in (p.add, p.subtract) else ()
+        return any(x.scalar is not None and abs(float(x.scalar)) > 1e-200 for x in terms)
+
+    is_felt = demands.strict and not all(map(absorbs, context.readers[node]))
+    return vanishing_exp(context.new[node.inputs[0]]) if is_felt else None
+
+
+@tunes(p.sqrt)
+def _root_of_infinity(node: Node, context: Context, demands: Demands) -> Node | None:
+    """In onnxruntime 1.20, the float32 Sqrt makes NaN of it."""
+    if not demands.strict or node.dtype != FLOAT32 or range_of(node).high < np.inf:
+        return None
+    x, largest = context.new[node.inputs[0]], np.finfo(FLOAT32).max
+    return p.maximum(x - largest, p.sqrt(p.minimum(largest, x)))
+
+
+@tunes(p.erf)
+def _erf_of_nan(node: Node, context: Context, demands: Demands) -> Node | None:
+    """In onnxruntime 1.23, the float32 Erf makes 1 of it."""
+    x = context.new[node.inputs[0]]
+    return (
+        p.minimum(p.maximum(x, 2), p.erf(x))
+        if demands.strict and x.dtype == FLOAT32 and may_be_nan(x)
+        else None
+    )
 
 
 @tunes(p.scatter)
@@ -161,9 +218,5 @@ def _shift(node: Node, x: Node, count: Node) -> Node | None:
 
 
 def _extreme_by_position(node: Node, x: Node) -> Node:
-    combine, axes = node.params["combine"], node.params["axes"]
-    kept = [axis for axis in range(x.ndim) if axis not in axes]
-    rows = p.reshape(p.transpose(x, [*kept, *axes]), (node.size, sizes.product(x.shape[a] for a in axes)))
-    if sizes.bounds(rows.shape[1])[0] < 1:
-        rows = p.concat(rows, p.full((node.size, 1), p.identity(combine, x.dtype), x.dtype), axis=1)
-    return p.reshape(p.take_along(rows, p.arg_reduce(rows, combine, 1), 1), node.shape)
+    rows = _rows(node, x)
+    return p.reshape(p.take_along(rows, p.arg_reduce(rows, node.params["combine"], 1), 1), node.shape)

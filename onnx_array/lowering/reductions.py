@@ -13,7 +13,7 @@ from ..graph.node import BOOL, FLOAT32, FLOAT64, INT64, Node
 from ..graph.primitives import identity
 from ..graph.ranges import may_be_nan, may_be_negative_zero
 from .builder import Builder
-from .elementwise import select
+from .elementwise import counted_truth, select
 from .emit import emits
 from .kernels import carrier
 
@@ -122,6 +122,8 @@ def emit_reduce(b: Builder, node: Node, x: str, keepdims: bool = True) -> str:
         return _reduce(b, "ReduceProd", x, axes, keepdims)
     if combine is p.add:
         return _sum(b, node, x, keepdims)
+    if dtype == BOOL and b.model.style.portable and not _term_counts(node)[0]:
+        return counted_truth(b, x, combine is p.maximum, axes, keepdims)
     wide = carrier("ReduceMax", dtype)
     result = _reduce(b, "Reduce" + _EXTREMES[combine], _ordered(b, x, dtype, wide), axes, keepdims)
     if b.strict and may_be_nan(node.inputs[0]):  # ReduceMax skips NaN
@@ -153,8 +155,13 @@ def _cumulative_sum(b: Builder, node: Node, x: str) -> str:
 @emits(p.argsort, p.top)
 def _argsort(b: Builder, node: Node, x: str) -> str:
     axis, dtype, largest = node.params["axis"], node.inputs[0].dtype, node.params.get("largest", False)
-    operands = _ordered(b, x, dtype, carrier("TopK", dtype)), b.shape((node.shape[axis],))
-    return b.several("TopK", operands, 2, axis=axis, largest=int(largest))[1]
+    keys, count = _ordered(b, x, dtype, carrier("TopK", dtype)), b.shape((node.shape[axis],))
+    lanes = sizes.product(p.replaced(node.shape, axis))
+    may_have_none = b.model.style.portable and not (b.context and b.context.is_positive(lanes))
+    if may_have_none:  # up to onnxruntime 1.23, TopK then crashes unless it is asked for no element
+        count = b.op("Mul", count, b.op("Sign", b.shape((lanes,))))
+    positions = b.several("TopK", (keys, count), 2, axis=axis, largest=int(largest))[1]
+    return b.op("Reshape", positions, b.shape(node.shape), allowzero=1) if may_have_none else positions
 
 
 def gemm(b: Builder, product: Node, *addend: str) -> str:
@@ -173,10 +180,21 @@ def _is_scaled(x: Node) -> bool:
     )
 
 
+def _is_transposed(x: Node) -> bool:
+    while x.op in (p.reshape, p.cast, p.without_nan):
+        (x,) = x.inputs
+    return x.op is p.transpose
+
+
 @emits(p.matmul)
 def _matmul(b: Builder, node: Node, *operands: str) -> str:
     if node.ndim == 2 and node.dtype.kind == "f" and any(x.op is p.transpose for x in node.inputs):
         return gemm(b, node)
+    if b.model.style.portable and node.dtype == FLOAT64:
+        # Up to onnxruntime 1.23, MatmulTransposeFusion would make a node that has no float64 kernel.
+        operands = tuple(
+            b.op("Sum", name) if _is_transposed(x) else name for x, name in zip(node.inputs, operands)
+        )
     if b.model.style.portable and b.strict:
         # MatMulScaleFusion would move a scalar factor past the product, which can then overflow.
         operands = tuple(

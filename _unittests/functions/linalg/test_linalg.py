@@ -417,7 +417,7 @@ def test_portable_inverse_is_backward_stable(n):
 
 
 def test_model_does_not_grow_with_the_matrix():
-    """Index vectors of up to 1024 elements are folded into constants, so both sizes are beyond that."""
-    small, large = (ox.export(lambda a: ox.linalg.eigh(a), ox.Spec((n, n), "f8")) for n in (2000, 9000))
+    """Short vectors are folded into constants and get other operators, so both sizes are beyond that."""
+    small, large = (ox.export(lambda a: ox.linalg.eigh(a), ox.Spec((n, n), "f8")) for n in (5000, 9000))
     assert len(onnx.printer.to_text(large).splitlines()) == len(onnx.printer.to_text(small).splitlines())
     assert [x.dims for x in large.graph.initializer] == [x.dims for x in small.graph.initializer]

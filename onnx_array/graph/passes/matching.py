@@ -11,6 +11,7 @@ from .. import primitives as p
 from .. import sizes
 from ..graph import Graph, rebuild_with_bodies
 from ..node import Node, Primitive, TupleNode
+from ..shape_env import Condition
 from ..sizes import Size, Symbol
 
 _LARGE = 4096  # elements, from which a pass over them costs more than the few nodes that may save it
@@ -34,13 +35,13 @@ _SIGN_PASSING = (p.add, p.subtract, p.multiply, p.negative, p.maximum, p.minimum
 class Context:
     """What a rule may ask about the graph whose node it is given."""
 
-    def __init__(self, graph: Graph, least_sizes: Mapping[Symbol, Size]) -> None:
+    def __init__(self, graph: Graph, assumed: frozenset[Condition] = frozenset()) -> None:
         self.graph = graph
         self.new: dict[Node, Node] = {}
         """What each earlier node has become."""
         self.memo: dict[Any, Any] = {}
         """For rules that make one thing for several nodes."""
-        self.least_sizes = {**least_sizes, **_least_sizes(graph)}
+        self.assumed = assumed.union(condition for condition, _ in graph.assumptions)
 
     @cached_property
     def readers(self) -> Mapping[Node, set[Node | None]]:
@@ -58,8 +59,23 @@ class Context:
         return len(self.readers[node]) == 1
 
     def is_positive(self, size: Size) -> bool:
-        """Whether a size is at least 1 once the graph's checks have passed."""
-        return max(sizes.bounds(size)[0], sizes.bounds(sizes.substitute(size, self.least_sizes))[0]) >= 1
+        """Whether a size is at least 1 once the checks have passed."""
+        if sizes.bounds(size)[0] >= 1 or not self.assumed.isdisjoint(
+            [Condition(size - 1, ">="), Condition(size, "!=")]
+        ):
+            return True
+        return sizes.bounds(sizes.substitute(size, self._least_sizes))[0] >= 1
+
+    @cached_property
+    def _least_sizes(self) -> dict[Symbol, Size]:
+        """For each size that is assumed to reach some number, one that does so by its bounds."""
+        least: dict[Symbol, float] = {}
+        for condition in self.assumed:
+            offset = sizes.terms_of(condition.size).get((), 0)
+            match list(sizes.terms_of(condition.size - offset).items()):
+                case [((Symbol() as symbol,), factor)] if factor > 0 and condition.relation == ">=":
+                    least[symbol] = max(-(offset // factor), least.get(symbol, symbol.bounds[0]))
+        return {symbol: Symbol(symbol.name, low).expr for symbol, low in least.items()}
 
     @cached_property
     def sign_blind(self) -> set[Node]:
@@ -77,34 +93,22 @@ class Context:
         return blind
 
 
-def _least_sizes(graph: Graph) -> dict[Symbol, Size]:
-    """For each size that the graph assumes to reach some number, return one that does so by its bounds."""
-    least: dict[Symbol, int] = {}
-    for condition, _ in graph.assumptions:
-        offset = sizes.terms_of(condition.size).get((), 0)
-        if condition.relation == ">=" and (symbol := sizes.as_symbol(condition.size - offset)):
-            least[symbol] = max(-offset, least.get(symbol, 0))
-    return {symbol: Symbol(symbol.name, low).expr for symbol, low in least.items()}
-
-
 Rule = Callable[[Node, Context], Node | None]
 
 
-def rewrite_once(graph: Graph, rule: Rule, least_sizes: Mapping[Symbol, Size] | None = None) -> Graph:
+def rewrite_once(graph: Graph, rule: Rule, assumed: frozenset[Condition] = frozenset()) -> Graph:
     """Replace each node by `rule(node, context)` unless that is None, in bodies too.
 
     The rule is given the node as it was, so a pattern is found whatever has become of its inner nodes. It
     builds its result on `context.new[operand]`.
     """
-    context = Context(graph, least_sizes or {})
+    context = Context(graph, assumed)
 
     def replace(node: Node, inputs: list[Node]) -> Node:
         is_plain = node.inputs and not isinstance(node, TupleNode) and 0 not in node.shape
         result = rule(node, context) if is_plain else None
         if result is None:
-            result = rebuild_with_bodies(
-                node, inputs, lambda body: rewrite_once(body, rule, context.least_sizes)
-            )
+            result = rebuild_with_bodies(node, inputs, lambda body: rewrite_once(body, rule, context.assumed))
         context.new[node] = result
         return result
 

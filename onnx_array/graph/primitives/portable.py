@@ -1,6 +1,7 @@
 """Primitives that only the passes for exported models make."""
 
 from __future__ import annotations
+from .elementwise import invert
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -47,4 +48,6 @@ def branch_on(
         parameters = tuple(parameter(*x.type) for x in operands)
         return Graph(parameters, tuple(compute(*parameters)))
 
+    if predicate.op is invert:
+        return branch_on(predicate.inputs[0], if_false, if_true, *operands)
     return picks(branch(predicate, *operands, body=arm(if_true), otherwise=arm(if_false)))
