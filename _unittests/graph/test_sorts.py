@@ -39,7 +39,8 @@ def test_ties_and_nan_keep_their_places(dtype):
 
 def test_only_as_many_are_selected_as_are_read():
     model = ox.export(lambda x: np.argsort(-x)[:, :5], np.ones((2, 100), np.float32), verify=False)
-    (node,) = (node for node in model.graph.node if node.op_type == "TopK")
+    (without_nan,) = (a.g for a in model.graph.node[-1].attribute if a.name == "else_branch")
+    (node,) = without_nan.node
     assert node.input[1] == "int64s_5"
 
 

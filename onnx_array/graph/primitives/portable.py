@@ -1,7 +1,6 @@
 """Primitives that only the passes for exported models make."""
 
 from __future__ import annotations
-from .elementwise import invert
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from ..graph import Graph
 from ..node import FIRST_OPERAND, ArrayType, Node, make, parameter, primitive
 from ..sizes import Size
 from .control import branch, picks
+from .elementwise import invert
 from .layout import replaced
 
 __all__ = ["branch_on", "standard", "windows", "without_nan"]
