@@ -33,19 +33,19 @@ def _call(b: Builder, node: Node, *operands: str) -> Sequence[str]:
 
 
 @emits(outlined)
-def _outlined(b: Builder, node: Node, *operands: str) -> str:
-    op, model = node.params["op"], b.model
-    key = op, node.dtype, tuple(tuple(size == 1 for size in x.shape) for x in node.inputs)
+def _outlined(b: Builder, node: Node, *operands: str) -> Sequence[str]:
+    ops, dtype, model = node.params["ops"], node.types[0].dtype, b.model
+    key = ops, dtype, tuple(tuple(size == 1 for size in x.shape) for x in node.inputs)
     if key not in model.outlined:
-        body = prepared(generic_body(op, node.inputs), model.style, model.opset)
-        function = _function(model, body, p.OperatorName(DOMAIN, f"{op.name}_{node.dtype}"), ())
+        body = prepared(generic_body(ops, node.inputs), model.style, model.opset)
+        function = _function(model, body, p.OperatorName(DOMAIN, "_".join(map(str, [*ops, dtype]))), ())
         for value in every(onnx.ValueInfoProto, function):  # the calls differ in size
             for dim in value.type.tensor_type.shape.dim:
                 dim.ClearField("dim_param")
         for inner in every(onnx.NodeProto, function):  # and in their lines
             inner.ClearField("doc_string")
         model.outlined[key] = _add_function(model, function)
-    return b.several(model.outlined[key], operands, 1, domain=DOMAIN)[0]
+    return b.several(model.outlined[key], operands, len(ops), domain=DOMAIN)
 
 
 def _function(

@@ -82,9 +82,11 @@ def lower(
 def prepared(graph: Graph, style: Style, opset: int) -> Graph:
     """Return an equal graph, of nodes that can be emitted."""
     rule = functools.partial(legalise, style=style, opset=opset)
-    if style.portable:
-        graph = outline(tuned(graph, Demands(style.strict, opset)), rule)
-    return expand(graph, rule)
+
+    def for_any_runtime(graph: Graph) -> Graph:
+        return expand(tuned(graph, Demands(style.strict, opset)), rule)
+
+    return for_any_runtime(outline(graph, for_any_runtime)) if style.portable else expand(graph, rule)
 
 
 def _with_inferred_types(

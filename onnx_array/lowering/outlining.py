@@ -2,63 +2,64 @@
 
 from __future__ import annotations
 
-import functools
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+
+import numpy as np
 
 from ..graph import primitives as p
+from ..graph.decompositions import can_decompose
 from ..graph.graph import Graph
-from ..graph.node import ArrayType, Node, Primitive, make, primitive
-from ..graph.passes.expand import expand
+from ..graph.node import ArrayType, Node, Primitive, make_tuple, primitive
 from ..graph.passes.matching import Context, rewrite_once
 from ..graph.sizes import Symbol
 
 DOMAIN = "onnx_array.math"
 _SHORTEST = 10  # nodes of a function
 _LEAST_SAVING = 1000  # nodes. Not every tool reads functions, so a small model does without
-
-Legaliser = Callable[[Node], Node | None]
+_PAIR = (p.sin, p.cos)  # which share their work
 
 
 @primitive(kinds="", can_fail=False, only="onnx")
-def outlined(*operands: Node, op: Primitive, type: ArrayType) -> Node:
-    """An element-wise `op`, whose decomposition is a function of the model."""
-    return make(outlined, operands, *type, op=op, type=type)
+def outlined(*operands: Node, ops: tuple[Primitive, ...], type: ArrayType) -> Node:
+    """The result of each element-wise primitive in `ops`, from a function of the model."""
+    return make_tuple(outlined, operands, [type] * len(ops), ops=ops, type=type)
 
 
-def generic_body(op: Primitive, operands: tuple[Node, ...]) -> Graph:
-    """Return a graph that applies `op` to arrays of any size that broadcast as these do."""
+def generic_body(ops: tuple[Primitive, ...], operands: tuple[Node, ...]) -> Graph:
+    """Return a graph that applies `ops` to arrays of any size that broadcast as these do."""
     lengths = [Symbol("size").expr for _ in range(max(x.ndim for x in operands))]
     shapes = (
         tuple(1 if size == 1 else lengths[axis] for axis, size in enumerate(x.shape, -x.ndim))
         for x in operands
     )
     parameters = tuple(p.parameter(x.dtype, shape, name) for x, shape, name in zip(operands, shapes, "xyz"))
-    return Graph(parameters, (op(*parameters),))
+    return Graph(parameters, tuple(op(*parameters) for op in ops))
 
 
-def outline(graph: Graph, legalise: Legaliser) -> Graph:
-    examples = {(node.op, node.dtype): node for node in graph.nested_arrays() if _is_function(node)}
-    counts = Counter((node.op, node.dtype) for node in graph.nested_arrays() if _is_function(node))
-
-    @functools.cache
-    def length(key: tuple[Primitive, Any]) -> int:
-        body = expand(generic_body(key[0], examples[key].inputs), legalise)
-        return sum(bool(node.inputs) for node in body.nested_nodes())
-
-    chosen = {key for key, count in counts.items() if count > 1 and length(key) >= _SHORTEST}
-    if sum((counts[key] - 1) * length(key) for key in chosen) < _LEAST_SAVING:
+def outline(graph: Graph, decomposed: Callable[[Graph], Graph]) -> Graph:
+    uses: dict[tuple[Primitive, np.dtype], list[Node]] = defaultdict(list)
+    for node in filter(_is_function, graph.nested_arrays()):
+        uses[node.op, node.dtype].append(node)
+    savings = {}
+    for key, (first, *repeats) in uses.items():
+        body = decomposed(generic_body((first.op,), first.inputs)).nested_nodes() if repeats else ()
+        if (length := sum(bool(node.inputs) for node in body)) >= _SHORTEST:
+            savings[key] = length * len(repeats)
+    if sum(savings.values()) < _LEAST_SAVING:
         return graph
 
     def rule(node: Node, context: Context) -> Node | None:
-        if (node.op, node.dtype) not in chosen or not _is_function(node):
+        if (node.op, node.dtype) not in savings or not _is_function(node):
             return None
-        return outlined(*(context.new[x] for x in node.inputs), op=node.op, type=node.type)
+        siblings = {reader.op for reader in context.readers[node.inputs[0]] if reader is not None}
+        ops = _PAIR if node.op in _PAIR and siblings.issuperset(_PAIR) else (node.op,)
+        return p.pick(
+            outlined(*(context.new[x] for x in node.inputs), ops=ops, type=node.type), ops.index(node.op)
+        )
 
     return rewrite_once(graph, rule)
 
 
 def _is_function(node: Node) -> bool:
-    is_plain = node.op.is_elementwise and not node.params and node.op.copies is None
-    return is_plain and node.dtype.kind == "f" and len(node.inputs) <= 3 and 0 not in node.shape
+    return node.dtype.kind == "f" and 0 not in node.shape and can_decompose(node.op, "f", "onnx")
