@@ -131,14 +131,13 @@ def _diff(function: Function, x: Any, n: int = 1, axis: int = -1, **ends: Any) -
     return x
 
 
-@overloads("clip clipped")
-def _clip(function: Function, x: Any, *bounds: Any, **named: Any) -> Any:
+@overloads("_clipped")
+def _clip(function: Function, x: Any, low: Any, high: Any) -> Any:
     x = operand_of(x)
-    if not isinstance(x, TimeTensor) or len(bounds) > 2 or "out" in named:
+    if not isinstance(x, TimeTensor):
         return NotImplemented
-    limits = dict(zip(("min", "max"), bounds)) | {name.removeprefix("a_"): y for name, y in named.items()}
-    x = x.copy() if limits.get("min") is None else ew.maximum(x, limits["min"])
-    return x if limits.get("max") is None else ew.minimum(x, limits["max"])
+    x = x.copy() if low is None else ew.maximum(x, low)
+    return x if high is None else ew.minimum(x, high)
 
 
 def _bind_operators() -> None:
