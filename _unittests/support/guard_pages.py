@@ -1,8 +1,9 @@
 """Run every compiled loop on memory that lies against an unreadable page, so that a stray access crashes.
 
 Each call of a kernel gets copies of its inputs, its outputs and its lists of addresses and sizes, whether
-they came from the caller, from onnxruntime's arena or from a kernel around it. Arrays on its stack move too.
-It runs twice: with all these just after a guard page, and then just before one. Use one thread.
+they came from the caller, from onnxruntime's arena or from a kernel around it. Arrays on its stack move too,
+as do those that a loop allocates. It runs twice: with all these just after a guard page, and then just before
+one. Use one thread.
 """
 
 import ctypes
@@ -15,6 +16,7 @@ import re
 import numpy as np
 
 from onnx_array.codegen import ir_builder
+from onnx_array.codegen.statements import storage
 from onnx_array.runtime import shim
 
 _LARGEST_BUFFER = 1 << 27
@@ -53,7 +55,8 @@ def _fenced_run(run, inputs, outputs):
 
     def once(data, sizes, begin, end):
         lengths = [
-            t.dtype.itemsize * math.prod(sizes[a:b]) for t, (a, b) in zip(types, itertools.pairwise(ends))
+            t.dtype.itemsize * math.prod(max(size, 0) for size in sizes[a:b])
+            for t, (a, b) in zip(types, itertools.pairwise(ends))
         ]
         copies = [_fenced_copy(index, data[index], length) for index, length in enumerate(lengths)]
         addresses = (ctypes.c_void_p * (len(types) + 1))(*copies, data[len(types)])
@@ -79,6 +82,36 @@ def _fenced_run(run, inputs, outputs):
     return shim.RunFunction(twice)
 
 
+_allocated = {}
+
+
+@ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int64)
+def _malloc(length):
+    fence = _Fence(length)
+    address = fence.end - length if _at_end else fence.start
+    _allocated[address] = fence
+    return address
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+def _free(address):
+    _allocated.pop(address, None)
+
+
+def allocations():
+    """Return how many arrays loops have allocated and not freed."""
+    return len(_allocated)
+
+
+def _fence_the_heap():
+    """Give each array of a loop exactly the room that it asks for."""
+    storage.FIRST_CAPACITY, heap = 0, storage.HEAP.replace("shl i64 %had, 1", "add i64 0, 0")
+    for name, function in (("malloc", _malloc), ("free", _free)):
+        address = ctypes.cast(function, ctypes.c_void_p).value
+        heap = re.sub(rf"(?<=call )(\w+) @{name}\b", rf"\1 inttoptr (i64 {address} to ptr)", heap)
+    storage.HEAP = heap
+
+
 def install():
     """Call this before the process compiles its first loop."""
     make_kernel, make_slot, scratch = shim.Kernel.__init__, ir_builder.IRBuilder.slot, []
@@ -99,4 +132,5 @@ def install():
         self._slots.append(f"{name}.side = load i1, {flag}\n{name} = select i1 {name}.side, {last}, {first}")
         return name
 
+    _fence_the_heap()
     shim.Kernel.__init__, ir_builder.IRBuilder.slot = make_fenced_kernel, make_fenced_slot

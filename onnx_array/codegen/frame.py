@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 
 from ..errors import Failure, Location
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import BOOL, INT64, ArrayType, Node
+from ..graph.node import BOOL, FLOAT64, INT64, ArrayType, Node
+from ..graph.shape_env import Condition
 from ..graph.sizes import Atom, Ramp, Size, Symbol
 from .instructions import apply
 from .ir_builder import IRBuilder, Register, literal
@@ -16,12 +18,14 @@ from .ir_builder import IRBuilder, Register, literal
 # `plan` is a few instructions that run once, so optimising it would only lengthen the compilation.
 PLAN = "i64 @plan(ptr %data, ptr %sizes, ptr %plan) nounwind noinline optnone"
 RUN = "i64 @run(ptr noalias %data, ptr noalias %sizes, i64 %begin, i64 %end) nounwind"
+FOREVER = 2**62
+_VIOLATED = {"==": "icmp ne", "!=": "icmp eq", ">=": "icmp slt"}
 
 
 class Frame:
     def __init__(self, f: IRBuilder, inputs: Sequence[Node], failures: list[Failure]) -> None:
         self.f, self.failures = f, failures
-        self.symbols: dict[Symbol, Register] = {}
+        self.symbols: MutableMapping[Symbol, Register] = {}
         self._hoisted: dict[Atom, Register] = {}
         self.input_sizes = [size for node in inputs for size in node.shape]
         for position, size in enumerate(self.input_sizes):
@@ -30,6 +34,41 @@ class Frame:
         for position, node in enumerate(inputs):
             if node.op is p.size and (symbol := sizes.as_symbol(node.params["value"])) is not None:
                 self.symbols[symbol] = Register(f.name(f"load i64, ptr {self.buffer(position)}"), INT64)
+
+    def branched(self, f: IRBuilder, symbols: MutableMapping[Symbol, Register]) -> Frame:
+        """Return a frame with these symbols, for code that what follows may not rely on having run."""
+        frame = copy.copy(self)
+        frame.f, frame.symbols, frame._hoisted = f, symbols, {}
+        return frame
+
+    def violates(self, condition: Condition) -> Register:
+        return self.f.binary(_VIOLATED[condition.relation], self.evaluate(condition.size), 0)
+
+    def estimate(self, size: Size) -> Register:
+        """Return `size` as a float64, in which a product does not wrap."""
+        f, total = self.f, literal(0, FLOAT64)
+        for monomial, factor in sizes.terms_of(size).items():
+            term = literal(factor, FLOAT64)
+            for atom in monomial:
+                term = f.binary("fmul", term, self._estimate_atom(atom))
+            total = f.binary("fadd", total, term)
+        return total
+
+    def _estimate_atom(self, atom: Atom) -> Register:
+        if isinstance(atom, Symbol):
+            return self.f.convert("sitofp", self.symbols[atom], FLOAT64)
+        first, *rest = map(self.estimate, atom.operands)
+        if isinstance(atom, Ramp):
+            return apply(self.f, p.maximum, [first, literal(0, FLOAT64)])
+        return self.f.binary("fdiv", first, rest[0])
+
+    def cycles(self, work: Size) -> Register:
+        """Return `work`, or FOREVER if it is more than that."""
+        if isinstance(work, int):
+            return literal(min(work, FOREVER))
+        f, estimate = self.f, self.estimate(work)
+        is_finite = f.binary("fcmp olt", f.intrinsic("fabs", estimate), FOREVER)
+        return f.select(is_finite, f.convert("fptosi", estimate, INT64), FOREVER)
 
     def buffer(self, position: int) -> str:
         return self.f.name(f"load ptr, ptr {self.f.name(f'getelementptr ptr, ptr %data, i64 {position}')}")
@@ -44,7 +83,7 @@ class Frame:
         self.f.leave_if(condition, literal(len(self.failures)))
 
     def finish_plan(
-        self, outputs: Sequence[ArrayType], extent: Register, work: Size, source: Location | None
+        self, outputs: Sequence[ArrayType], extent: Register, work: Size | Register, source: Location | None
     ) -> None:
         """Check the inputs' sizes, and report those of the outputs and how much there is to do."""
         f, mismatch = self.f, literal(False, BOOL)
@@ -56,7 +95,8 @@ class Frame:
         output_sizes = [size for output in outputs for size in output.shape]
         self.write_sizes("%sizes", output_sizes, len(self.input_sizes))
         f.do(f"store {extent}, ptr %plan")
-        self.write_sizes("%plan", [work], 1)
+        work = work if isinstance(work, Register) else self.evaluate(work)
+        f.do(f"store {work}, ptr {f.offset('%plan', INT64, literal(1))}")
         f.do("ret i64 0")
 
     def write_sizes(self, base: str, values: Sequence[Size], first: int = 0) -> None:

@@ -27,6 +27,8 @@ class Contents:
     """Each operation with its line, as in "exp @ model.py:12"."""
     in_place: frozenset[tuple[int, int]] = frozenset()
     """The pairs of an input and an output that may be one buffer."""
+    loops: tuple[str, ...] = ()
+    """How each loop in it runs."""
 
 
 def labels(nodes: Iterable[Node]) -> tuple[str, ...]:
@@ -62,8 +64,19 @@ def _emit(b: Builder, node: Node, *operands: str) -> Sequence[str]:
     computes = node.params["contents"].computes or ["copy"]
     if node.inputs[0].dtype == FLOAT16:  # onnxruntime might take that for leave to run the node in float32
         operands = (b.constant(0), *operands)
-    results = b.several("Fused", operands, len(types), name, DOMAIN, key=key, computes=computes)
-    b.model.types.update(zip(results, types))  # onnxruntime cannot infer them
+    results = b.several(
+        "Fused",
+        operands,
+        len(types),
+        name,
+        DOMAIN,
+        key=key,
+        computes=computes,
+        loops=node.params["contents"].loops or None,
+    )
+    for result, (dtype, shape) in zip(results, types):  # onnxruntime cannot infer them
+        named = tuple(Symbol("length").expr if size == p.VARIES else size for size in shape)
+        b.model.types[result] = ArrayType(dtype, named)
     return results
 
 

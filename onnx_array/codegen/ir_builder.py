@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -156,6 +156,15 @@ class IRBuilder:
             self._slots.append(f"store {type_} {initial}, ptr {name}")
         return name
 
+    def at_entry(self, instruction: str) -> str:
+        """Compute a value at the start of the function, so that any block can use it."""
+        name = f"%v{next(self._numbers)}"
+        self._slots.append(f"{name} = {instruction}")
+        return name
+
+    def do_at_entry(self, instruction: str) -> None:
+        self._slots.append(instruction)
+
     def hidden(self, x: Register) -> Register:
         """Return `x`, such that LLVM cannot see its value if it is a constant."""
         if x.name.startswith("%"):
@@ -200,24 +209,45 @@ class IRBuilder:
         self.do(f"ret {result}")
         self._begin(self._label())  # a block must follow, even if nothing reaches it
 
+    def either(self, condition: Register, then: Callable[[], None], otherwise: Callable[[], None]) -> None:
+        before, (first, second, end) = dict(self.variables), (self._label() for _ in range(3))
+        self.do(f"br {condition}, label %{first}, label %{second}")
+        self._begin(first)
+        then()
+        self.do(f"br label %{end}")
+        origin, after_first = self._block, {variable: self.variables[variable] for variable in before}
+        self.variables = before
+        self._begin(second)
+        otherwise()
+        self.do(f"br label %{end}")
+        self._join(origin, after_first, end)
+
     @contextlib.contextmanager
-    def counting(self, begin: Register, end: Register, step: int) -> Iterator[Register]:
+    def repeating(self, proceeds: Callable[[], Register]) -> Iterator[None]:
+        """Repeat the block while `proceeds()`, which is emitted both before it and at its end."""
+        first = proceeds()
         origin, before, body, after = self._block, dict(self.variables), self._label(), self._label()
-        counter = Variable(self, begin)
-        self.do(f"br {self.binary('icmp slt', begin, end)}, label %{body}, label %{after}")
+        self.do(f"br {first}, label %{body}, label %{after}")
         self._begin(body)
         # The phi nodes come first, but what an iteration leaves in each variable is known only afterwards.
-        initial, first_line = self.variables, len(self._lines)
-        at_start = {variable: self.compute("", value) for variable, value in initial.items()}
+        first_line = len(self._lines)
+        at_start = {variable: self.compute("", value) for variable, value in before.items()}
         self.variables = dict(at_start)
-        yield counter.get()
-        counter.set(self.binary("add nsw", counter.get(), step))
-        self.do(f"br {self.binary('icmp slt', counter.get(), end)}, label %{body}, label %{after}")
-        for line, (variable, value) in enumerate(initial.items(), first_line):
+        yield
+        self.do(f"br {proceeds()}, label %{body}, label %{after}")
+        for line, (variable, value) in enumerate(before.items(), first_line):
             if self.variables[variable] == at_start[variable]:
                 self.variables[variable] = value
             self._lines[line] += _phi(value, origin, self.variables[variable], self._block)
         self._join(origin, before, after)
+
+    @contextlib.contextmanager
+    def counting(self, begin: Register, end: Register, step: int) -> Iterator[Register]:
+        counter = Variable(self, begin)
+        with self.repeating(lambda: self.binary("icmp slt", counter.get(), end)):
+            yield counter.get()
+            counter.set(self.binary("add nsw", counter.get(), step))
+        counter.end()
 
 
 def _phi(a: Register, from_a: str, b: Register, from_b: str) -> str:
@@ -237,3 +267,6 @@ class Variable:
     def set(self, value: Register) -> None:
         name = self._function.splat(value, self._like.lanes).name
         self._function.variables[self] = Register(name, self._like.dtype, self._like.lanes)
+
+    def end(self) -> None:
+        del self._function.variables[self]

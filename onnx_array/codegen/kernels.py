@@ -15,8 +15,6 @@ from .ir_builder import IRBuilder, literal
 from .kernel_code import NativeCode, buffer_types
 from .loop_writer import LoopWriter
 
-_VIOLATED = {"==": "icmp ne", "!=": "icmp eq", ">=": "icmp slt"}
-
 
 def stage_kernel(stage: Stage, assumptions: Sequence[Assumption]) -> KernelCall:
     contents = Contents(labels(reversed(stage.computed)), stage.pairs_in_place())
@@ -48,7 +46,7 @@ def stage_kernel(stage: Stage, assumptions: Sequence[Assumption]) -> KernelCall:
 def _write_plan(frame: Frame, stage: Stage, layout: Schedule, assumptions: Sequence[Assumption]) -> None:
     f = frame.f
     for condition, failure in assumptions:
-        frame.fail_if(f.binary(_VIOLATED[condition.relation], frame.evaluate(condition.size), 0), failure)
+        frame.fail_if(frame.violates(condition), failure)
     is_empty = f.binary("icmp eq", frame.evaluate(stage.outputs[0].size), 0)
     extent = f.select(is_empty, literal(0), frame.evaluate(layout.shared.extent if layout.shared else 1))
     frame.finish_plan([node.type for node in stage.outputs], extent, layout.work, stage.outputs[0].source)

@@ -44,7 +44,7 @@ def _can_run(node: Node) -> bool:
     if node.op is p.reshape:
         return sum(not isinstance(size, int) for size in node.shape) <= 1 and 0 not in node.shape
     if node.op is fused:
-        return not node.params["kernel"].calls_python
+        return not node.params["kernel"].calls_python and not any(p.VARIES in t.shape for t in node.types)
     return node.op in (p.parameter, p.constant, p.pick)
 
 

@@ -1,4 +1,4 @@
-"""Replace the stages of a graph, its routines and its small loops by calls of kernels."""
+"""Replace the stages of a graph, its routines and its loops by calls of kernels."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from ..codegen.fused import KernelCall, host_callback
 from ..codegen.kernel_code import KernelCode
 from ..codegen.kernels import stage_kernel
 from ..codegen.native.node import native, native_kernel
-from ..codegen.whole_loops import whole_loop
 from ..fusion.partition import partition
 from ..fusion.rewrites import prepare
 from ..fusion.stage import Stage
@@ -17,11 +16,12 @@ from ..graph import sizes
 from ..graph.graph import Graph, rebuild_with_bodies
 from ..graph.node import Node, standing_for, walk
 from ..graph.shape_env import Assumption
+from .native_loops import with_native_loops
 
 _SMALL = 1 << 13
 """Below this many elements, a loop saves only the overhead of a few nodes, at some 10 ms of compiling."""
 _MOST_SMALL_KERNELS = 32
-_FEW_STAGES = 8  # with so few, compiling them all may spare the call its session
+_FEW_STAGES = 24  # with so few, compiling them all may spare the call its session
 _ONE_GOOD_NODE = (
     p.add, p.subtract, p.multiply, p.divide, p.cast, p.less, p.less_equal, p.equal, p.concat, p.take,
 )  # fmt: skip
@@ -42,7 +42,7 @@ class _Compiler:
         assumed += graph.assumptions
         made_by: dict[Node, tuple[KernelCall, int]] = {}
         if self._fuse:
-            graph = prepare(graph)
+            graph = prepare(with_native_loops(graph, assumed))
             stages = partition(graph)
             for stage in stages:
                 if (call := self._kernel(stage, assumed, is_body or len(stages) <= _FEW_STAGES)) is not None:
@@ -70,9 +70,7 @@ class _Compiler:
             return host_callback(node, inputs)
         if node.op is native:
             return native_kernel(node, inputs)
-        node = rebuild_with_bodies(node, inputs, lambda body: self.graph(body, assumed))
-        call = whole_loop(node) if self._fuse and node.op.is_loop else None
-        return node if call is None else call.on(call.inputs)
+        return rebuild_with_bodies(node, inputs, lambda body: self.graph(body, assumed))
 
     def _kernel(self, stage: Stage, assumed: Sequence[Assumption], wants_all: bool) -> KernelCall | None:
         """Return the code of a stage, or None if onnxruntime's own kernels are to run its nodes."""

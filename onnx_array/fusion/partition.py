@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from ..graph import primitives as p
@@ -31,8 +32,16 @@ _LONGEST_REPEATED_REDUCTION = 512
 _SMALLEST_FUSED_UPDATE = 0.25  # of the array; a smaller one is scattered in place
 
 
+def has_expansion(node: Node) -> bool:
+    return node.op.is_elementwise or node.op is p.cumulative or EXPANSIONS.find(node.op) is not None
+
+
+def fuses_parts(concat: Node) -> bool:
+    return len(concat.inputs) <= (_MOST_PARTS if sizes.bounds(concat.size)[1] > _TINY else _MOST_TINY_PARTS)
+
+
 def is_fusible(node: Node) -> bool:
-    if not (node.op.is_elementwise or node.op is p.cumulative or EXPANSIONS.find(node.op)):
+    if not has_expansion(node):
         return False
     involved = (node, *node.inputs)
     if any(
@@ -42,7 +51,7 @@ def is_fusible(node: Node) -> bool:
     if node.op is p.constant:
         return node.scalar is not None
     if node.op is p.concat:
-        return len(node.inputs) <= (_MOST_PARTS if sizes.bounds(node.size)[1] > _TINY else _MOST_TINY_PARTS)
+        return fuses_parts(node)
     if node.op is p.update:
         is_large = sizes.estimate(node.inputs[1].size) >= _SMALLEST_FUSED_UPDATE * sizes.estimate(node.size)
         return is_large and set(node.params["steps"]) == {1}
@@ -62,9 +71,9 @@ class _Upstream:
     """How the nearest reduction walks its operand."""
 
 
-def _upstream(node: Node, known: dict[Node, _Upstream]) -> _Upstream:
+def _upstream(node: Node, known: dict[Node, _Upstream], can_fuse: bool) -> _Upstream:
     level = max((known[x].level for x in node.inputs), default=0)
-    if not is_fusible(node) or node.op is p.cumulative:
+    if not can_fuse or node.op is p.cumulative:
         return _Upstream(level=level)
     if node.op in _REDUCTIONS:
         return _Upstream(_HEAVY, level + 1, False, (node.inputs[0].shape, node.params["axes"]))
@@ -86,23 +95,28 @@ def _merges_axes(node: Node) -> bool:
     return any(len(olds) > 1 for olds, _ in reshape_groups(node.inputs[0].shape, node.shape))
 
 
-class _Partition:
-    def __init__(self, graph: Graph) -> None:
+class Partition:
+    """`order` has the nodes of `graph`, each after those that it needs."""
+
+    def __init__(self, graph: Graph, order: Sequence[Node]) -> None:
         self.stages: list[Stage] = []
         self._upstream: dict[Node, _Upstream] = {}
-        for node in graph.nodes:
-            self._upstream[node] = _upstream(node, self._upstream)
+        for node in order:
+            self._upstream[node] = _upstream(node, self._upstream, self.is_fusible(node))
         self._uses: defaultdict[Node, list[tuple[Stage, Value]]] = defaultdict(list)
         self._needed_at: dict[Node, float] = dict.fromkeys(graph.roots, math.inf)
         """For nodes that must be in memory, the position of the first reader that needs them there."""
         self._only_multiplied: dict[Node, bool] = dict.fromkeys(graph.roots, False)
         self._latest: dict[Shape, Stage] = {}
-        for position, node in reversed(list(enumerate(graph.nodes))):
+        for position, node in reversed(list(enumerate(order))):
             is_ordinary = not self._place(node, position)
             for operand in graph.needs(node)[0 if is_ordinary else len(node.inputs) :]:
                 self._need(operand, position, by_matmul=node.op is p.matmul and node.ndim == 2)
             if node.op in (p.take, p.take_along):
                 self._need(node.inputs[0], position)
+
+    def is_fusible(self, node: Node) -> bool:
+        return is_fusible(node)
 
     def _need(self, node: Node, position: int, by_matmul: bool = False) -> None:
         self._needed_at[node] = min(self._needed_at.get(node, math.inf), position)
@@ -114,7 +128,7 @@ class _Partition:
     def _place(self, node: Node, position: int) -> bool:
         """Settle every use of `node`; return False if onnxruntime's own kernel is to make it."""
         uses = list(self._uses[node])
-        if not is_fusible(node):
+        if not self.is_fusible(node):
             self._load(node, uses)
             return False
         if node.op is p.cumulative:
@@ -156,7 +170,7 @@ class _Partition:
 
     def _store_view(self, node: Node, position: int) -> bool:
         is_gemm_flag = node.op is p.transpose and node.dtype.kind == "f" and self._only_multiplied.get(node)
-        if not node.inputs or is_gemm_flag or (node.op is p.reshape and not is_fusible(node.inputs[0])):
+        if not node.inputs or is_gemm_flag or (node.op is p.reshape and not self.is_fusible(node.inputs[0])):
             return False
         source = node.inputs[0] if node.op is p.reshape else node
         stage = self._stage_for(node, source, position)
@@ -262,4 +276,4 @@ def _row_loops(uses: list[tuple[Stage, Value]]) -> dict[Value, Loop] | None:
 
 def partition(graph: Graph) -> list[Stage]:
     """Return the stages of `graph`, not counting its bodies, in the order in which they run."""
-    return _Partition(graph).stages[::-1]
+    return Partition(graph, graph.nodes).stages[::-1]

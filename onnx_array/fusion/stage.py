@@ -62,6 +62,8 @@ class Stage(LoopNest):
         self.inputs: dict[Node, None] = {}
         self.computed: dict[Node, None] = {}
         self.outputs: list[Node] = []
+        self.overwritten: Index | None = None
+        """The index at which it writes into its only output, if the rest of that is there already."""
         self._cost = self._kept_bytes = 0
 
     @property
@@ -93,6 +95,15 @@ class Stage(LoopNest):
         self.outputs.append(node)
         self.body.stores.append(Store(node, value, address_of(index, source.shape)))
         return value
+
+    def overwrite(self, update: Node) -> None:
+        """Make an `update` the only output. The loops have the shape of its part, and write nothing else."""
+        part, starts, steps = update.inputs[1], update.params["starts"], update.params["steps"]
+        index = self.own_index(part.shape)
+        self.overwritten = tuple(start + step * at for start, step, at in zip(starts, steps, index))
+        self.outputs.append(update)
+        value = self.request(part, index, ALWAYS)
+        self.body.stores.append(Store(update, value, address_of(self.overwritten, update.shape)))
 
     def store_running(self, node: Node) -> Value:
         """Make a cumulative node the only output. The innermost loop runs along its axis."""

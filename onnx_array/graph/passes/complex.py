@@ -1,14 +1,16 @@
 """Split complex values into real pairs.
 
 Inside a graph the two parts are separate nodes, which fuse like any others. Where a value crosses into or
-out of a graph, a body or a routine, it is packed: one real array with a last axis of 2, as NumPy stores it.
+out of a graph or a routine, it is packed: one real array with a last axis of 2, as NumPy stores it. A loop or
+a branch takes the parts apart, so that a write into one stays a write in place.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,18 +42,48 @@ def _packed_type(type_: ArrayType) -> ArrayType:
     return ArrayType(p.real_dtype(type_.dtype), (*type_.shape, 2)) if _is_complex(type_) else type_
 
 
+def _parts(values: Iterable[Value]) -> tuple[Node, ...]:
+    return tuple(part for value in values for part in (value if isinstance(value, Pair) else [value]))
+
+
+def _first_parts(control: Node) -> list[int]:
+    """Return where each result of a loop or a branch stands once they are split, and then their number."""
+    return list(itertools.accumulate((1 + _is_complex(type_) for type_ in control.types), initial=0))
+
+
+def _split_control(node: Node, inputs: Sequence[Value]) -> Node:
+    at = _first_parts(node)
+    changed: dict[str, Any] = {name: _Splitter().split_body(body) for name, body in bodies_of(node).items()}
+    changed["varying"] = tuple(
+        p.Varying(part, axis, at[length])
+        for result, axis, length in node.params["varying"]
+        for part in range(at[result], at[result + 1])
+    )
+    if node.op.is_loop:
+        changed["carried"] = at[node.params["carried"]]
+    return node.rebuild(_parts(inputs), **changed)
+
+
 class _Splitter:
     def __init__(self) -> None:
         self._values: dict[Node, Value] = {}
         self._arrived_packed: dict[Node, Node] = {}
 
     def split(self, graph: Graph) -> Graph:
-        for node in dict.fromkeys([*graph.parameters, *graph.nodes]):
+        return self._converted(graph, lambda nodes: tuple(map(self._packed, nodes)))
+
+    def split_body(self, graph: Graph) -> Graph:
+        for x in filter(_is_complex, graph.parameters):
+            self._values[x] = Pair(*(p.parameter(p.real_dtype(x.dtype), x.shape) for _ in range(2)))
+        return self._converted(graph, lambda nodes: _parts(self._values[node] for node in nodes))
+
+    def _converted(self, graph: Graph, crossing: Callable[[Sequence[Node]], tuple[Node, ...]]) -> Graph:
+        for node in (node for node in (*graph.parameters, *graph.nodes) if node not in self._values):
             with standing_for(node):
                 self._values[node] = self._convert(node, [self._values[operand] for operand in node.inputs])
         return Graph(
-            tuple(map(self._packed, graph.parameters)),
-            tuple(map(self._packed, graph.outputs)),
+            crossing(graph.parameters),
+            crossing(graph.outputs),
             {s: self._packed(node) for s, node in graph.definitions.items() if node in self._values},
             graph.assumptions,
         )
@@ -69,6 +101,12 @@ class _Splitter:
     def _convert(self, node: Node, inputs: list[Any]) -> Value:
         if node.op is p.routine:
             return _packed_routine_node(node, [*map(self._packed, node.inputs)])
+        if node.op in p.CONTROL:
+            return _split_control(node, inputs)
+        if node.op is p.pick and node.inputs[0].op in p.CONTROL:
+            at, index = _first_parts(node.inputs[0]), node.params["index"]
+            first, *rest = (node.rebuild(inputs, index=part) for part in range(at[index], at[index + 1]))
+            return Pair(first, *rest) if rest else first
         if bodies_of(node):
             return rebuild_with_bodies(node, [*map(self._packed, node.inputs)], split_complex)
         if not any(map(_gives_complex, (node, *node.inputs))):

@@ -121,6 +121,9 @@ def scan(*operands: Node, body: Graph, carried: int, length: Any, varying: tuple
     return make_tuple(scan, operands, types, body=body, carried=carried, length=length, varying=varying)
 
 
+CONTROL = (branch, loop, scan)
+
+
 @primitive(kinds="", can_fail=True)
 def routine(
     *operands: Node, algorithm: Routine, types: Iterable[ArrayType], options: tuple[tuple[str, Any], ...] = ()

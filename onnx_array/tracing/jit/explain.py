@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import collections
 import html
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...graph.graph import Graph
 from ...graph.shape_env import Assumption
 from ...graph.sizes import Symbol
 from .cache import SignatureCache
@@ -71,9 +72,22 @@ def _details(compiled: Compiled) -> Iterator[str]:
     nodes = [node for graph in graphs_in(model.graph) for node in graph.node]
     counts = collections.Counter(node.op_type for node in nodes)
     yield "nodes: " + ", ".join(f"{count} {op_type}" for op_type, count in counts.most_common())
+    yield from _loops(compiled.trace.graph, nodes)
     for number, node in enumerate((node for node in nodes if node.op_type == "Fused"), 1):
         yield f"Fused {number}:"
         yield from (f"   {line}" for line in _contents(node))
+
+
+def _loops(traced: Graph, nodes: Sequence[onnx.NodeProto]) -> Iterator[str]:
+    from ...compiler.native_loops import obstacle
+
+    loops = (node for node in traced.nested_nodes() if node.op.is_loop)
+    obstacles = {loop.source.brief(): obstacle(loop, before_forms=True) for loop in loops if loop.source}
+    for node in nodes:
+        if node.op_type in ("Loop", "Scan") and node.doc_string:
+            why = obstacles.get(node.doc_string) or "fused code is switched off, or cannot run here"
+            yield f"loop ({node.doc_string}): not native, as {why}"
+        yield from (line.decode() for x in node.attribute if x.name == "loops" for line in x.strings)
 
 
 def _assumption(assumption: Assumption) -> str:

@@ -1,0 +1,1 @@
+"""Writes the buffer level as LLVM IR: one kernel for each outermost loop or branch."""

@@ -1,0 +1,1 @@
+"""From a graph with loops to the buffer level."""

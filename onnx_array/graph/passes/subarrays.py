@@ -1,0 +1,99 @@
+"""Views that only slice, transpose, and add or drop axes of size 1, each seen as one window on an array."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from .. import primitives as p
+from ..node import Node
+from ..sizes import Shape
+
+
+def _long(shape: Shape) -> list[int]:
+    return [axis for axis, size in enumerate(shape) if size != 1]
+
+
+def is_window(node: Node) -> bool:
+    if node.op is p.reshape:
+        old, new = node.inputs[0].shape, node.shape
+        return [old[axis] for axis in _long(old)] == [new[axis] for axis in _long(new)]
+    return node.op in (p.slice_, p.transpose)
+
+
+@dataclasses.dataclass(frozen=True)
+class Window:
+    """A slice of `base`, rearranged. `axes` has the axis of `base` for each of its own, or else None."""
+
+    base: Node
+    starts: Shape
+    steps: tuple[int, ...]
+    counts: Shape
+    axes: tuple[int | None, ...]
+
+    @classmethod
+    def of(cls, node: Node) -> Window:
+        return cls.of(node.inputs[0]).through(node) if is_window(node) else cls.whole(node)
+
+    @classmethod
+    def whole(cls, node: Node) -> Window:
+        return cls(node, (0,) * node.ndim, (1,) * node.ndim, node.shape, tuple(range(node.ndim)))
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(1 if axis is None else self.counts[axis] for axis in self.axes)
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        """What two windows on one array share if they have the same elements in the same order."""
+        long = [axis for axis in self.axes if axis is not None and self.counts[axis] != 1]
+        return self.starts, self.counts, [(axis, self.steps[axis]) for axis in long]
+
+    def through(self, view: Node) -> Window:
+        """Return the window that `view` gives of this one."""
+        if view.op is p.slice_:
+            return self.sliced(view.params["starts"], view.params["steps"], view.shape)
+        if view.op is p.transpose:
+            return dataclasses.replace(self, axes=tuple(self.axes[axis] for axis in view.params["axes"]))
+        kept = iter(self.axes[axis] for axis in _long(view.inputs[0].shape))
+        return dataclasses.replace(self, axes=tuple(None if size == 1 else next(kept) for size in view.shape))
+
+    def sliced(self, starts: Shape, steps: tuple[int, ...], counts: Shape) -> Window:
+        spans = list(zip(self.starts, self.steps, self.counts))
+        for axis, start, step, count in zip(self.axes, starts, steps, counts):
+            if axis is not None:
+                spans[axis] = self.starts[axis] + start * self.steps[axis], step * self.steps[axis], count
+        new_starts, new_steps, new_counts = zip(*spans) if spans else ((), (), ())
+        return Window(self.base, new_starts, new_steps, new_counts, self.axes)
+
+    def _order(self) -> list[int]:
+        shown = [axis for axis in self.axes if axis is not None]
+        return [*shown, *(axis for axis in range(self.base.ndim) if axis not in shown)]
+
+    def on(self, base: Node) -> Window:
+        """Return this window of another array of the same shape."""
+        return dataclasses.replace(self, base=base)
+
+    def read(self) -> Node:
+        part = p.slice_(self.base, self.starts, self.steps, self.counts)
+        return p.reshape(p.transpose(part, self._order()), self.shape)
+
+    def written(self, part: Node) -> Node:
+        """Return the base with `part` in this window."""
+        order = self._order()
+        arranged = p.reshape(part, [self.counts[axis] for axis in order])
+        return p.update(
+            self.base, p.transpose(arranged, p.inverse_permutation(order)), self.starts, self.steps
+        )
+
+    def flat_positions(self, axis: int, positions: Node) -> Node:
+        """Return where each element lies in the flat base, if `positions` are the indices along `axis`.
+
+        They have an axis for each of the view's, and are in range.
+        """
+        strides = p.strides_of(self.base.shape)
+        total = p.size(sum(start * stride for start, stride in zip(self.starts, strides)))
+        for own, theirs in enumerate(self.axes):
+            if theirs is not None:
+                index = positions if own == axis else p.along(p.iota(self.shape[own]), own, len(self.axes))
+                total = total + index * p.size(strides[theirs] * self.steps[theirs])
+        return p.broadcast(total, p.replaced(self.shape, axis, positions.shape[axis]))
