@@ -6,24 +6,45 @@ from typing import Any
 
 import numpy as np
 
-from ..tensors import Tensor
+from ..graph import primitives as p
+from ..graph.node import ArrayType, Node
+from ..tensors import JitTensor, Tensor
 from ..tensors.numbers import larger, require_at_least
 from .creation.arrays import zeros
+from .machinery import kernels
 from .machinery.axes import as_int
 from .machinery.definition import Array, array_function
 from .manipulation.joining import atleast_1d
 from .manipulation.shapes import concat, moveaxis, ravel, reshape
-from .searching import where
-from .statistics.reductions import sum
 
 __all__ = ["packbits", "unpackbits"]
 
 
-def _place_values(bitorder: str) -> np.ndarray:
+_UINT8 = np.dtype(np.uint8)
+
+
+def _is_big_endian(bitorder: str) -> bool:
     if bitorder not in ("big", "little"):
         raise ValueError("'order' must be either 'little' or 'big'")
-    values = np.array([1 << place for place in range(8)], np.uint8)
-    return values[::-1] if bitorder == "big" else values
+    return bitorder == "big"
+
+
+def _place_values(is_big_endian: bool) -> Node:
+    return p.constant([1 << (7 - place if is_big_endian else place) for place in range(8)], _UINT8)
+
+
+@kernels.with_kernel("packbits")
+def _packed(octets: Node, is_big_endian: bool) -> list[Node]:
+    return [
+        p.reshape(p.reduce(p.where(octets, _place_values(is_big_endian), 0), p.add, [-1]), octets.shape[:-1])
+    ]
+
+
+@kernels.with_kernel("unpackbits")
+def _unpacked(packed: Node, is_big_endian: bool) -> list[Node]:
+    return [
+        p.cast(p.not_equal(p.reshape(packed, (*packed.shape, 1)) & _place_values(is_big_endian), 0), _UINT8)
+    ]
 
 
 def _axis_last(a: Tensor, axis: int | None) -> Tensor:
@@ -41,10 +62,12 @@ def packbits(a: Array, /, axis: int | None = None, bitorder: str = "big") -> Ten
     """Pack each eight truth values along an axis, or of the flattened array, into a uint8."""
     if a.dtype.kind not in "biu":
         raise TypeError("Expected an input array of integer or boolean data type")
-    bits = _axis_last(a != 0, axis)
+    bits = _axis_last(a.astype(bool), axis)
     count = (bits.shape[-1] + 7) // 8
     octets = reshape(_with_length(bits, 8 * count), (*bits.shape[:-1], count, 8))
-    return moveaxis(sum(where(octets, _place_values(bitorder), 0), -1, np.uint8), -1, axis or 0)
+    result = ArrayType(_UINT8, octets.node.shape[:-1])
+    (packed,) = kernels.run(_packed, [octets.node], result, is_big_endian=_is_big_endian(bitorder))
+    return moveaxis(JitTensor(packed), -1, axis or 0)
 
 
 @array_function
@@ -54,9 +77,11 @@ def unpackbits(a: Array, /, axis: int | None = None, count: Any = None, bitorder
         raise TypeError("Expected an input array of unsigned byte data type")
     packed = _axis_last(a, axis)
     total = 8 * packed.shape[-1]
-    bits = reshape(packed[..., None] & _place_values(bitorder) != 0, (*packed.shape[:-1], total))
+    result = ArrayType(_UINT8, (*packed.node.shape, 8))
+    (octets,) = kernels.run(_unpacked, [packed.node], result, is_big_endian=_is_big_endian(bitorder))
+    bits = reshape(JitTensor(octets), (*packed.shape[:-1], total))
     if count is not None:
         count = as_int(count)
         require_at_least(total, -count, "-count larger than number of elements")
         bits = _with_length(bits, total + count if count < 0 else count)
-    return moveaxis(bits.astype(np.uint8), -1, axis or 0)
+    return moveaxis(bits, -1, axis or 0)

@@ -21,6 +21,7 @@ from .machinery.axes import as_shape
 from .machinery.definition import Array, Operand, array_function
 from .manipulation.shapes import concat, flip, ravel
 from .mathematics import elementwise as ew
+from .mathematics.convolution import convolve
 from .sorting import sort
 from .statistics.reductions import all, sum
 
@@ -111,10 +112,19 @@ def _without_leading_zeros(x: Tensor) -> Tensor:
 def polymul(a1: Array, a2: Array) -> Node:
     """The product of two polynomials. Leading zeros go first, so its length depends on the values."""
     a, b = _without_leading_zeros(a1), _without_leading_zeros(a2)
-    terms = ravel(outer(a, b)).node
-    places = ravel(arange(a.shape[0])[:, None] + arange(b.shape[0])).node
-    empty = p.full((larger(a.shape[0] + b.shape[0] - 1, 0),), 0, terms.dtype)
-    return p.scatter(empty, places, terms, 0, p.maximum if terms.dtype == BOOL else p.add)
+    padded = [concat([zeros(1, x.dtype), _vector(x)]) for x in (a1, a2)]
+    whole, length = padded[0].size + padded[1].size - 1, larger(a.shape[0] + b.shape[0] - 1, 0)
+
+    def term_by_term() -> list[Node]:
+        terms = ravel(outer(a, b)).node
+        places = ravel(arange(a.shape[0])[:, None] + arange(b.shape[0]) + (whole - length)).node
+        combine = p.maximum if terms.dtype == BOOL else p.add
+        return [p.scatter(p.full((whole,), 0, terms.dtype), places, terms, 0, combine)]
+
+    # The leading zeros can stay in a convolution, unless they would meet an infinity.
+    is_finite = ew.isfinite(padded[0]).all() & ew.isfinite(padded[1]).all()
+    (product,) = p.cond(is_finite.node, lambda: [convolve(*padded).node], term_by_term)
+    return JitTensor(product)[whole - length :].node
 
 
 @array_function

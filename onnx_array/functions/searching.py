@@ -8,11 +8,12 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import BOOL, FLOAT32, FLOAT64, INT64, Node, Primitive
+from ..graph.node import BOOL, FLOAT32, FLOAT64, INT64, ArrayType, Node, Primitive
 from ..tensors import Tensor
 from ..tensors.numbers import require_at_least
 from ..tensors.promotion import aligned, result_dtype, to_node
 from .indexing.subscripting import take
+from .machinery import kernels
 from .machinery.axes import one_axis
 from .machinery.definition import Array, Axes, Operand, Out, array_function
 from .manipulation.shapes import ravel
@@ -20,7 +21,7 @@ from .statistics.reductions import sum, without_axes
 
 __all__ = ["argmax", "argmin", "count_nonzero", "flatnonzero", "nonzero", "searchsorted", "where"]
 
-_LONGEST_UNROLLED_SEARCH = 2**24
+_LONGEST_FUSED_TABLE, _LONGEST_UNROLLED_SEARCH = 7, 2**24
 _MOST_CELLS = 1024
 
 
@@ -133,8 +134,22 @@ def searchsorted(x1: Array, x2: Operand, /, side: str = "left", sorter: Array | 
     if x1.ndim != 1:
         raise ValueError(f"the sorted array must have 1 axis, not {x1.ndim}")
     dtype = np.result_type(x1.dtype, to_node(x2).dtype)
-    values, length = to_node(x2, dtype), x1.node.shape[0]
-    table = to_node(x1 if sorter is None else take(x1, sorter), dtype)
+    return places_in(to_node(x1 if sorter is None else take(x1, sorter), dtype), to_node(x2, dtype), side)
+
+
+def places_in(table: Node, values: Node, side: str) -> Node:
+    if table.dtype.kind == "c" or sizes.bounds(table.size)[1] <= _LONGEST_FUSED_TABLE:
+        return _search(table, values, side)
+    return kernels.run(_in_long_table, [table, values], ArrayType(INT64, values.shape), side=side)[0]
+
+
+@kernels.with_kernel("searchsorted")
+def _in_long_table(table: Node, values: Node, side: str) -> list[Node]:
+    return [_search(table, values, side)]
+
+
+def _search(table: Node, values: Node, side: str) -> Node:
+    dtype, (length,) = table.dtype, table.shape
     if table.value is not None and (found := _search_grid(table.value, values, side)) is not None:
         return found
     table = p.concat(p.full((1,), 0, dtype), table, axis=0)  # counts from 1, and is never empty

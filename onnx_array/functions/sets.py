@@ -8,16 +8,17 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import Node
+from ..graph.node import BOOL, ArrayType, Node
 from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import to_node
 from .creation.arrays import full
 from .creation.ranges import arange
+from .machinery import kernels
 from .machinery.axes import one_axis
 from .machinery.definition import Array, Operand, array_function
 from .manipulation.shapes import concat, moveaxis, ravel, reshape
 from .mathematics import elementwise as ew
-from .searching import flatnonzero, searchsorted
+from .searching import flatnonzero, places_in, searchsorted
 from .sorting import argsort, sort
 from .statistics.reductions import any, cumsum
 
@@ -139,12 +140,29 @@ def isin(
     )
     if loses_digits or sizes.bounds(candidates.node.size)[1] <= _FEW_CANDIDATES:
         found = any(elements[..., None] == candidates, -1)
+    elif elements.dtype.kind in "iu" and candidates.dtype.kind in "iu":
+        operands = [
+            to_node(x, np.result_type(elements.dtype, candidates.dtype)) for x in (elements, candidates)
+        ]
+        found = JitTensor(kernels.run(_are_among_integers, operands, ArrayType(BOOL, elements.node.shape))[0])
     else:
-        table = sort(candidates)
-        position = searchsorted(table, elements)
-        padded = concat([table, full(1, 0, table.dtype)])
-        found = (padded[position] == elements) & (position < table.shape[0])
+        found = _are_among(elements, candidates)
     return ~found if invert else found
+
+
+def _are_among(elements: Tensor, candidates: Tensor) -> Tensor:
+    table = sort(candidates)
+    position = searchsorted(table, elements)
+    padded = concat([table, full(1, 0, table.dtype)])
+    return (padded[position] == elements) & (position < table.shape[0])
+
+
+@kernels.with_kernel("isin")
+def _are_among_integers(elements: Node, candidates: Node) -> list[Node]:
+    table = p.take_along(candidates, p.argsort(candidates, 0), 0)
+    position = places_in(table, elements, "left")
+    padded = p.concat(table, p.full((1,), 0, table.dtype), axis=0)
+    return [p.equal(p.take(padded, position, 0), elements) & (position < p.size(table.size))]
 
 
 def _members(x: Tensor, assume_unique: bool) -> Tensor:

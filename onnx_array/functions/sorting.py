@@ -14,6 +14,7 @@ from ..tensors.numbers import require_at_least, require_equal
 from ..tensors.promotion import result_dtype
 from .creation.arrays import zeros
 from .indexing.subscripting import take_along_axis
+from .machinery import kernels
 from .machinery.axes import as_sequence, one_axis
 from .machinery.checks import checked
 from .machinery.definition import Array, array_function
@@ -94,12 +95,10 @@ def _partitioned(a: Tensor, kth: Any, axis: int | None, kind: str, gives_positio
             require_at_least(length, k + 1, "kth out of bounds")
             require_at_least(length, -k, "kth out of bounds")
     options: dict[str, Any] = {"kth": tuple(ranks), "axis": axis, "gives_positions": gives_positions}
-    if a.node.op is p.constant or not ranks or not all(type(k) is int for k in ranks):
+    if not ranks or not all(type(k) is int for k in ranks):
         return JitTensor(_by_sorting(a.node, **options)[0])
     result = ArrayType(INT64 if gives_positions else a.dtype, a.node.shape)
-    return JitTensor(
-        p.pick(p.routine(a.node, algorithm=_PARTITION, types=[result], options=tuple(options.items())), 0)
-    )
+    return JitTensor(kernels.run(_PARTITION, [a.node], result, **options)[0])
 
 
 @array_function

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ..graph import primitives as p
 from ..graph import sizes
-from ..graph.node import Node
+from ..graph.node import BOOL, Node
 from ..graph.sizes import Size
 from ..loops.nest import must_stay_in_order
 
 _BLOCK_ELEMENTS = 1 << 14  # with its neighbours along the kept axes, a block stays in the cache
 _FEWEST_ROWS_IN_BLOCK = 32  # keeps the partial results to a few percent of the data
 _ENOUGH_TASKS = 32
+_TALLY = np.dtype(np.uint16)  # counts the true elements of a block, in four times the lanes
 
 
 def _likely(shape: list[Size]) -> int:
@@ -59,5 +62,9 @@ def _in_blocks(node: Node, may_grow: bool = True) -> Node:
         split and _likely(lengths[split:]) < block and (sizes.is_static(lengths[split:]) or not is_open_ended)
     ):
         split -= 1
-    partial = p.reduce_blocks(x, combine, axes[split:], max(block // _likely(lengths[split + 1 :]), 1))
+    count = max(block // _likely(lengths[split + 1 :]), 1)
+    is_tally = combine is p.add and x.op is p.cast and x.inputs[0].dtype == BOOL and x.dtype.kind in "iu"
+    if is_tally and sizes.bounds(count * sizes.product(lengths[split + 1 :]))[1] <= np.iinfo(_TALLY).max:
+        x = p.cast(x.inputs[0], _TALLY)
+    partial = p.cast(p.reduce_blocks(x, combine, axes[split:], count), node.dtype)
     return _in_blocks(p.reduce(partial, combine, axes), may_grow=False)

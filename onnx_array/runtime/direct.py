@@ -1,9 +1,9 @@
-"""Running kernels without a session."""
+"""Running kernels without a session, as a program that native/direct.c describes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -13,31 +13,36 @@ from . import shim
 
 Runner = Callable[[Sequence[np.ndarray]], list[np.ndarray] | None]
 
+_RESHAPE = _TEMPORARY = _AS_PLANNED = -1
 
-def direct_runner(plan: DirectPlan, kernels: Mapping[KernelCode, shim.Kernel], threads: int) -> Runner:
+
+def direct_runner(
+    plan: DirectPlan, argument_count: int, kernels: Mapping[KernelCode, shim.Kernel], threads: int
+) -> Runner:
     """Return a function that gives the outputs, or None when the session must run after all."""
-    steps = tuple(_for_the_shim(step, kernels, threads, plan.is_small) for step in plan.steps)
-    constants, wanted, run_steps, empty = plan.constants, plan.outputs, shim.extension().run_steps, np.empty
-    first = wanted[0]
-    adjacent = (
-        slice(first, first + len(wanted)) if wanted == list(range(first, first + len(wanted))) else None
-    )
+    steps = list(_with_first_slots(plan, argument_count + len(plan.constants)))
+    reshapes = {slot: step for slot, step in steps if not isinstance(step, Launch)}
+    returned: dict[int, tuple[int, ...]] = {}
+    for index, slot in enumerate(plan.outputs):
+        source, shape = reshapes.get(slot, (slot, None))
+        returned[source] = (index, _AS_PLANNED) if shape is None else (index, len(shape), *shape)
 
-    def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray] | None:
-        values = [*arrays, *constants]
-        if not run_steps(steps, values, empty):
-            return None
-        return values[adjacent] if adjacent else [values[slot] for slot in wanted]
+    words, dtypes = [threads, plan.is_small, argument_count, len(steps)], {}
+    for first, step in steps:
+        if not isinstance(step, Launch):
+            words += _RESHAPE, step.slot, len(step.shape), *step.shape
+            continue
+        words.append(kernels[step.code].key)
+        for slot, x in zip(step.slots, step.code.inputs):
+            words += slot, x.dtype.itemsize
+        for slot, y in enumerate(step.code.outputs, first):
+            words += y.dtype.itemsize, *returned.get(slot, [_TEMPORARY])
+            dtypes[slot] = y.dtype
+    program, result_dtypes = np.array(words, np.int64).tobytes(), tuple(dtypes[slot] for slot in returned)
+    return functools.partial(shim.extension().run_directly, program, plan.constants, result_dtypes, np.empty)
 
-    return run
 
-
-def _for_the_shim(
-    step: Reshape | Launch, kernels: Mapping[KernelCode, shim.Kernel], threads: int, is_small: bool
-) -> Any:
-    if isinstance(step, Launch):
-        item_sizes = bytes(x.dtype.itemsize for x in step.code.inputs)
-        dtypes = tuple(y.dtype for y in step.code.outputs)
-        return kernels[step.code].key, step.slots, dtypes, item_sizes, threads, is_small
-    slot, shape = step
-    return lambda values: values.append(values[slot].reshape(shape))
+def _with_first_slots(plan: DirectPlan, slot: int) -> Iterator[tuple[int, Launch | Reshape]]:
+    for step in plan.steps:
+        yield slot, step
+        slot += len(step.code.outputs) if isinstance(step, Launch) else 1

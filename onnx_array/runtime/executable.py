@@ -96,7 +96,7 @@ class Executable:
         has_options = bool(placement.session_options.values)  # an optimiser would void the proof
         self._in_place = () if has_options else program.in_place
         direct = None if has_options else program.direct
-        self._directly = direct_runner(direct, kernels, kernel_threads) if direct else None
+        self._directly = direct_runner(direct, len(self._names), kernels, kernel_threads) if direct else None
 
     def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         inputs: Any = self._encode(arrays) if self._encoded else arrays

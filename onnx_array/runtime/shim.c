@@ -7,15 +7,12 @@
  * entries that are needed are declared by position.
  */
 
-#define Py_LIMITED_API 0x030B0000
-#include <Python.h>
-
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "native/pool.h"
+#include "native/kernel.h"
 
 /* onnxruntime's side */
 
@@ -54,32 +51,13 @@ static const Entry *api;
             return status_;      \
     } while (0)
 
-/* Python's side; shim.py mirrors these */
-
-enum { TABLE_SIZE = 1 << 20, MAX_BUFFERS = 512, MAX_SIZES = 4096 };
-
-typedef struct {
-    int64_t extent; /* of the loop that tasks share out */
-    int64_t work;   /* roughly, in processor cycles */
-} Plan;
-
-/* `data` and `sizes` list the inputs and then the outputs; after those, `data` points to the stop flag.
- * Both functions return 0, or a failure's number. An output to which `plan` gives a negative size is left
- * for `run` to ask for, with `onnx_array_output`. */
-typedef struct {
-    int64_t key;
-    int64_t inputs, outputs;
-    int64_t grain; /* a task starts at a multiple of this */
-    const int32_t *types, *ranks;
-    int64_t (*plan)(void **data, int64_t *sizes, Plan *plan);
-    Run run;
-} Kernel;
+/* Python's side */
 
 static const Kernel *volatile table[TABLE_SIZE];
 
 EXPORT void set_kernel(int64_t key, const Kernel *kernel) { table[key & (TABLE_SIZE - 1)] = kernel; }
 
-static const Kernel *find_kernel(int64_t key) {
+const Kernel *find_kernel(int64_t key) {
     const Kernel *kernel = table[key & (TABLE_SIZE - 1)];
     return kernel && kernel->key == key ? kernel : NULL;
 }
@@ -150,7 +128,7 @@ EXPORT void *onnx_array_output(void **unused_data, int64_t output, int64_t *size
     return data;
 }
 
-static int64_t run_kernel(const Kernel *kernel, void **data, const int64_t *sizes, Plan plan, int64_t threads) {
+int64_t run_kernel(const Kernel *kernel, void **data, const int64_t *sizes, Plan plan, int64_t threads) {
     int64_t before = allow_threads(threads);
     int64_t failure = onnx_array_share(kernel->run, data, sizes, plan.extent, plan.work, kernel->grain);
     allow_threads(before);
@@ -266,101 +244,3 @@ EXPORT Status RegisterCustomOps(void *options, const ApiBase *base) {
     }
     return add_domain(options, domain);
 }
-
-/* Running kernels without a session, whose own overhead is several times the work of a small call */
-
-enum { MAX_DIRECT_BUFFERS = 64 };
-static const int64_t MOST_DIRECT_WORK = 50000000; /* Ctrl-C waits for it */
-
-/* Make an output with `empty(shape, dtype)`, and append it to `values`. */
-static PyObject *new_array(PyObject *empty, const int64_t *sizes, int rank, PyObject *dtype, PyObject *values) {
-    PyObject *shape = PyTuple_New(rank), *array = NULL;
-    for (int axis = 0; shape && axis < rank; axis++)
-        PyTuple_SetItem(shape, axis, PyLong_FromLongLong(sizes[axis]));
-    if (shape && !PyErr_Occurred())
-        array = PyObject_CallFunctionObjArgs(empty, shape, dtype, NULL);
-    Py_XDECREF(shape);
-    int failed = !array || PyList_Append(values, array) < 0;
-    Py_XDECREF(array);
-    return failed ? NULL : array;
-}
-
-/* Run one step: `(key, positions of the inputs in values, the outputs' dtypes, the inputs' item sizes,
- * threads, whether its arrays are known to be small)`. */
-static int run_directly(PyObject *step, PyObject *values, PyObject *empty) {
-    const Kernel *kernel = find_kernel(PyLong_AsLongLong(PyTuple_GetItem(step, 0)));
-    PyObject *positions = PyTuple_GetItem(step, 1), *dtypes = PyTuple_GetItem(step, 2);
-    const char *item_sizes = PyBytes_AsString(PyTuple_GetItem(step, 3));
-    Py_buffer views[MAX_DIRECT_BUFFERS];
-    void *data[MAX_DIRECT_BUFFERS + 1];
-    int64_t sizes[MAX_SIZES], *next = sizes, opened = 0, failure = 1;
-    Plan plan;
-
-    if (!kernel || kernel->inputs + kernel->outputs > MAX_DIRECT_BUFFERS)
-        return 0;
-    while (opened < kernel->inputs) {
-        PyObject *array = PyList_GetItem(values, PyLong_AsSsize_t(PyTuple_GetItem(positions, opened)));
-        Py_buffer *view = &views[opened];
-        if (!array || PyObject_GetBuffer(array, view, PyBUF_C_CONTIGUOUS) < 0)
-            goto release;
-        int fits = view->ndim == kernel->ranks[opened] && view->itemsize == item_sizes[opened];
-        data[opened++] = view->buf;
-        if (!fits)
-            goto release;
-        for (int axis = 0; axis < view->ndim; axis++)
-            *next++ = view->shape[axis];
-    }
-    if (kernel->plan(data, sizes, &plan) || plan.work > MOST_DIRECT_WORK)
-        goto release;
-    if (plan.work >= WORK_WORTH_THREADS && plan.extent > kernel->grain && PyTuple_GetItem(step, 5) != Py_True)
-        goto release;
-    for (int64_t output = 0; output < kernel->outputs; output++) {
-        if (!is_known(next, kernel->ranks[opened]))
-            goto release;
-        PyObject *array = new_array(empty, next, kernel->ranks[opened], PyTuple_GetItem(dtypes, output), values);
-        if (!array || PyObject_GetBuffer(array, &views[opened], PyBUF_WRITABLE) < 0)
-            goto release;
-        data[opened] = views[opened].buf;
-        next += kernel->ranks[opened++];
-    }
-    data[opened] = &never;
-
-    int64_t threads = PyLong_AsLongLong(PyTuple_GetItem(step, 4));
-    PyThreadState *waiting = plan.work >= WORK_WORTH_THREADS ? PyEval_SaveThread() : NULL;
-    failure = run_kernel(kernel, data, sizes, plan, threads);
-    if (waiting)
-        PyEval_RestoreThread(waiting);
-release:
-    while (opened)
-        PyBuffer_Release(&views[--opened]);
-    return !failure;
-}
-
-/* run_steps(steps, values, empty) -> whether all ran. A step that is no tuple is called with `values`.
- * Whatever goes wrong, the caller runs the session instead, which reuses large buffers and explains errors. */
-static PyObject *run_steps(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    if (count != 3 || !PyTuple_Check(args[0]) || !PyList_Check(args[1]))
-        return PyErr_Format(PyExc_TypeError, "run_steps takes a tuple, a list and a function");
-    int ran = 1;
-    for (Py_ssize_t index = 0; ran && index < PyTuple_Size(args[0]); index++) {
-        PyObject *step = PyTuple_GetItem(args[0], index);
-        if (PyTuple_Check(step)) {
-            ran = run_directly(step, args[1], args[2]);
-        } else {
-            PyObject *none = PyObject_CallFunctionObjArgs(step, args[1], NULL);
-            ran = none != NULL;
-            Py_XDECREF(none);
-        }
-    }
-    if (!ran && PyErr_Occurred()) {
-        if (!PyErr_ExceptionMatches(PyExc_Exception))
-            return NULL;
-        PyErr_Clear();
-    }
-    return PyBool_FromLong(ran);
-}
-
-static PyMethodDef methods[] = {{"run_steps", (PyCFunction)(Entry)run_steps, METH_FASTCALL, NULL}, {NULL}};
-static PyModuleDef module = {PyModuleDef_HEAD_INIT, "_shim", NULL, 0, methods};
-
-PyMODINIT_FUNC PyInit__shim(void) { return PyModule_Create(&module); }

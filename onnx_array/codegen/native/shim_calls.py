@@ -113,6 +113,20 @@ class Search(_OnRows):
         )
 
 
+class Membership(Writer):
+    """Its operands are integers to look for, and those to look among."""
+
+    def work(self, node: Node) -> Size:
+        return sum(x.size for x in node.inputs) * _CYCLES_TO_SORT
+
+    def write(self, frame: Frame, node: Node, buffers: Sequence[str], begin: Register, end: Register) -> None:
+        f, (count, length) = frame.f, (frame.evaluate(x.size) for x in node.inputs)
+        arguments = buffers[0], count, buffers[1], length, buffers[2]
+        _fail_unless_zero(
+            frame, node, call_shim(f, "isin", functions_of(f, node.inputs[0].dtype), *arguments)
+        )
+
+
 class Nonzero(Writer):
     def work(self, node: Node) -> Size:
         return node.inputs[0].size

@@ -1,4 +1,4 @@
 """The native forms of sorts, transforms, factorisations, products and scatters. Importing registers them."""
 
-from . import fourier, indexing, linalg, products, sorting
+from . import bits, fourier, indexing, linalg, pairs, products, sorting
 from .registry import with_native_forms, without_needless_routines

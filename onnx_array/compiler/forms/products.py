@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from ...codegen.native.matrix_vector import BLOCK_ROWS, ColumnSums, RowSums
 from ...codegen.native.node import Writer, call
 from ...codegen.native.numpy_loops import NumpyLoop
 from ...codegen.native.product import Product
@@ -13,14 +14,18 @@ from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import BOOL, ArrayType, Node
 from .registry import FORMS
+from .views import is_in_memory
 
 _LEAST_FOR_BLAS, _HUGE = 1 << 20, 1 << 29  # multiplications for each matrix
+_SHORTEST_SIDE, _LEAST_ELEMENTS = 64, 1 << 15  # of a matrix that has a kernel for its product with a vector
 
 
 @FORMS.register(p.matmul)
 def _product(node: Node, is_in_loop: bool) -> Node | None:
-    if node.dtype == BOOL or suits_loops(node):
+    if node.dtype == BOOL:
         return None
+    if suits_loops(node):
+        return None if is_in_loop else _with_vector(node)
     rank = max(node.ndim, 3)
     (a, left), (b, right) = (_where_it_lies(x, rank) for x in node.inputs)
     axes = left, right, tuple(range(rank))
@@ -30,6 +35,28 @@ def _product(node: Node, is_in_loop: bool) -> Node | None:
         writer = NumpyLoop("matmul(BLAS)", "matmul", f"{code}{code}->{code}", axes, 8, None)
     (product,) = call(writer, [a, b], ArrayType(node.dtype, _of_rank(node, rank).shape))
     return p.reshape(product, node.shape)
+
+
+def _with_vector(node: Node) -> Node | None:
+    """For a large matrix that is in memory anyway. Another fuses with what computes it."""
+    a, b = node.inputs
+    if node.ndim != 2 or node.dtype.kind != "f" or 1 not in node.shape:
+        return None
+    is_left = node.shape[1] == 1
+    matrix, vector = (a, b) if is_left else (b, a)
+    if matrix.op is p.transpose:
+        matrix, is_left = matrix.inputs[0], not is_left
+    height, width = map(sizes.estimate, matrix.shape)
+    if not is_in_memory(matrix) or min(height, width) < _SHORTEST_SIDE or height * width < _LEAST_ELEMENTS:
+        return None
+    operands = [matrix, p.reshape(vector, (vector.size,))]
+    if is_left:
+        return p.reshape(
+            call(RowSums("matmul"), operands, ArrayType(node.dtype, matrix.shape[:1]))[0], node.shape
+        )
+    blocks = (matrix.shape[0] + BLOCK_ROWS - 1) // BLOCK_ROWS
+    (sums,) = call(ColumnSums("matmul"), operands, ArrayType(node.dtype, (blocks, matrix.shape[1])))
+    return p.reshape(p.reduce(sums, p.add, [0]), node.shape)
 
 
 def _suits_blas(node: Node, is_symmetric: bool) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from ...codegen.native.node import native
@@ -12,6 +13,7 @@ from ...graph.node import Node
 from ...graph.passes.routines import inline_routines
 from ...graph.rules import RuleTable
 from ...graph.sizes import Shape
+from .copies import copied
 
 FORMS: RuleTable[Callable[..., Node | None]] = RuleTable("native forms")
 """`form(node, is_in_loop)` returns what computes the node, or None to leave it as it is."""
@@ -71,7 +73,7 @@ def _is_sliver(node: Node) -> bool:
     return False
 
 
-def with_native_forms(graph: Graph, is_in_loop: bool = False) -> Graph:
+def with_native_forms(graph: Graph, is_body: bool = False, is_in_loop: bool = False) -> Graph:
     """The graph must have no complex values and no float16 arithmetic."""
     results: dict[Node, Sequence[Node]] = {}
 
@@ -79,7 +81,7 @@ def with_native_forms(graph: Graph, is_in_loop: bool = False) -> Graph:
         if node.op is p.pick and inputs[0] in results:
             return results[inputs[0]][node.params["index"]]
         node = rebuild_with_bodies(
-            node, inputs, lambda body: with_native_forms(body, is_in_loop or node.op.is_loop)
+            node, inputs, lambda body: with_native_forms(body, True, is_in_loop or node.op.is_loop)
         )
         if node.op is p.routine and (kernel := node.params["algorithm"].kernel):
             values = ROUTINE_FORMS[kernel](node, **dict(node.params["options"]))
@@ -88,8 +90,11 @@ def with_native_forms(graph: Graph, is_in_loop: bool = False) -> Graph:
         replacement = form(node, is_in_loop) if form else None
         return node if replacement is None else replacement
 
-    has_any = any(node.op is p.routine or FORMS.find(node.op) for node in graph.nested_nodes())
-    return _without_reshapes(graph.rewritten(replace)) if has_any else graph
+    if any(node.op is p.routine or FORMS.find(node.op) for node in graph.nested_nodes()):
+        graph = graph.rewritten(replace)
+    if not is_body:
+        graph = dataclasses.replace(graph, outputs=tuple(copied(y, graph) for y in graph.outputs))
+    return _without_reshapes(graph)
 
 
 def _without_reshapes(graph: Graph) -> Graph:

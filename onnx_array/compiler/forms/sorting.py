@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ...codegen.native.node import call, native
-from ...codegen.native.shim_calls import Argsort, Extreme, Search, Sort
+from ...codegen.native.shim_calls import Argsort, Extreme, Membership, Search, Sort
 from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import FLOAT16, FLOAT32, INT64, ArrayType, Node
 from .registry import FORMS, routine_form
-from .views import as_rows, from_rows
+from .views import as_rows, from_rows, is_in_memory
 
 _SHORTEST_VECTOR_ROW = 64
 
@@ -45,12 +45,7 @@ def _extreme(node: Node, is_in_loop: bool) -> Node | None:
     """For long rows that are in memory anyway. Others fuse with what computes them."""
     axis, is_largest = node.params["axis"], node.params["combine"] is p.maximum
     rows = as_rows(node.inputs[0], axis)
-    source = rows.inputs[0] if rows.op is p.reshape else rows
-    if (
-        is_in_loop
-        or source.op not in (p.parameter, p.pick)
-        or sizes.estimate(rows.shape[1]) < _SHORTEST_VECTOR_ROW
-    ):
+    if is_in_loop or not is_in_memory(rows) or sizes.estimate(rows.shape[1]) < _SHORTEST_VECTOR_ROW:
         return None
     writer = Extreme(f"arg{'max' if is_largest else 'min'}(NumPy's loop)", is_largest)
     return from_rows(call(writer, [rows], ArrayType(INT64, (rows.shape[0], 1)))[0], node, axis)
@@ -61,3 +56,9 @@ def _search(node: Node, side: str) -> list[Node]:
     table, values = (p.cast(x, FLOAT32) if x.dtype == FLOAT16 else x for x in node.inputs)
     flat = p.reshape(values, (values.size,))
     return call(Search("searchsorted", side == "right"), [flat, table], ArrayType(INT64, flat.shape))
+
+
+@routine_form("isin")
+def _membership(node: Node) -> list[Node]:
+    elements, candidates = node.inputs
+    return call(Membership("isin"), [elements, candidates], *node.types)

@@ -7,6 +7,10 @@ from ...graph import sizes
 from ...graph.node import Node
 
 
+def is_in_memory(x: Node) -> bool:
+    return (x.inputs[0] if x.op is p.reshape else x).op in (p.parameter, p.constant, p.pick)
+
+
 def before_broadcast(x: Node) -> Node:
     """Return `x` with length 1 along the axes that only repeat."""
     if x.op is not p.broadcast:
@@ -21,3 +25,10 @@ def as_rows(x: Node, axis: int) -> Node:
 
 def from_rows(rows: Node, like: Node, axis: int) -> Node:
     return p.move_axis(p.reshape(rows, (*p.replaced(like.shape, axis), like.shape[axis])), -1, axis)
+
+
+def as_flags(mask: Node) -> Node:
+    """Return a vector of bytes that are 0 where the mask is false, without converting those that came so."""
+    source = mask.inputs[0] if mask.op is p.reshape else mask
+    is_converted = source.op is p.cast and source.inputs[0].dtype.itemsize == 1
+    return p.reshape(source.inputs[0] if is_converted else source, (mask.size,))

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import FLOAT64, ArrayType, Node
 from ...graph.sizes import Size
+from ..machinery import kernels
 from .algorithms import backward, divided, transform
 
 
@@ -18,18 +17,18 @@ def along_axis(
 
     A real signal's spectrum has `length // 2 + 1` terms. `x` has just as many elements as it needs.
     """
-    options: dict[str, Any] = {
-        "axis": axis, "length": length, "is_real": is_real, "is_inverse": is_inverse, "divisor": divisor,
-    }  # fmt: skip
-    if x.op is p.constant or 0 in x.shape:  # it folds
-        return _portable(x, **options)[0]
     real, complex_ = p.real_dtype(x.dtype), p.complex_dtype(x.dtype)
     signal = ArrayType(real if is_real else complex_, p.replaced(x.shape, axis, length))
     spectrum = ArrayType(complex_, p.replaced(x.shape, axis, length // 2 + 1 if is_real else length))
     given, result = (spectrum, signal) if is_inverse else (signal, spectrum)
-    return p.pick(
-        p.routine(p.cast(x, given.dtype), algorithm=FFT, types=[result], options=tuple(options.items())), 0
-    )
+    options = {
+        "axis": axis,
+        "length": length,
+        "is_real": is_real,
+        "is_inverse": is_inverse,
+        "divisor": divisor,
+    }
+    return kernels.run(_transform, [p.cast(x, given.dtype)], result, **options)[0]
 
 
 def conjugate(x: Node) -> Node:
@@ -43,7 +42,8 @@ def _with_real_ends(half: Node, length: Size) -> Node:
     return p.complex_(p.real(half), p.where(is_real, 0, p.imag(half)))
 
 
-def _portable(
+@kernels.with_kernel("fft")
+def _transform(
     x: Node, axis: int, length: Size, is_real: bool, is_inverse: bool, divisor: str | None
 ) -> list[Node]:
     if x.op is p.cast and x.inputs[0].dtype == p.real_dtype(x.dtype):
@@ -63,6 +63,3 @@ def _portable(
         count = p.cast(p.size(length), FLOAT64)
         rows = divided(rows, p.sqrt(count) if divisor == "root" else count)
     return [p.move_axis(p.reshape(rows, (*others, rows.shape[1])), -1, axis)]
-
-
-FFT = p.Routine("fft", _portable, None, kernel="fft", is_optional=True)

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import contextvars
 import dataclasses
+import math
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ... import settings
+from ...errors import TracingError
 from ...graph import primitives as p
 from ...graph import shape_env, sizes
 from ...graph.graph import Graph
 from ...graph.node import Node, parameter
+from ...graph.sizes import Shape, Symbol
 from ...runtime.cache import LruCache
 from ...runtime.devices import CPU, Array, moved
 from ...tensors import EagerTensor, JitTensor, Tensor
 from ...tensors.device import on_device
 from ...tensors.eager import tensor_of
 from ...tensors.scope import Scope
+from . import any_shape
 
 Runner = Callable[[Sequence[Any]], list[Any]]
 
@@ -79,10 +83,10 @@ class _Program:
 
 
 def _describe(value: Any, arrays: list[Any]) -> Any:
-    """Return a cache key for an argument, and collect its tensors' data."""
+    """Return a cache key for an argument, but for its tensors' shapes, and collect their data."""
     if isinstance(value, EagerTensor):
         arrays.append(value._data)
-        return value.dtype, value.shape, value._is_scalar, value.device
+        return EagerTensor, value.dtype, value._is_scalar, value.device
     if isinstance(value, tuple | list):
         return type(value), *[_describe(item, arrays) for item in value]
     if isinstance(value, slice):
@@ -120,9 +124,10 @@ def run_eagerly(
         return program(given)
     values, keywords = convert(args, kwargs)
     arrays: list[np.ndarray] = []
-    key = record, settings.current(), _describe([values, list(keywords.items())], arrays)
+    kind = record, settings.current(), _describe([values, list(keywords.items())], arrays)
+    key = kind, *(array.shape for array in arrays)
     if (program := cached(key)) is None:
-        program = contextvars.copy_context().run(_trace, record, values, keywords, _device_of(arrays))
+        program = contextvars.copy_context().run(_program_for, _Call(record, values, keywords), kind, arrays)
     is_as_given = len(given) == len(arrays) and all(map(operator.is_, given, arrays))
     keep(shortcut if shortcut and is_as_given else key, program, program.is_large)
     return program(arrays)
@@ -136,27 +141,70 @@ def _device_of(arrays: Sequence[Array]) -> str:
     return devices.pop() if devices else CPU
 
 
-def _trace(record: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], device: str) -> _Program:
-    parameters: list[Node] = []
-    outputs: list[Node] = []
+class _Call(NamedTuple):
+    record: Callable[..., Any]
+    args: list[Any]
+    kwargs: dict[str, Any]
 
-    def as_parameter(tensor: EagerTensor) -> JitTensor:
-        parameters.append(parameter(tensor.dtype, tensor.shape))
-        return JitTensor(parameters[-1], tensor._is_scalar)
+    def trace(self, shapes: Iterable[Shape]) -> tuple[Graph, Any, shape_env.ShapeEnv]:
+        """Record the call for tensors of these shapes. Return the graph, the result, and what it asked."""
+        parameters: list[Node] = []
+        outputs: list[Node] = []
+        pending, known = iter(shapes), shape_env.ShapeEnv()
 
-    known = shape_env.ShapeEnv()
-    with shape_env.recording(known), Scope():
-        traced_args, keywords = map_tensors(as_parameter, [args, list(kwargs.items())], EagerTensor)
-        result = record(*traced_args, **dict(keywords))
-        map_tensors(lambda tensor: outputs.append(tensor.node), result)
-    if all(node.op is p.constant for node in outputs):
-        values = [node.params["value"] for node in outputs]
+        def as_parameter(tensor: EagerTensor) -> JitTensor:
+            parameters.append(parameter(tensor.dtype, next(pending)))
+            return JitTensor(parameters[-1], tensor._is_scalar)
+
+        with shape_env.recording(known), Scope():
+            args, keywords = map_tensors(as_parameter, [self.args, list(self.kwargs.items())], EagerTensor)
+            result = self.record(*args, **dict(keywords))
+            map_tensors(lambda tensor: outputs.append(tensor.node), result)
+        return Graph.closing(parameters, outputs, known.assumptions.items()), result, known
+
+
+def _program_for(call: _Call, kind: Hashable, arrays: Sequence[Array]) -> _Program:
+    """`kind` describes the call, but for its shapes."""
+    device, shapes = _device_of(arrays), [array.shape for array in arrays]
+    is_large = any(math.prod(shape) >= LARGE for shape in shapes)
+    pattern, lengths = any_shape.pattern_of(shapes, is_large)
+    shared = cached(key := (kind, pattern, is_large))
+    if shared is not None and shared.guards.hold_for(lengths):
+        return shared.program
+
+    graph, result, _ = call.trace(shapes)
+    if all(node.op is p.constant for node in graph.outputs):
+        values = [node.params["value"] for node in graph.outputs]
         return _Program(lambda _: [moved(value.copy(), device) for value in values], result, False)
-    graph = Graph.closing(parameters, outputs, known.assumptions.items())
     if device != CPU:
         return _Program(on_device(graph, device), result, is_large=True)
+    if shared is None and lengths and any_shape.is_reduction(graph):
+        shared = _shared_program(call, *any_shape.symbolic_shapes(pattern, len(lengths), is_large))
+        if shared is not None:
+            keep(key, shared, large=False)
+            if shared.guards.hold_for(lengths):
+                return shared.program
     large = any(
         sizes.is_static(node.shape) and sizes.estimate(node.size) >= LARGE for node in graph.nested_arrays()
     )
     is_one_loop = all(node.op.is_elementwise or node.op in _AROUND_A_LOOP for node in graph.nodes)
     return _Program(compile_eager(graph, large, fuse=large or is_one_loop), result, large)
+
+
+class _Shared(NamedTuple):
+    program: _Program
+    guards: any_shape.Guards
+
+
+def _shared_program(call: _Call, shapes: list[Shape], symbols: list[Symbol]) -> _Shared | None:
+    """Return None if the call makes sense only for its own shapes."""
+    try:
+        graph, result, known = call.trace(shapes)
+    except (ValueError, TypeError, IndexError, NotImplementedError, TracingError):
+        return None
+    parts = result if isinstance(result, tuple | list) else [result]
+    if not (any_shape.is_reduction(graph) and all(type(part) is JitTensor for part in parts)):
+        return None
+    run = compile_eager(dataclasses.replace(graph, assumptions=()), large=True, fuse=True)
+    # Its entries for single shapes hold nothing of their own, so many can be kept.
+    return _Shared(_Program(run, result, is_large=False), any_shape.Guards(symbols, known))

@@ -120,7 +120,12 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Tensor:
 def resize(a: Array, new_shape: Any) -> Tensor:
     """An array of any shape, filled with the elements of `a` repeated as needed."""
     shape = as_shape(new_shape)
-    return reshape(cycled(a, arange(math.prod(shape))), shape)
+    length, total = a.node.size, math.prod(shape)
+    if not (type(length) is type(total) is int and length and total >= 0):
+        return reshape(cycled(a, arange(total)), shape)
+    flat, (copies, rest) = p.reshape(a.node, (length,)), divmod(total, length)
+    whole = p.reshape(p.broadcast(flat, (copies, length)), (copies * length,))
+    return reshape(JitTensor(p.concat(whole, p.slice_axis(flat, 0, 0, rest), axis=0)), shape).copy()
 
 
 @array_function

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from ...graph import primitives as p
 from ...graph.node import FLOAT16, FLOAT32, FLOAT64, Node
+from ..machinery import kernels
 from ..machinery.ufunc import Ufunc
 
 __all__ = ["frexp", "heaviside", "ldexp", "logaddexp2", "modf", "spacing"]
@@ -15,15 +17,27 @@ __all__ = ["frexp", "heaviside", "ldexp", "logaddexp2", "modf", "spacing"]
 _FARTHEST_EXPONENT = 1100  # a power of two beyond it turns any mantissa into 0 or infinity
 
 
+@kernels.with_kernel("power of two")
+def _power_of_two(exponent: Node) -> list[Node]:
+    """For whole exponents whose power is a normal float64."""
+    return [p.exp2(exponent)]
+
+
 def _scaled(x: Node, exponent: Node) -> Node:
     """`x * 2**exponent`, in two steps, as the power itself may not be a float64."""
     half = p.floor(exponent / 2)
-    return x * p.exp2(half) * p.exp2(exponent - half)
+    first, second = (kernels.run(_power_of_two, [part], part.type)[0] for part in (half, exponent - half))
+    return x * first * second
 
 
-def _split(x: Node) -> tuple[Node, Node]:
+def _split(x: Node) -> Sequence[Node]:
     """Return the mantissa and the exponent, both as float64."""
     x = p.cast(x, FLOAT64)
+    return kernels.run(_mantissa_and_exponent, [x], x.type, x.type)
+
+
+@kernels.with_kernel("frexp")
+def _mantissa_and_exponent(x: Node) -> Sequence[Node]:
     is_ordinary = p.isfinite(x) & p.not_equal(x, 0)
     guess = p.where(is_ordinary, p.rint(p.log2(abs(x))), 0)  # at most 1 too small, however log2 rounds
     mantissa = _scaled(x, -guess)

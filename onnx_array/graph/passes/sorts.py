@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Iterator
+
 from .. import primitives as p
 from .. import sizes
 from ..graph import Graph
@@ -13,15 +15,32 @@ _LARGEST_SHARE = 1 / 4  # of an axis; beyond it, selecting saves little
 
 def shorten_sorts(graph: Graph) -> Graph:
     """The graph must have no complex values and no float16 arithmetic."""
-    return expand(graph, _shortened) if any(node.op is p.argsort for node in graph.nested_nodes()) else graph
+    if not any(node.op is p.argsort for node in graph.nested_nodes()):
+        return graph
+    whole = set(_sorted_anyway(graph))
+    return expand(graph, lambda node: _shortened(node, whole))
 
 
-def _shortened(node: Node) -> Node | None:
+def _order_behind(x: Node) -> Node | None:
+    """Return the `argsort` that `x` is, or that it is in the order of."""
+    order = x.inputs[1] if x.op is p.take_along else x
+    return order if order.op is p.argsort and order.params["axis"] == x.params["axis"] else None
+
+
+def _sorted_anyway(graph: Graph) -> Iterator[Node | None]:
+    yield from map(_order_behind, graph.outputs)
+    for node in graph.nodes:
+        for x in node.inputs:
+            order = _order_behind(x)
+            if order is not None and order is not _order_behind(node) and _shortened(node, ()) is None:
+                yield order
+
+
+def _shortened(node: Node, whole: Container[Node | None]) -> Node | None:
     if node.op is not p.slice_:
         return None
     (source,) = node.inputs
-    order = source.inputs[1] if source.op is p.take_along else source
-    if order.op is not p.argsort or order.params["axis"] != source.params["axis"]:
+    if (order := _order_behind(source)) is None or order in whole:
         return None
     axis, starts, steps = order.params["axis"], node.params["starts"], node.params["steps"]
     read = _positions(order.inputs[0], axis, starts[axis], steps[axis], node.shape[axis])

@@ -53,4 +53,11 @@ static ALWAYS_INLINE Key key_at(Type type, const char *x, int64_t position) {
     return (sign + ((magnitude ^ if_negative) - if_negative)) | if_nan;
 }
 
+static ALWAYS_INLINE int64_t count_below(Type type, const char *sorted, int64_t length, Key key) {
+    int64_t low = 0;
+    for (int64_t open = length + 1; open > 1; open -= open / 2)
+        low += key_at(type, sorted, low + open / 2 - 1) < key ? open / 2 : 0;
+    return low;
+}
+
 #endif

@@ -2,10 +2,13 @@
 
 #include "sort.h"
 
+#include <stdlib.h>
+
 #include "keys.h"
 #include "pool.h"
 
 enum { SHORTEST_SPLIT = 1 << 15, MOST_BUCKETS = 32, CHUNKS = 32, SAMPLES = 1024, CYCLES_PER_ELEMENT = 20 };
+enum { SHORTEST_COUNTED = 256, MOST_COUNTED_KEYS = 1 << 16 };
 
 typedef struct {
     const Dtype *dtype;
@@ -85,7 +88,34 @@ static ALWAYS_INLINE int choose_buckets(Type type, Split *split) {
 
 static int is_worth_splitting(Split *split) { RETURN_FOR_TYPE(split->dtype, choose_buckets, split) }
 
+/* Sort integers by counting each value, and return 1, if they lie in a short range. */
+static ALWAYS_INLINE int count_and_write(Type type, const char *x, char *sorted, int64_t length) {
+    Key least = UINT64_MAX, most = 0, widest = (Key)smaller(length / 4, MOST_COUNTED_KEYS);
+    for (int64_t at = 0; at < length; at++) {
+        Key key = key_at(type, x, at);
+        least = key < least ? key : least, most = key > most ? key : most;
+        if (most - least >= widest)
+            return 0;
+    }
+    int64_t *counts = calloc(most - least + 1, sizeof *counts), place = 0;
+    if (!counts)
+        return 0;
+    for (int64_t at = 0; at < length; at++)
+        counts[key_at(type, x, at) - least]++;
+    for (Key step = 0; step <= most - least; step++)
+        for (int64_t end = place + counts[step]; place < end; place++)
+            set_bits(type, sorted, place, (least + step) ^ (type.kind == 'i' ? sign_bit(type) : 0));
+    free(counts);
+    return 1;
+}
+
+static int sort_by_counting(const Dtype *dtype, const char *x, char *sorted, int64_t length) {
+    RETURN_FOR_TYPE(dtype, count_and_write, x, sorted, length)
+}
+
 static int64_t sort_unstably(const Dtype *dtype, const char *x, char *sorted, int64_t length) {
+    if (dtype->kind != 'f' && length >= SHORTEST_COUNTED && sort_by_counting(dtype, x, sorted, length))
+        return 0;
     if (length >= SHORTEST_SPLIT && allowed_threads() > 1) {
         Split split = {dtype, x, sorted, length};
         int64_t work = length * CYCLES_PER_ELEMENT, total = 0;
@@ -103,13 +133,6 @@ static int64_t sort_unstably(const Dtype *dtype, const char *x, char *sorted, in
     }
     memcpy(sorted, x, (size_t)(length * dtype->size));
     return sort_in_place(dtype, sorted, length);
-}
-
-static ALWAYS_INLINE int64_t count_below(Type type, const char *sorted, int64_t length, Key key) {
-    int64_t low = 0;
-    for (; length > 1; length -= length / 2)
-        low += key_at(type, sorted, low + length / 2 - 1) < key ? length / 2 : 0;
-    return low + (key_at(type, sorted, low) < key);
 }
 
 /* Equal floats can differ, in a zero's sign or a NaN's bits. Give those with this key their first order. */
