@@ -38,6 +38,9 @@ from .tracing.control_flow import cond, fori_loop, scan, while_loop
 from .tracing.export.exporting import export
 from .tracing.export.specs import Spec
 from .tracing.jit.function import jit
+from .transformations.custom import custom_vjp, stop_gradient
+from .transformations.derivatives import grad, hessian, jacfwd, jacrev, jvp, value_and_grad, vjp
+from .transformations.mapping import vmap
 
 if _typing.TYPE_CHECKING:
     from .debugging.intermediates import intermediates
@@ -57,6 +60,8 @@ __array_api_version__ = "2025.12"
 __all__ = [
     "Dim", "EagerTensor", "JitTensor", "Tensor", "TracingError",
     "cond", "config", "fori_loop", "jit", "scan", "while_loop",
+    "grad", "value_and_grad", "jvp", "vjp", "jacfwd", "jacrev", "hessian",
+    "vmap", "custom_vjp", "stop_gradient",
     "Spec", "export", "optimize", "ort_optimized_model",
     "Model", "Pipeline", "custom_op", "load_model", "op",
     "diff_graphs", "intermediates", "plot", "profile", "to_dot", "to_text",

@@ -9,6 +9,7 @@ from support.paths import assert_same, model_runner
 
 import onnx_array as ox
 
+from . import transformations
 from .reference import REJECTIONS
 
 
@@ -62,6 +63,12 @@ class _Comparison:
             ):
                 run_model, compilations = model_runner(jitted.get_onnx()), jitted.cache_info().misses
             self.compare(program.results, run_model(arrays, like=self.expected))
+        if setting.also_transformed:
+            self.path = "vmap"
+            names, got, self.expected = transformations.mapped(program, self.lengths)
+            self.compare(names, got)
+            self.path = "derivatives"
+            transformations.check_slopes(program, self.lengths)
 
     def exported(self, function):
         sizes, specs = self.setting.sizes, []

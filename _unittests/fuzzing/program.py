@@ -29,6 +29,8 @@ class Setting:
     opset: int | None
     """That for `export`. Without one, the model is the jitted function's `get_onnx()`."""
     also_unfused: bool
+    also_transformed: bool = False
+    """Whether `vmap` and the derivatives are checked too."""
 
     @property
     def is_large(self):
@@ -52,7 +54,8 @@ def make_setting(number):
     sizes = [lengths(is_large)] + ([] if dynamic is False else [lengths(False), lengths(False)])
     rng.shuffle(sizes)
     opset = rng.choice([18, 19, 21, 21, 23, 26]) if rng.random() < 0.25 and dynamic is not None else None
-    return Setting(tuple(sizes), tuple(rng.choices(DTYPES, k=2)), dynamic, opset, rng.random() < 0.05)
+    dtypes, also_unfused = tuple(rng.choices(DTYPES, k=2)), rng.random() < 0.05
+    return Setting(tuple(sizes), dtypes, dynamic, opset, also_unfused, rng.random() < 0.1 and not is_large)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,6 +7,7 @@ A run skips the seeds that the journal already has. A program that fails is shru
 
 import argparse
 import collections
+import dataclasses
 import json
 import os
 import re
@@ -82,6 +83,7 @@ def _description(programs):
                 "with control flow": "ox." in text,
                 "through export": bool(setting.opset),
                 "also unfused": setting.also_unfused,
+                "also transformed": setting.also_transformed,
             }
         )
     return counts
@@ -89,6 +91,15 @@ def _description(programs):
 
 def _line(counts):
     return ", ".join(f"{counts[name]:.0f} {name}" for name in dict.fromkeys(["passed", "failed", *counts]))
+
+
+def _program(seed, options):
+    program = make_program(seed, options.statements)
+    if options.transformed and not program.setting.is_large:
+        return dataclasses.replace(
+            program, setting=dataclasses.replace(program.setting, also_transformed=True)
+        )
+    return program
 
 
 def main():
@@ -99,6 +110,7 @@ def main():
     parser.add_argument("--processor", choices=PROCESSORS, default="host", help="to generate code for")
     parser.add_argument("--statements", type=int, nargs="+", default=USUAL_LENGTHS, help="usual lengths")
     parser.add_argument("--guard-pages", action="store_true", help="crash on any access out of bounds")
+    parser.add_argument("--transformed", action="store_true", help="check vmap and grad of every program")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     end, total = options.first + options.count, collections.Counter()
@@ -109,7 +121,7 @@ def main():
         for start in range(options.first - options.first % BATCH, end, BATCH):
             seeds = max(start, options.first), min(start + BATCH, end)
             if (counts := done.get(seeds)) is None or counts.get("failed"):
-                counts = run.batch({seed: make_program(seed, options.statements) for seed in range(*seeds)})
+                counts = run.batch({seed: _program(seed, options) for seed in range(*seeds)})
                 print(json.dumps({"seeds": seeds, "counts": counts}), file=journal, flush=True)
             total.update(counts)
             if seeds[1] % _SEEDS_PER_LINE == 0 or seeds[1] == end:

@@ -13,6 +13,7 @@ from ..graph.graph import Graph
 from ..graph.node import BOOL, Node
 from ..graph.passes.complex import split_complex
 from ..graph.passes.half import widen_half
+from ..graph.passes.markers import drop_markers
 from ..graph.passes.routines import inline_routines
 from ..graph.passes.sorts import shorten_sorts
 from ..graph.passes.views import compose_views
@@ -30,6 +31,7 @@ _NEVER_THREADED = (p.parameter, p.constant, p.pick, p.reshape, p.iota, p.nonzero
 
 def _simplified(graph: Graph, *, keeps_routines: bool) -> Graph:
     """Run the passes that both ways out share."""
+    graph = drop_markers(graph)
     if not keeps_routines:
         graph = inline_routines(graph)
     graph = split_complex(graph)

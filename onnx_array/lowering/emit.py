@@ -10,6 +10,7 @@ from ..graph.decompositions import can_decompose
 from ..graph.graph import Graph
 from ..graph.node import Node, Primitive
 from ..graph.passes.matching import Context
+from ..graph.primitives.derivatives import MARKERS
 from ..graph.rules import RuleTable
 from ..graph.sizes import Symbol
 from .builder import Builder
@@ -18,7 +19,7 @@ from .checks import Assumptions
 Idiom = Callable[[Builder, Node], str | None]
 
 # A parameter has its name already, and the others are always rewritten before this.
-_NEVER_EMITTED = (p.parameter, p.routine, p.update, p.windows)
+_NEVER_EMITTED = (p.parameter, p.routine, p.update, p.windows, *MARKERS)
 
 
 def _needs_emitter(op: Primitive, kind: str | None) -> bool:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
 from ...graph import primitives as p
-from ...graph.node import FLOAT64, INT64
+from ...graph.node import FLOAT64, INT64, Node
+from ...graph.primitives.derivatives import custom_derivative, differentiated_as
 from ...tensors import JitTensor, Tensor
 from ...tensors.numbers import dim_from, larger, require_equal
 from ...tensors.promotion import to_node
 from ..creation.arrays import asarray
+from ..creation.triangles import eye, tril
 from ..machinery.definition import Array, Operand, array_function
 from ..mathematics import elementwise as ew
 from ..searching import count_nonzero, where
@@ -59,8 +62,28 @@ def matrix_rank(
 @array_function(c_order=True)
 def _pseudo_inverse(x: Array, rtol: Array | None, hermitian: bool) -> Tensor:
     u, values, vh = svd(x, full_matrices=False, hermitian=hermitian)
-    is_kept = _exceeds(values, _rounding_level(x, values.dtype) if rtol is None else rtol)
-    return adjoint(vh) @ (where(is_kept, 1 / values, 0)[..., None] * adjoint(u))
+    rtol = _rounding_level(x, values.dtype) if rtol is None else rtol
+    inverse = adjoint(vh) @ (where(_exceeds(values, rtol), 1 / values, 0)[..., None] * adjoint(u))
+    operands = differentiated_as(inverse.node), _as_read(x).node if hermitian else x.node, rtol.node
+    return JitTensor(p.pick(custom_derivative(*operands, count=1, pull_back=_pull_back), 0))
+
+
+def _as_read(x: Tensor) -> Tensor:
+    """The Hermitian matrix that the lower triangle of `x` stands for."""
+    return tril(x, -1) + adjoint(tril(x, -1)) + x.real * eye(x.shape[-1], dtype=x.dtype)
+
+
+def _pull_back(arguments: Sequence[Node], cotangents: Sequence[Node]) -> list[Node]:
+    """The derivative at a constant rank. That of the SVD would be infinite where singular values repeat."""
+    a, rtol = map(JitTensor, arguments)
+    inverse, g = _pseudo_inverse(a, rtol, False), JitTensor(cotangents[0]).mT
+    left, right = g - a @ (inverse @ g), g - g @ (inverse @ a)
+    inside = adjoint(inverse) @ (adjoint(g) @ adjoint(inverse))
+    total = left @ (inverse @ adjoint(inverse)) + adjoint(inverse) @ (inverse @ right) - inside
+    return [
+        to_node(sum(ew.conj(total), tuple(range(total.ndim - a.ndim))), a.dtype),
+        p.full(rtol.shape, 0, rtol.dtype),
+    ]
 
 
 def pinv(x: Any, /, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _UNSET) -> Tensor:
@@ -90,6 +113,9 @@ def least_squares(a: Tensor, b: Tensor, rcond: Any) -> tuple[Tensor, Tensor, Ten
     coordinates = adjoint(u) @ sides
     x = adjoint(vh) @ where(is_kept[:, None], coordinates / values[:, None], 0)
     residuals = sum(squared_modulus(sides - u @ coordinates), 0)
+    plain = _pseudo_inverse(a, rcond, False) @ sides
+    x = JitTensor(differentiated_as(x.node, plain.node))
+    residuals = JitTensor(differentiated_as(residuals.node, sum(squared_modulus(sides - a @ plain), 0).node))
     x, residuals, values = (rounded(y, dtype) for y in (x[:, 0] if b.ndim == 1 else x, residuals, values))
     return x, residuals, count_nonzero(is_kept).astype(np.int32), values
 

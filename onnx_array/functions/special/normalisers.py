@@ -10,7 +10,8 @@ import numpy as np
 from ...errors import UnsupportedTypeError
 from ...graph import primitives as p
 from ...graph.node import Node
-from ...tensors import Tensor
+from ...graph.primitives.derivatives import differentiated_as
+from ...tensors import JitTensor, Tensor
 from ...tensors.promotion import aligned, result_dtype, to_node
 from ..machinery.axes import some_axes
 from ..machinery.definition import Array, Axes, Operand, array_function
@@ -26,11 +27,16 @@ def _as_inexact(x: Tensor) -> Tensor:
     return x.astype(np.result_type(x.dtype, np.float16))
 
 
+def _peak(x: Tensor, axis: Axes) -> Tensor:
+    """It cancels out of the result, so derivatives need not follow it."""
+    return JitTensor(differentiated_as(reductions.max(x, axis, keepdims=True).node))
+
+
 @array_function
 def softmax(x: Array, axis: Axes = None) -> Tensor:
     """`exp(x)` divided by its sum along some axes, or over all elements."""
     x = _as_inexact(x)
-    weights = ew.exp(x - reductions.max(x, axis, keepdims=True))
+    weights = ew.exp(x - _peak(x, axis))
     return weights / reductions.sum(weights, axis, keepdims=True)
 
 
@@ -38,7 +44,7 @@ def softmax(x: Array, axis: Axes = None) -> Tensor:
 def log_softmax(x: Array, axis: Axes = None) -> Node:
     """`log(softmax(x, axis))`, accurate where that underflows."""
     x = _as_inexact(x)
-    peak = reductions.max(x, axis, keepdims=True)
+    peak = _peak(x, axis)
     shifted = x.node - p.where(ew.isfinite(peak).node, peak.node, 0)
     return shifted - p.log(p.reduce(p.exp(shifted), p.add, reductions.reduced_axes(axis, x.ndim)))
 
@@ -66,8 +72,16 @@ def logsumexp(
         peak, count, rest = _split_at_peak(exponents, lambda term: term, axes)
         magnitude = p.log1p(rest) + p.log(count) + peak
         sign = p.where(p.isnan(magnitude), magnitude, p.cast(magnitude > -math.inf, dtype))
+    magnitude = differentiated_as(magnitude, _plain_logsumexp(exponents, weights, axes))
     magnitude, sign = (without_axes(node, axes, keepdims) for node in (magnitude, sign))
     return (magnitude, sign) if return_sign else magnitude
+
+
+def _plain_logsumexp(a: Node, weights: list[Node], axes: tuple[int, ...]) -> Node:
+    """It is less accurate, but has the right derivatives where elements tie."""
+    peak = differentiated_as(p.reduce(a, p.maximum, axes))
+    terms = p.exp(a - peak) * weights[0] if weights else p.exp(a - peak)
+    return p.log(abs(p.reduce(terms, p.add, axes)))
 
 
 def _split_at_peak(a: Node, weigh: Callable[[Node], Node], axes: tuple[int, ...]) -> tuple[Node, Node, Node]:

@@ -12,6 +12,7 @@ from ...errors import UnsupportedTypeError
 from ...graph import primitives as p
 from ...graph.decompositions.floats import in_float64
 from ...graph.node import Node
+from ...graph.primitives.derivatives import differentiated_as
 from ...tensors.promotion import WEAK_TYPES
 from ..machinery.ufunc import Ufunc
 from . import distributions, incomplete, stirling
@@ -76,7 +77,7 @@ def _logit(x: Node) -> Node:
 
 
 def _log_expit(x: Node) -> Node:
-    return p.where(x < 0, x, -0.0) - p.log1p(p.exp(-abs(x)))
+    return p.where(x < 0, x, -0.0) - p.log1p(p.exp(p.where(x < 0, x, -x)))  # abs would have no slope at 0
 
 
 def _log_ndtr(x: Node) -> Node:
@@ -85,7 +86,11 @@ def _log_ndtr(x: Node) -> Node:
 
 
 def _times(logarithm: Build) -> Build:
-    return lambda x, y: p.where(p.equal(x, 0) & p.equal(y, y), 0, x * logarithm(y))
+    def build(x: Node, y: Node) -> Node:
+        product = x * logarithm(y)
+        return differentiated_as(p.where(p.equal(x, 0) & p.equal(y, y), 0, product), product)
+
+    return build
 
 
 def _entr(x: Node) -> Node:

@@ -6,12 +6,18 @@ import numpy as np
 
 from .. import primitives as p
 from ..node import FLOAT16, FLOAT32, Node
+from ..primitives.derivatives import absorbing_multiply
 from .registry import decomposition
 
 
 @decomposition(p.mul_add, only="onnx")
 def mul_add(a: Node, b: Node, c: Node) -> Node:
     return a * b + c
+
+
+@decomposition(absorbing_multiply)
+def absorbing_product(a: Node, b: Node) -> Node:
+    return p.where(p.equal(a, 0) | p.equal(b, 0), 0, a * b)
 
 
 @decomposition(p.signbit, only="onnx")

@@ -13,11 +13,14 @@ from ...graph import shape_env, sizes
 from ...graph.node import Node, parameter
 from ...graph.shape_env import Condition
 from ...graph.sizes import Size, Symbol
+from ...tensors import JitTensor
 from ...tensors.scope import current_scope
 from .. import trees
+from ..surroundings.stand_ins import stand_in
 from ..trace import Form, Input, trace
 from .inference import Inferred
 from .inlining import results_of
+from .transparency import is_looking_inside
 
 
 def record_body(
@@ -30,6 +33,11 @@ def record_body(
 ) -> Any:
     """Record a call of `function`, whose inputs are the nodes in `arguments`. Its rule has `claimed`."""
     leaves, structure = trees.flattened((arguments.args, arguments.kwargs))
+    if is_looking_inside():
+        args, kwargs = trees.unflatten(
+            structure, [JitTensor(x) if isinstance(x, Node) else x for x in leaves]
+        )
+        return stand_in(function)(*args, **kwargs)
     operands = [leaf for leaf in leaves if isinstance(leaf, Node)]
     open_sizes = dict.fromkeys(size for node in operands for size in node.shape if not isinstance(size, int))
     own: dict[Size, Symbol] = {size: Symbol(str(size), *sizes.bounds(size)) for size in open_sizes}

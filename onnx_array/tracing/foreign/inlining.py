@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,6 +21,8 @@ from ...tensors.scope import current_scope
 from ..unusable import Unusable
 from .inference import Inferred
 from .result_types import result_types
+from .translation import translated
+from .transparency import is_looking_inside
 
 
 def inline(
@@ -29,6 +33,23 @@ def inline(
     strict: bool = False,
 ) -> list[Any]:
     """Record `fragment` on these inputs, and return its results, which errors call `names`."""
+    if not is_looking_inside():
+        return _kept_whole(fragment, operands, names, libraries, strict)
+    results = translated(
+        fragment, operands, functools.partial(_kept_whole, libraries=libraries, strict=strict)
+    )
+    if isinstance(results, str):
+        return _kept_whole(dataclasses.replace(fragment, label=results), operands, names, libraries, strict)
+    return results
+
+
+def _kept_whole(
+    fragment: Fragment,
+    operands: Mapping[str, Node],
+    names: Sequence[str],
+    libraries: Sequence[str],
+    strict: bool,
+) -> list[Any]:
     proved, claimed = zip(*result_types(fragment, operands, libraries, strict))
     labels = [f"the output {name!r} of {fragment.label}" for name in names]
     return record(fragment, operands, libraries, proved, claimed, labels)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ... import primitives as p
 from ...node import BOOL, Node
+from ...primitives.derivatives import absorbing_multiply
 from ..floats import choose
 from .pairs import RULES, Pair, in_double, rule, select
 
@@ -36,6 +37,11 @@ def cast(x: Pair | Node, dtype: np.dtype) -> Pair | Node:
 
 def is_zero(z: Pair) -> Node:
     return p.equal(z.real, 0) & p.equal(z.imag, 0)
+
+
+@rule(absorbing_multiply)
+def absorbing_product(a: Pair, b: Pair) -> Pair:
+    return (a * b).map(lambda part: p.where(is_zero(a) | is_zero(b), 0, part))
 
 
 def taxicab(z: Pair) -> Node:

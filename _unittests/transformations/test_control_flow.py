@@ -1,0 +1,227 @@
+"""Derivatives and batches of loops and branches."""
+
+import numpy as np
+import pytest
+from support.derivatives import USUAL_ORDER, check_derivatives, check_vmap
+
+import onnx_array as ox
+
+
+def each(start, stop, body):
+    ox.fori_loop(start, stop, lambda i, _: (body(i), None)[1], None)
+
+
+def smaller(a, b):
+    return np.where(b < a, b, a)
+
+
+def smooth(x):
+    out = np.empty_like(x)
+
+    def step(t, level):
+        out[t] = level = np.where(t == 0, x[t], 0.9 * np.tanh(level) + 0.1 * x[t])[()]
+        return level
+
+    ox.fori_loop(0, len(x), step, 0.0)
+    return out
+
+
+def time_warp(a, b):
+    cost = np.full((len(a) + 1, len(b) + 1), np.inf)
+    cost[0, 0] = 0
+
+    def cell(i, j):
+        cost[i, j] = abs(a[i - 1] - b[j - 1]) + smaller(
+            smaller(cost[i - 1, j], cost[i, j - 1]), cost[i - 1, j - 1]
+        )
+
+    each(1, len(a) + 1, lambda i: each(1, len(b) + 1, lambda j: cell(i, j)))
+    return cost[-1, -1]
+
+
+def forward_substitute(lower, b):
+    x = np.zeros_like(b)
+
+    def row(i):
+        x[i] = (b[i] - lower[i, :i] @ x[:i]) / (3 + lower[i, i])
+
+    each(0, len(b), row)
+    return x
+
+
+def cholesky(a):
+    a, low = a @ a.T + 9 * np.eye(len(a)), np.zeros_like(a)
+
+    def below(i, j):
+        low[i, j] = (a[i, j] - low[i, :j] @ low[j, :j]) / low[j, j]
+
+    def row(i):
+        each(0, i, lambda j: below(i, j))
+        low[i, i] = np.sqrt(a[i, i] - low[i, :i] @ low[i, :i])
+
+    each(0, len(a), row)
+    return low
+
+
+def relax(u):
+    def sweep(state):
+        new = 0.25 * np.sin(u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
+        change = np.abs(new - u[1:-1, 1:-1]).max()
+        u[1:-1, 1:-1] = new
+        return state[0] + 1, change
+
+    steps, _ = ox.while_loop(lambda state: (state[1] > 0.1) & (state[0] < 20), sweep, (0, 1.0))
+    return u, np.asarray(steps)
+
+
+def solve_orbits(anomaly, eccentricity):
+    out = np.empty(len(anomaly))
+
+    def one(i):
+        m, e = anomaly[i], 0.5 * np.tanh(eccentricity[i])
+
+        def improve(state):
+            step = (state[0] - e * np.sin(state[0]) - m) / (1 - e * np.cos(state[0]))
+            return state[0] - step, step
+
+        out[i] = ox.while_loop(lambda state: abs(state[1]) > 1e-12, improve, (1.0, 1.0))[0]
+
+    each(0, len(anomaly), one)
+    return out
+
+
+def insertion_sort(values):
+    def swap(j):
+        values[j - 1], values[j] = values[j] * 1.01, np.sin(values[j - 1] / 9) * 9
+        return j - 1
+
+    each(1, len(values), lambda i: ox.while_loop(lambda j: (j > 0) & (values[j - 1] > values[j]), swap, i))
+    return values
+
+
+def group_products(groups, values):
+    totals = np.ones((40, 30))
+
+    def add(i):
+        totals[groups[i], groups[-i]] *= np.cos(values[i] + totals[groups[0], groups[0]]) + 0.5
+
+    each(0, len(values), add)
+    return totals
+
+
+def track(positions):
+    move, see = np.eye(4) + np.eye(4, k=2), np.eye(2, 4)
+
+    def step(carry, position):
+        state, spread = move @ carry[0], move @ carry[1] @ move.T + position[0] ** 2 * np.eye(4)
+        gain = spread @ see.T @ np.linalg.inv(see @ spread @ see.T + 0.5 * np.eye(2))
+        state = state + gain @ (position - see @ state)
+        return (state, spread - gain @ see @ spread), state
+
+    return ox.scan(step, (np.zeros(4), np.eye(4)), positions)[1]
+
+
+def integrate(times, start):
+    def step(i, path):
+        y, h = path[-1], times[i + 1] - times[i]
+        return np.concatenate([path, [y + h * np.stack([y[1], -np.sin(y[0]) * path[:, 1].mean()])]])
+
+    return ox.fori_loop(0, len(times) - 1, step, start[None, :2])
+
+
+def guarded_writes(x):
+    def visit(i):
+        def mix():
+            x[i] = np.sin(x[: i + 1] @ x[: i + 1]) + np.sqrt(x[i])
+
+        def inner():
+            each(0, i, lambda j: x.__setitem__(j, x[j] * 0.9 + 0.1 * np.cos(x).mean()))
+
+        ox.cond(x[i] > 0, mix, inner)
+
+    each(0, len(x), visit)
+    return x
+
+
+def sparse_product(pointers, values):
+    def row(total, i):
+        part = values[pointers[i] : pointers[i + 1]]
+        inner = ox.fori_loop(0, len(part), lambda j, s: np.sin(s + part[j]), total)
+        return inner, (part**2).sum()
+
+    return ox.scan(row, values[0], np.arange(len(pointers) - 1))
+
+
+def positive_part(x):
+    kept = ox.cond(x[0] > x[1], lambda: np.sin(x[x > 0]), lambda: x[:2] ** 2)
+    return (kept**2).sum() * x
+
+
+def shrinking(x):
+    def step(state):
+        left, total = state
+        return np.sin(left[1:][left[1:] < left[0] + 0.5]), total * left[0] + left.sum()
+
+    return ox.while_loop(lambda state: len(state[0]) > 0, step, (x, x[0]))[1]
+
+
+def recurrent(weights, xs):
+    def step(h, x):
+        return np.tanh(weights @ h + x * 1j**2).real, h.sum() * np.exp(1j * x[0])
+
+    return ox.scan(step, xs[0], xs, reverse=True)
+
+
+def never_runs(x):
+    return ox.while_loop(
+        lambda y: y.sum() > 99, lambda y: np.sqrt(y - 99), ox.fori_loop(0, 0, lambda i, y: y * y, x)
+    )
+
+
+def normal(*shapes):
+    return lambda random: [random.standard_normal(shape) for shape in shapes]
+
+
+PROGRAMS = {
+    smooth: normal(20),
+    time_warp: normal(5, 6),
+    forward_substitute: normal((20, 20), 20),
+    cholesky: normal((6, 6)),
+    relax: normal((7, 7)),
+    solve_orbits: normal(5, 5),
+    insertion_sort: normal(18),
+    group_products: lambda random: [random.integers(0, 2, 9), random.standard_normal(9)],
+    track: normal((5, 2)),
+    integrate: lambda random: [np.sort(random.random(6)), random.standard_normal(3)],
+    guarded_writes: normal(18),
+    sparse_product: lambda random: [np.sort(random.integers(0, 9, 5)), random.standard_normal(9)],
+    positive_part: normal(20),
+    shrinking: normal(6),
+    recurrent: normal((5, 5), (4, 5)),
+    never_runs: normal(3),
+}
+programs = pytest.mark.parametrize("function", PROGRAMS, ids=lambda function: function.__name__)
+
+
+def arguments(function, seed=0):
+    return PROGRAMS[function](np.random.default_rng(seed))
+
+
+@programs
+def test_first_derivatives(function):
+    check_derivatives(function, *arguments(function), paths=["jit"], order=1)
+
+
+@pytest.mark.parametrize("function", PROGRAMS if USUAL_ORDER == 2 else [forward_substitute, never_runs])
+def test_second_derivatives(function):
+    check_derivatives(function, *arguments(function, 1), order=2)
+
+
+@programs
+def test_gradient_as_a_model_with_named_sizes(function):
+    check_derivatives(function, *arguments(function, 2), paths=["exported"], order=1)
+
+
+@programs
+def test_batches(function):
+    check_vmap(function, *(arguments(function, seed) for seed in range(3)))
