@@ -15,6 +15,7 @@ import onnxruntime
 import pytest
 from support.graphs import chain, named_all_over, parse
 
+import onnx_array as ox
 from onnx_array.__main__ import main
 from onnx_array.cli import console
 
@@ -191,3 +192,38 @@ def test_a_console_without_unicode_and_a_reader_that_leaves(tmp_path):
         assert process.stdout.readline() and b"input \\u540d\\u524d" in process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_run_prints_and_saves_the_outputs(run):
+    np.save("x.npy", np.float32([[1, 2], [3, 4]]))
+    status, output, _ = run("run m.onnx -i x=x.npy -i 'k=[1, 0]' -o y.npy")
+    assert status == 0 and output == "y: float32[2, 2]\n  [[2. 1.]\n   [4. 3.]]\n"
+    assert np.load("y.npy").tolist() == [[2, 1], [4, 3]]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("-o y.txt", "must end in .npz or .npy"),
+        ("-o x.npy -i x=x.npy", "is an input"),
+        ("-i 'k=[0.5]'", "would be rounded"),
+        ("-i 'x=[[1, 2], [3]]'", "no array of float32"),
+        ("-i 'k=[7]' -o y.npy", "out of data bounds"),
+    ],
+)
+def test_run_refuses_and_changes_no_file(options, words, run):
+    np.save("x.npy", np.ones((1, 2), np.float32))
+    before = files_here()
+    status, _, errors = run(f"run m.onnx {options}")
+    assert status == 2 and words in errors and files_here() == before
+
+
+@pytest.mark.parametrize("command", ["profile", "run"])
+def test_made_up_sizes_respect_the_bounds(command, run):
+    def framed(x, y, z):
+        return np.lib.stride_tricks.sliding_window_view(x, 400)[::160], y[1:], z.reshape(-1, 6)
+
+    specs = ox.Spec(("n",), "f4"), ox.Spec(("m",), "f4", {"m": (5, 9)}), ox.Spec(("k",), "f4")
+    ox.export(framed, *specs, path="framed.onnx")
+    status, output, errors = run(f"{command} framed.onnx")
+    assert status == 0 and "x: float32[400], y: float32[5], z: float32[6]" in output, errors

@@ -198,3 +198,46 @@ def test_the_same_bytes_in_another_process():
     environment = os.environ | {"PYTHONHASHSEED": "7", "PYTHONPATH": os.pathsep.join(sys.path)}
     other = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, check=True)
     assert other.stdout == ox.export(tangled, ROWS).SerializeToString()
+
+
+def test_only_checks_are_named_after_errors():
+    def look_up(table, i):
+        rows = table[i]
+        return rows + 1
+
+    model = ox.export(look_up, ox.Spec((4, 8), "f4"), ox.Spec((2,), "i8"))
+    assert model.graph.node[0].name == "rows [check 0]"
+    loaded, arguments = ox.load_model(model), (WEIGHT[:4], np.array([0, 4]))
+    for call in loaded, ox.jit(lambda *args: loaded(*args)):
+        with pytest.raises(IndexError, match=r"out of bounds \(rows\)"):
+            call(*arguments)
+
+
+def test_checks_can_be_dropped():
+    def function(x, y, k):
+        return np.linalg.inv(x[:2, :2] + y.max()), k**k
+
+    specs = ox.Spec(("n", 8), "f4", {"n": (2, 9)}), ROWS, ox.Spec((), "i8")
+    checked, unchecked = (ox.export(function, *specs, checks=checks) for checks in (True, False))
+    names = [
+        [node.name for graph in graphs_in(model.graph) for node in graph.node]
+        for model in (checked, unchecked)
+    ]
+    assert sum("Error" in name for name in names[0]) >= 5 and not any("check" in name for name in names[1])
+    arguments = WEIGHT, WEIGHT, np.array(3)
+    assert_same(run_model(unchecked, *arguments), run_model(checked, *arguments), 0)
+    assert operators(np.add, ROWS, ROWS, checks=False) == ["Add"]
+
+
+def test_repeated_decompositions_are_functions():
+    def series(x, y):
+        return sum(np.cos(k * x) for k in range(1, 9)), np.sin(x), np.cos(y[1:]), np.sin(y[1:]), np.sin(y[0])
+
+    specs = ox.Spec(("n",), "f8"), ox.Spec(("m",), "f8", {"m": (1, None)})
+    model = ox.export(series, *specs)
+    onnx.checker.check_model(model, full_check=True)
+    assert len(model.graph.node) < 40 and "cos_float64" in [function.name for function in model.functions]
+    x, y = RANDOM.normal(size=5), np.array([1, 1e22, -3.0])
+    for results in run_model(model, x, y), ox.load_model(model)(x, y), ox.jit(ox.load_model(model))(x, y):
+        assert_same(results, series(x, y), 8, scaled=True)
+    assert not ox.export(lambda x: np.cos(x) + np.cos(2 * x), specs[0]).functions

@@ -99,3 +99,37 @@ def test_the_missing_extra_is_named(monkeypatch):
     with pytest.raises(ImportError, match=r"onnx-array\[plot\]"):
         ox.plot(chain(1))
     assert ox.plot(chain(1), format="dot").dot.startswith("digraph")
+
+
+def test_scalars_stand_inside_their_nodes():
+    weight = np.float32([1, 2, 3])
+    picture = ox.plot(ox.export(lambda x: np.clip(1 - x[1:] * weight, 0, 6), ox.Spec((4, 3), "f4")))
+    assert {"Sub(1.0, \N{MIDDLE DOT})", "weight"} <= set(texts_in(picture.svg))
+    assert (
+        "min=0.0  max=6.0" in picture.dot
+        and "ends=[end]" in picture.dot
+        and picture.dot.count("shape=note") == 1
+    )
+
+
+def test_a_check_is_one_box_with_its_whole_message():
+    name = "a_size_with_a_name_that_takes_up_most_of_a_line"
+    specs = ox.Spec((name,), "f4", {name: (2, None)}), ox.Spec((name,), "f4")
+    texts = texts_in(ox.plot(ox.export(lambda x, y: x + y, *specs)).svg)
+    assert texts.count("check, or ValueError") == 2 and {
+        "Gather",
+        "Where",
+        "Slice",
+        "Reshape",
+        "Shape",
+    }.isdisjoint(texts)
+    assert f"axis 0 of y must have the size {name}, as axis 0 of x has".replace(" ", "") in "".join(
+        texts
+    ).replace(" ", "")
+
+
+@pytest.mark.parametrize("name", HOSTILE_NAMES[:3])
+def test_a_difference_is_drawn_with_its_names_as_text(name, tmp_path):
+    changes = ox.diff_graphs(chain(2), named_all_over(name))
+    changes.save(tmp_path / "changes.svg")
+    assert name.split()[0] in "".join(texts_in((tmp_path / "changes.svg").read_text(encoding="utf-8")))

@@ -16,6 +16,7 @@ from ..graph.passes.half import widen_half
 from ..graph.passes.markers import drop_markers
 from ..graph.passes.routines import inline_routines
 from ..graph.passes.sorts import shorten_sorts
+from ..graph.passes.vectorise import vectorise_loops
 from ..graph.passes.views import compose_views
 from ..lowering import Lowered, Style, lower
 from .direct import direct_plan
@@ -49,7 +50,7 @@ def portable_model(
     style: Style,
 ) -> Lowered:
     """Return `graph` in standard ONNX, which any runtime can load."""
-    graph = compose_views(_simplified(graph, keeps_routines=False))
+    graph = compose_views(vectorise_loops(_simplified(graph, keeps_routines=False)))
     return lower(graph, input_names, output_names, opsets, ir_version, name, style)
 
 

@@ -16,6 +16,7 @@ from .node import BOOL, Node, walk
 from .rules import RuleTable
 
 _LARGEST_SEARCHED_CONSTANT = 1 << 20
+_MOST_ELEMENTS = 1 << 48  # that an array can have
 
 
 class Range(NamedTuple):
@@ -133,11 +134,11 @@ def _constant(node: Node) -> Range:
 @_RULES.register(p.size)
 def _size(node: Node) -> Range:
     low, high = sizes.bounds(node.params["value"])
-    return Range(max(low, -(2**62)), min(high, 2**62))
+    return Range(max(low, -(2**63)), min(high, 2**63 - 1))
 
 
 def _positions(length: sizes.Size) -> Range:
-    return Range(0, min(max(sizes.bounds(length)[1] - 1, 0), 2**62))
+    return Range(0, min(max(sizes.bounds(length)[1] - 1, 0), _MOST_ELEMENTS))
 
 
 _RULES.add(p.iota, lambda node: _positions(node.size))
@@ -198,6 +199,13 @@ def _bitwise_and(node: Node, *operands: Range) -> Range:
     return Range(0, min(masks)) if masks else _anything(node.dtype)
 
 
+@_RULES.register(p.floor_divide, p.remainder)
+def _whole_division(node: Node, a: Range, b: Range) -> Range:
+    if node.dtype.kind == "f" or b.low < 1:
+        return _anything(node.dtype)
+    return Range(0, b.high - 1) if node.op is p.remainder else Range(min(a.low, 0), max(a.high, 0))
+
+
 @_RULES.register(p.floor, p.ceil, p.rint, p.trunc)
 def _rounded(node: Node, x: Range) -> Range:
     return Range(float(np.floor(x.low)), float(np.ceil(x.high)), x.has_nan, _has_minus_sign(x))
@@ -234,6 +242,6 @@ def _reduce(node: Node, x: Range) -> Range:
         return x if fewest > 0 else _union(x, Range(identity, identity))
     if combine is p.multiply:
         return _anything(node.dtype)
-    most = min(most, 2**62) * (2 if node.dtype.kind == "f" else 1)  # rounding at most doubles a term
+    most = min(most, _MOST_ELEMENTS) * (2 if node.dtype.kind == "f" else 1)  # rounding at most doubles a term
     total = _held_in(node.dtype, Range(min(x.low, 0) * max(most, 1), max(x.high, 0) * max(most, 1)))
     return total._replace(has_nan=x.has_nan or (total.low, total.high) == (-math.inf, math.inf))

@@ -11,7 +11,7 @@ from ..graph import primitives as p
 from ..graph.node import BOOL, FLOAT32, Node
 from ..graph.passes.matching import may_be_large
 from ..graph.primitives import common_shape
-from ..graph.ranges import may_be_negative_zero
+from ..graph.ranges import may_be_negative_zero, range_of
 from .builder import Builder
 from .checks import Check, checked
 from .emit import emits
@@ -159,9 +159,9 @@ def _fmod(b: Builder, node: Node, x: str, y: str) -> str:
 def _integer_division(b: Builder, node: Node, x: str, y: str) -> str:
     dtype, signed = node.dtype, node.dtype.kind == "i"
     zero, one = b.constant(0, dtype), b.constant(1, dtype)
-    known = node.inputs[1].value
+    known, (dividends, divisors) = node.inputs[1].value, map(range_of, node.inputs)
     # Dividing by 0 fails the run, and the least integer divided by -1 kills the process.
-    risky = known is None or bool(np.isin(known, (0, -1) if signed else 0).any())
+    risky = divisors.low < 1 and (known is None or bool(np.isin(known, (0, -1) if signed else 0).any()))
     special = b.op("Equal", y, zero)
     if signed:
         special = b.op("Or", special, b.op("Equal", y, b.constant(-1, dtype)))
@@ -170,7 +170,7 @@ def _integer_division(b: Builder, node: Node, x: str, y: str) -> str:
     if node.op is p.remainder:
         return rest
     quotient = b.op("Div", x, divisor)
-    if signed:  # Div truncates
+    if min(dividends.low, divisors.low) < 0:  # Div truncates
         opposite = b.op("Xor", b.op("Less", x, zero), b.op("Less", divisor, zero))
         inexact = b.op("Not", b.op("Equal", rest, zero))
         quotient = b.op("Sub", quotient, b.cast(b.op("And", opposite, inexact), BOOL, dtype))

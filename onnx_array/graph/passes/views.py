@@ -132,7 +132,7 @@ def sliced(
         ranges = [
             p.along(p.iota(count) * step + p.size(start), a, x.ndim) for a, (start, step, count) in spans
         ]
-        return p.broadcast(_elements(x, ranges), region.shape)
+        return p.broadcast(elements(x, ranges), region.shape)
     return p.slice_(x, *region)
 
 
@@ -197,7 +197,7 @@ def _slice_matmul(node: Node, region: Region, cut: Cut) -> Node | None:
     return p.broadcast(p.matmul(cut(a, region.of(a, rows)), cut(b, region.of(b, columns))), region.shape)
 
 
-def _elements(x: Node, at: Sequence[Node]) -> Node:
+def elements(x: Node, at: Sequence[Node]) -> Node:
     """Return `x[*at]` for positions that exist, without the axes along which it only repeats."""
     if not is_repeating(x):
         return p.take(p.reshape(x, (x.size,)), _flat(at, x.shape), 0)
@@ -222,7 +222,7 @@ def _elements(x: Node, at: Sequence[Node]) -> Node:
             kept[axis] if axis in kept else flat // p.size(stride) % p.size(source.shape[axis])
             for axis, stride in enumerate(p.strides_of(source.shape))
         ]
-    return _elements(source, at)
+    return elements(source, at)
 
 
 def _flat(at: Sequence[Node], shape: Shape) -> Node:
@@ -248,7 +248,7 @@ def _take(node: Node, x: Node, indices: Node) -> Node | None:
     at.append(p.reshape(chosen, chosen.shape + (1,) * len(after)) if node.op is p.take else chosen)
     at += [p.along(p.iota(size), a, len(after)) for a, size in enumerate(after)]
     failure = Failure(IndexError, "index out of bounds", node.source)
-    return p.broadcast(p.check(_elements(x, at), p.reduce_all(exists, p.minimum), failure), node.shape)
+    return p.broadcast(p.check(elements(x, at), p.reduce_all(exists, p.minimum), failure), node.shape)
 
 
 @_READERS.register(p.transpose)
