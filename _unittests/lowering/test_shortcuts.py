@@ -97,3 +97,16 @@ def test_a_sine_and_a_cosine_share_their_work():
         assert hold_export(lambda x: (np.sin(x), np.cos(x)), x, ulps=4).count("If") == 1
     assert "If" not in hold_export(lambda x: np.sin(x / 255.0), np.arange(9, dtype="u1"), ulps=4)
     hold_export(lambda x: (np.sin(x), np.tan(x), np.cos(x), np.arcsin(x), np.arctan(x)), np.array([0, -0.0]))
+
+
+def test_many_columns_and_long_filters():
+    x, taps = RANDOM.normal(size=(60, 20)), RANDOM.normal(size=(7, 6))
+    assert "Gather" not in hold_export(lambda x, i: x[:, i], x, RANDOM.integers(-20, 20, 11), named=[0])
+
+    def filtered(x):
+        windows = np.lib.stride_tricks.sliding_window_view
+        return windows(x[:, 0], 42)[::-2] @ taps.ravel(), np.einsum(
+            "ijkl,kl->ij", windows(x, (7, 6))[::2], taps
+        )
+
+    assert hold_export(filtered, x, named=[0], ulps=16, scaled=True).count("Loop") == 2

@@ -18,6 +18,7 @@ from .checks import END_OF_AXIS
 from .emit import emits
 from .operations import OWN_NAME
 from .reductions import emit_reduce
+from .shortcuts import SHORT_AXIS
 
 _BEFORE_AXIS, _INT32_MAX = -(2**63), 2**31 - 1
 _MOST_TRANSPOSED_COLUMNS = 8
@@ -102,13 +103,18 @@ def _from_end(position: Size, length: Size) -> Size:
     return offset if isinstance(offset, int) and offset < 0 and not isinstance(position, int) else position
 
 
+def _unclamped(size: Size) -> Size:
+    atom = sizes.as_atom(size)
+    return atom.operands[0] if isinstance(atom, Ramp) else size
+
+
 def _slice_bounds(start: Size, step: int, count: Size, length: Size) -> tuple[Size, Size]:
     """Return Slice's start and end, as constants where Slice's own clamping allows."""
     if step < 0:
         return -1, _BEFORE_AXIS  # only whole axes are reversed
-    atom = sizes.as_atom(count)
-    margin = length - start - (atom.operands[0] if isinstance(atom, Ramp) else count)
-    if step == 1 and isinstance(start, int) and isinstance(margin, int) and min(start, margin) >= 0:
+    margins = (whole - start - _unclamped(count) for whole in (length, _unclamped(length)))
+    margin = next((margin for margin in margins if isinstance(margin, int)), None)
+    if step == 1 and isinstance(start, int) and margin is not None and min(start, margin) >= 0:
         return start, -margin or END_OF_AXIS
     return start, start + count * step
 
@@ -169,6 +175,10 @@ def _take(b: Builder, node: Node, x: str, indices: str) -> str:
         flat = indices if node.ndim == 1 else b.op("Reshape", indices, b.constant([-1]))
         taken = b.op("GatherElements", x, flat, name=_indexing(b, node))
         return taken if node.ndim == 1 else b.reshape(taken, node.shape)
+    is_along_rows = node.op is p.take and positions.ndim == 1 and node.params["axis"] == node.ndim - 1
+    if b.model.style.portable and is_along_rows and is_long and sizes.estimate(positions.size) > SHORT_AXIS:
+        everywhere = b.op("Expand", indices, b.shape(node.shape))
+        return b.op("GatherElements", x, everywhere, name=_indexing(b, node), axis=node.ndim - 1)
     operator = "Gather" if node.op is p.take else "GatherElements"
     return b.op(operator, x, indices, name=_indexing(b, node), axis=node.params["axis"])
 

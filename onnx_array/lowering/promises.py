@@ -158,6 +158,18 @@ def _are_distinct(indices: Node, axis: int, length: sizes.Size) -> bool:
     return x.op in (p.iota, p.nonzero) or (x.op in (p.argsort, p.top) and x.params["axis"] == axis)
 
 
+@tunes(p.minimum, p.maximum)
+def _clip_as_floats(node: Node, context: Context, demands: Demands) -> Node | None:
+    """Rounding keeps the order, so this is exact, and faster than doing without the int64 Max and Min."""
+    inner, limit = node.inputs
+    if node.dtype != INT64 or {inner.op, node.op} != {p.maximum, p.minimum} or not may_be_large(node):
+        return None
+    if not all(range_of(x).magnitude < 2**53 for x in (inner.inputs[1], limit)):
+        return None
+    *operands, limit = (p.cast(context.new[x], FLOAT64) for x in (*inner.inputs, limit))
+    return p.cast(node.op(inner.op(*operands), limit), INT64)
+
+
 def with_sound_integers(node: Node) -> Node | None:
     """Return what stands for a node on integers whose kernel is missing or wrong in some release."""
     if not node.op.kinds or (dtype := node.inputs[0].dtype).kind not in "iu":

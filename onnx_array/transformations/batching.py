@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import TracingError, located
 from ..graph import primitives as p
 from ..graph import shape_env, sizes
+from ..graph.batching import Value, batching_rule
 from ..graph.bodies import Draft
 from ..graph.graph import Graph
 from ..graph.node import Node, TupleNode, standing_for, walk
@@ -16,26 +17,6 @@ from ..graph.sizes import Size, Symbol
 from .bodies import Step, record_scan, row_of
 from .forward import Function
 from .rewriting import Item, Rewriter, needs, redirecting
-
-
-class Value(NamedTuple):
-    """A node that is the same for every example, or one that `is_batched`."""
-
-    node: Node
-    is_batched: bool
-
-    def stacked(self, count: Size) -> Node:
-        return self.node if self.is_batched else p.broadcast(self.node, (count, *self.node.shape))
-
-    def example(self, index: Node) -> Node:
-        return row_of(self.node, index) if self.is_batched else self.node
-
-
-BATCHING: RuleTable[Callable[..., Any]] = RuleTable("batching")
-"""`rule(node, count, *operands)` gets Values, of which some are batched, and returns the batched node.
-
-For a tuple it returns a list of Values. Where it returns NotImplemented, a loop runs the examples one by one.
-"""
 
 SHARED_RESULTS: RuleTable[Callable[[Node, Sequence[bool]], Collection[int]]] = RuleTable("shared results")
 """`rule(node, are_batched)` returns the results of a tuple that its batching rule leaves unbatched."""
@@ -65,7 +46,7 @@ def batched(function: Function, count: Size, operands: Sequence[Value]) -> list[
         return _vectorised([x for x in items if isinstance(x, Node) and x in varying], given, count, outputs)
 
     def step(index: Node, _: Sequence[Node]) -> Step:
-        copy = Rewriter({x: value.example(index) for x, value in given.items()})
+        copy = Rewriter({x: _example(value, index) for x, value in given.items()})
         copy.assume(draft.assumptions)
         return Step((), copy.all(y for y in outputs if y in varying))
 
@@ -123,14 +104,14 @@ def _vectorised(
 
 
 def _apply(node: Node, count: Size, operands: Sequence[Value], others: Sequence[Node]) -> Any:
-    rule = BATCHING.find(node.op) or (_elementwise if node.op.is_elementwise else None)
+    rule = batching_rule(node)
     answer = NotImplemented if rule is None else rule(node, count, *operands)
     if answer is not NotImplemented:
         return answer if isinstance(node, TupleNode) else Value(answer, True)
     readers = [x for x in others if x.inputs == (node,)] if isinstance(node, TupleNode) else [node]
 
     def step(index: Node, _: Sequence[Node]) -> Step:
-        one = node.rebuild(x.example(index) for x in operands)
+        one = node.rebuild(_example(x, index) for x in operands)
         return Step((), [one if x is node else x.rebuild([one]) for x in readers])
 
     stacks = [Value(y, True) for y in record_scan(count, step, ())]
@@ -139,13 +120,5 @@ def _apply(node: Node, count: Size, operands: Sequence[Value], others: Sequence[
     )
 
 
-def aligned(x: Value, ndim: int) -> Node:
-    """Return a node that broadcasts against a batch of arrays with `ndim` axes each."""
-    if not x.is_batched:
-        return x.node
-    count, *shape = x.node.shape
-    return p.reshape(x.node, (count, *[1] * (ndim - len(shape)), *shape))
-
-
-def _elementwise(node: Node, count: Size, *operands: Value) -> Node:
-    return p.broadcast(node.rebuild(aligned(x, node.ndim) for x in operands), (count, *node.shape))
+def _example(x: Value, index: Node) -> Node:
+    return row_of(x.node, index) if x.is_batched else x.node

@@ -1,4 +1,4 @@
-"""How each primitive runs on a batch. The element-wise ones need no rule."""
+"""How loops, branches, routines and marks run on a batch. `graph/batching.py` has the other primitives."""
 
 from __future__ import annotations
 
@@ -6,91 +6,21 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from ..graph import primitives as p
-from ..graph import sizes
+from ..graph.batching import BATCHING, Value, aligned, all_stacked, merged
 from ..graph.graph import Graph
 from ..graph.node import Node
 from ..graph.primitives.derivatives import custom_derivative, differentiated_as, variable
 from ..graph.sizes import Size
-from .batching import BATCHING, SHARED_RESULTS, Value, aligned, batched, batched_outputs
+from .batching import SHARED_RESULTS, batched, batched_outputs
 from .bodies import Loop, Step, arms_of, record_branch
 from .rewriting import inline
 
 _ON_STACKS = frozenset(["cholesky", "det", "eig", "eigh", "qr", "slogdet", "solve", "svd"])
 
 
-def _all_stacked(count: Size, operands: Sequence[Value]) -> list[Node]:
-    return [x.stacked(count) for x in operands]
-
-
 @BATCHING.register(variable, differentiated_as)
 def _marker(node: Node, count: Size, *operands: Value) -> Node:
-    return node.op(*_all_stacked(count, operands))
-
-
-@BATCHING.register(p.check)
-def _check(node: Node, count: Size, x: Value, ok: Value) -> Node:
-    return node.rebuild([x.stacked(count), aligned(ok, node.ndim)])
-
-
-@BATCHING.register(p.reshape, p.broadcast)
-def _to_shape(node: Node, count: Size, x: Value) -> Node:
-    return node.op(x.node if node.op is p.reshape else aligned(x, node.ndim), (count, *node.shape))
-
-
-@BATCHING.register(p.transpose)
-def _transpose(node: Node, count: Size, x: Value) -> Node:
-    return p.transpose(x.node, (0, *(axis + 1 for axis in node.params["axes"])))
-
-
-@BATCHING.register(p.slice_, p.update)
-def _by_starts(node: Node, count: Size, *operands: Value) -> Node:
-    ahead = {"starts": 0, "steps": 1, "shape": count}
-    return node.op(*_all_stacked(count, operands), **{k: (ahead[k], *v) for k, v in node.params.items()})
-
-
-@BATCHING.register(p.concat, p.take_along, p.scatter, p.arg_reduce, p.cumulative, p.argsort, p.top)
-def _along_an_axis(node: Node, count: Size, *operands: Value) -> Node:
-    return node.rebuild(_all_stacked(count, operands), axis=node.params["axis"] + 1)
-
-
-@BATCHING.register(p.reduce)
-def _reduce(node: Node, count: Size, x: Value) -> Node:
-    return node.rebuild([x.node], axes=tuple(axis + 1 for axis in node.params["axes"]))
-
-
-@BATCHING.register(p.take)
-def _take(node: Node, count: Size, x: Value, indices: Value) -> Node:
-    axis = node.params["axis"]
-    if not indices.is_batched:
-        return p.take(x.node, indices.node, axis + 1)
-    if not x.is_batched:
-        return p.move_axis(p.take(x.node, indices.node, axis), axis, 0)
-    each = node.inputs[1].size
-    places = p.reshape(indices.node, (count, *p.replaced([1] * node.inputs[0].ndim, axis, each)))
-    chosen = p.take_along(x.node, p.broadcast(places, p.replaced(x.node.shape, axis + 1, each)), axis + 1)
-    return p.reshape(chosen, (count, *node.shape))
-
-
-@BATCHING.register(p.matmul)
-def _matmul(node: Node, count: Size, a: Value, b: Value) -> Node:
-    """Where the examples share a matrix, one large product is much faster than many small ones."""
-    left, right = node.inputs
-    if not b.is_batched and right.ndim == 2:
-        rows = p.reshape(a.node, (count * sizes.product(left.shape[:-1]), left.shape[-1]))
-        return p.reshape(p.matmul(rows, b.node), (count, *node.shape))
-    if not a.is_batched and left.ndim == right.ndim == 2 and right.shape[1] == 1:
-        product = p.matmul(p.reshape(b.node, (count, right.shape[0])), p.transpose(a.node, (1, 0)))
-        return p.reshape(product, (count, *node.shape))
-    return p.matmul(aligned(a, node.ndim), aligned(b, node.ndim))
-
-
-def _merged(x: Node) -> Node:
-    return p.reshape(x, (x.shape[0] * x.shape[1], *x.shape[2:]))
-
-
-@BATCHING.register(p.dft)
-def _dft(node: Node, count: Size, x: Value) -> Node:
-    return p.reshape(p.dft(_merged(x.node)), x.node.shape)
+    return node.op(*all_stacked(count, operands))
 
 
 @BATCHING.register(p.routine)
@@ -101,12 +31,12 @@ def _routine(node: Node, count: Size, *operands: Value) -> Any:
         types = [(dtype, (count, *shape)) for dtype, shape in node.types]
         return [
             Value(y, True)
-            for y in p.picks(node.rebuild(_all_stacked(count, operands), types=types, options=along))
+            for y in p.picks(node.rebuild(all_stacked(count, operands), types=types, options=along))
         ]
     if algorithm.name not in _ON_STACKS:
         return NotImplemented
     types = [(dtype, (count * shape[0], *shape[1:])) for dtype, shape in node.types]
-    results = p.picks(node.rebuild(map(_merged, _all_stacked(count, operands)), types=types))
+    results = p.picks(node.rebuild(map(merged, all_stacked(count, operands)), types=types))
     return [Value(p.reshape(y, (count, *shape)), True) for y, (_, shape) in zip(results, node.types)]
 
 
@@ -117,11 +47,11 @@ def _custom_derivative(node: Node, count: Size, *operands: Value) -> list[Value]
             return node.params["pull_back"](nodes[: len(arguments)], nodes[len(arguments) :])
 
         present = cotangents[0].shape[0]
-        return _all_stacked(
+        return all_stacked(
             present, batched(of_one, present, [Value(x, True) for x in (*arguments, *cotangents)])
         )
 
-    return [Value(y, True) for y in p.picks(node.rebuild(_all_stacked(count, operands), pull_back=pull_back))]
+    return [Value(y, True) for y in p.picks(node.rebuild(all_stacked(count, operands), pull_back=pull_back))]
 
 
 def _flags_in_loop(node: Node, are_batched: Sequence[bool]) -> list[bool] | None:

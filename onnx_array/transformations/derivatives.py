@@ -9,6 +9,7 @@ from typing import Any
 from ..errors import located
 from ..graph import primitives as p
 from ..graph import shape_env
+from ..graph.batching import Value
 from ..graph.node import Node
 from ..graph.primitives.derivatives import variable
 from ..graph.shape_env import Condition
@@ -17,7 +18,7 @@ from ..tensors.scope import current_scope
 from ..tracing.foreign.transparency import looking_inside
 from . import batching_rules, rules  # noqa: F401 - they fill the tables
 from .arrays import is_inexact, or_zeros
-from .batching import Value, batched
+from .batching import batched
 from .forward import Derivative, tangents_of
 from .leaves import Leaves, copied, is_data
 from .reverse import cotangents_of

@@ -8,6 +8,7 @@ from typing import Any
 from ..errors import located
 from ..graph import primitives as p
 from ..graph import shape_env
+from ..graph.batching import Value
 from ..graph.node import Node
 from ..graph.shape_env import Condition, shown
 from ..graph.sizes import Size, to_size
@@ -15,7 +16,7 @@ from ..tensors.scope import Scope
 from ..tracing import trees
 from ..tracing.foreign.transparency import looking_inside
 from . import batching_rules  # noqa: F401 - it fills the table
-from .batching import Value, batched
+from .batching import batched
 from .leaves import Leaves, spread
 from .transformed import Transformed
 

@@ -183,7 +183,7 @@ class _Steps:
             stride = sizes.linear_factor(start, self._counter)
             if step == 1 and isinstance(stride, int) and stride and width in (1, stride):
                 first = start - stride * self._counter.expr
-                part = _Part(axis, first, stride, width, box, frozenset([axis, *still]))
+                part = _Part(axis, first, stride, sizes.estimate(width), box, frozenset([axis, *still]))
                 self._parts |= dict.fromkeys(versions, part)
                 parts = p.windows(p.slice_(initial, *box), axis, first, (self._count, width), (stride, 1))
                 self._values[state] = Value(p.move_axis(parts, axis, 0), True)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .. import primitives as p
 from .. import sizes
 from ..node import FLOAT32, FLOAT64, Node, Primitive
-from ..sizes import Shape, Size
+from ..sizes import Shape, Size, Symbol
 from .matching import typical
 from .views import is_repeating, viewed
 
@@ -140,7 +140,7 @@ def _combined(x: Node, axis: int, run: Run, combine: Primitive) -> Node:
         start = p.full(p.replaced(x.shape, axis, count), p.identity(combine, terms.dtype), terms.dtype)
 
         def step(k: Node, total: Node) -> list[Node]:
-            return [combine(total, p.take(terms, p.iota(count) + k * gap, axis))]
+            return [combine(total, p.slice_axis(terms, axis, _as_size(k) * gap, count))]
 
         return p.cast(p.for_loop(width, step, [start])[0], x.dtype)
     # Each round combines runs twice as long as the last. The binary digits of the width pick those to use.
@@ -154,6 +154,10 @@ def _combined(x: Node, axis: int, run: Run, combine: Primitive) -> Node:
             parts.append(p.slice_axis(x, axis, done * gap, count))
             done += 1 << digit
     return functools.reduce(combine, parts)
+
+
+def _as_size(counter: Node) -> Size:
+    return Symbol("tap", origin=counter).expr if counter.scalar is None else int(counter.scalar)
 
 
 def _read(x: Node, axis: int, start: Size, runs: Sequence[Run]) -> Node:
@@ -263,11 +267,9 @@ class Windowed:
         def term(k: Node) -> Node:
             x, spans = images, zip(self.space, self.windows, self.taps, p.strides_of(tuple(widths)))
             for place, (axis, window, tap, stride) in enumerate(spans, 2):
-                offset, start = k // p.size(stride) % p.size(tap.length) * tap.step, self.view.starts[axis]
-                if offset.scalar is None:
-                    x = p.take(x, p.iota(window.length) * window.step + (offset + p.size(start)), place)
-                else:
-                    x = p.slice_axis(x, place, start + int(offset.scalar), window.length, window.step)
+                position = _as_size(k) // stride % tap.length if len(widths) > 1 else _as_size(k)
+                start = self.view.starts[axis] + position * tap.step
+                x = p.slice_axis(x, place, start, window.length, window.step)
             x, weights = p.reshape(x, (batch, channels, sizes.product(counts))), p.take(taps, k, 2)
             return weights * x if channels == 1 else p.matmul(weights, x)
 
