@@ -18,6 +18,9 @@ KERNELS = RANDOM.normal(size=(4, 3, 3, 2)).astype("f4")
     ("function", "expected"),
     [
         (lambda x: np.maximum(x, 0), ["Relu", "Abs"]),
+        (lambda x: np.maximum(0, x), ["Relu"]),
+        (lambda x: np.clip(x, 0, 6), ["Clip"]),
+        (lambda x: np.minimum(np.maximum(x, 0), 6), ["Clip", "Abs"]),
         (lambda x: np.maximum(x + 1, 0), ["Add", "Relu"]),
         (lambda x: np.maximum(x, 0) < 1, ["Relu", "Less"]),
         (lambda x: np.where(x <= 0, 0, x), ["Relu", "Abs"]),

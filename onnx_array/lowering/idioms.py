@@ -33,6 +33,13 @@ def _limited(node: Node, op: Primitive) -> tuple[Node, Node] | None:
     return None
 
 
+def _with_numpys_zero(b: Builder, name: str, node: Node, raised: Node) -> str:
+    """Of two zeros NumPy's maximum is the second, whereas Relu and Clip keep their operand's."""
+    x, limit = raised.inputs
+    is_lost = limit.scalar == 0 and not np.signbit(limit.scalar) and may_be_negative_zero(x)
+    return b.op("Abs", name) if is_lost and b.shows_sign_of_zero(node) else name
+
+
 @idiom(p.minimum, p.maximum)
 def _clip(b: Builder, node: Node) -> str | None:
     if node.dtype.kind != "f" or not (outer := _limited(node, node.op)) or b.uses[outer[0]] != 1:
@@ -40,19 +47,22 @@ def _clip(b: Builder, node: Node) -> str | None:
     if not (inner := _limited(outer[0], p.maximum if node.op is p.minimum else p.minimum)):
         return None
     low, high = (limit.scalar for _, limit in ((inner, outer) if node.op is p.minimum else (outer, inner)))
-    limits = b.constant(low, node.dtype), b.constant(high, node.dtype)
-    return b.op("Clip", b.names[inner[0]], *limits) if low <= high else None
+    if low > high:
+        return None
+    clipped = b.op("Clip", b.names[inner[0]], b.constant(low, node.dtype), b.constant(high, node.dtype))
+    return _with_numpys_zero(b, clipped, node, node if node.op is p.maximum else outer[0])
 
 
 @idiom(p.maximum)
 def _relu(b: Builder, node: Node) -> str | None:
     """Only in float32: FuseReluClip fails on a float64 Relu."""
-    x, zero = node.inputs
-    if node.dtype.kind != "f" or zero.scalar != 0 or np.signbit(zero.scalar) or x.shape != node.shape:
+    x, zero = _limited(node, p.maximum) or (node, node)
+    if node.dtype.kind != "f" or zero.scalar != 0 or np.signbit(zero.scalar):
         return None
-    name = b.op("Relu", b.names[x]) if node.dtype == FLOAT32 else b.op("Max", b.names[zero], b.names[x])
-    # ONNX does not say which of two zeros is the larger.
-    return b.op("Abs", name) if b.shows_sign_of_zero(node) and may_be_negative_zero(x) else name
+    if node.dtype == FLOAT32:
+        return _with_numpys_zero(b, b.op("Relu", b.names[x]), node, node)
+    limits = b.constant(0, node.dtype), b.constant(np.inf, node.dtype)
+    return _with_numpys_zero(b, b.op("Clip", b.names[x], *limits), node, node)
 
 
 def _conv(b: Builder, signal: str, taps: str) -> str:

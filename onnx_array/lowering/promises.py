@@ -7,7 +7,7 @@ import numpy as np
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import BOOL, FLOAT32, FLOAT64, INT64, Node
-from ..graph.passes.matching import Context, may_be_large
+from ..graph.passes.matching import Context, either_way, may_be_large
 from ..graph.passes.views import kept_axes
 from ..graph.ranges import may_be_nan, range_of
 from .shortcuts import chosen
@@ -161,13 +161,14 @@ def _are_distinct(indices: Node, axis: int, length: sizes.Size) -> bool:
 @tunes(p.minimum, p.maximum)
 def _clip_as_floats(node: Node, context: Context, demands: Demands) -> Node | None:
     """Rounding keeps the order, so this is exact, and faster than doing without the int64 Max and Min."""
-    inner, limit = node.inputs
-    if node.dtype != INT64 or {inner.op, node.op} != {p.maximum, p.minimum} or not may_be_large(node):
+    if node.dtype != INT64 or not may_be_large(node):
         return None
-    if not all(range_of(x).magnitude < 2**53 for x in (inner.inputs[1], limit)):
-        return None
-    *operands, limit = (p.cast(context.new[x], FLOAT64) for x in (*inner.inputs, limit))
-    return p.cast(node.op(inner.op(*operands), limit), INT64)
+    for inner, limit in either_way(node, node.op):
+        for x, other in either_way(inner, p.maximum if node.op is p.minimum else p.minimum):
+            if max(range_of(limit).magnitude, range_of(other).magnitude) < 2**53:
+                x, limit, other = (p.cast(context.new[operand], FLOAT64) for operand in (x, limit, other))
+                return p.cast(node.op(limit, inner.op(other, x)), INT64)
+    return None
 
 
 def with_sound_integers(node: Node) -> Node | None:
