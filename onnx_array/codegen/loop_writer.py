@@ -15,7 +15,7 @@ from ..graph.node import BOOL, Node, Primitive
 from ..graph.sizes import Atom, Quotient, Size
 from ..loops import target
 from ..loops.nest import Loop, Op, Predicate, Value, innermost, loops_in
-from ..loops.schedule import Schedule, body_cost
+from ..loops.schedule import LONGEST_SHUFFLED_STRIDE, Schedule, body_cost
 from . import memory
 from .accumulators import Accumulator, RunningTotal, accumulator
 from .frame import Frame
@@ -63,6 +63,13 @@ class LoopWriter:
         self._body(self._schedule.root)
 
     def _body(self, loop: Loop) -> None:
+        self._compute(loop)
+        for store in loop.stores:
+            place = self._place(self._targets[store.node], store.address)
+            self._prefetch(store.node, place, for_writing=True)
+            memory.store(self._f, place, self._registers[store.value], self._mask)
+
+    def _compute(self, loop: Loop) -> None:
         self._frame.hoist(self._divisions.get(loop, ()))
         steps: list[Loop | Value] = [*loop.children, *loop.values]
         for step in sorted(steps, key=lambda step: step.level):  # of one level, the loops come first
@@ -76,13 +83,35 @@ class LoopWriter:
             if reduction.params["loops"][-1] is loop:
                 mask = self._mask if self._along in reduction.params["loops"] else None
                 self._accumulators[reduction].add(self._registers[reduction.operands[0]], mask)
-        for store in loop.stores:
+
+    def _fills_short_rows(self, loop: Loop) -> bool:
+        """Whether each lane writes a row of a few elements in `loop`, and the rows adjoin."""
+        along, is_short = (
+            self._along,
+            isinstance(loop.extent, int) and 1 < loop.extent <= LONGEST_SHUFFLED_STRIDE,
+        )
+        if along is None or self._mask is not None or not is_short or loop is self._schedule.shared:
+            return False
+        steps = {tuple(sizes.linear_factor(s.address, x.counter) for x in (loop, along)) for s in loop.stores}
+        return steps == {(1, loop.extent)} and not (loop.children or loop.is_sequential or loop.is_tile)
+
+    def _interleave(self, loop: Loop) -> None:
+        """Unroll such a loop, so that whole vectors are stored in place of masked ones."""
+        columns = []
+        for counter in reversed(range(sizes.estimate(loop.extent))):
+            self._frame.symbols[loop.counter] = literal(counter)
+            self._compute(loop)
+            columns.append([self._registers[store.value] for store in loop.stores])
+        for store, parts in zip(loop.stores, zip(*reversed(columns))):
             place = self._place(self._targets[store.node], store.address)
             self._prefetch(store.node, place, for_writing=True)
-            memory.store(self._f, place, self._registers[store.value], self._mask)
+            memory.store_interleaved(self._f, place, parts)
 
     def _loop(self, loop: Loop) -> None:
         f = self._f
+        if self._fills_short_rows(loop):
+            self._interleave(loop)
+            return
         for reduction in loop.reductions:
             if (loops := reduction.params["loops"])[0] is loop:
                 lanes = max(x.lanes for x in [*loops, *loop.path()])

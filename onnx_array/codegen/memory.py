@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -82,6 +83,15 @@ def store(f: IRBuilder, place: Place, value: Register, mask: Register | None) ->
     else:
         name = f"llvm.masked.scatter.{suffix(value.dtype, lanes)}.v{lanes}p0"
         f.call(name, "void", value, place.each(f, value.dtype), "i32 1", mask or literal(True, BOOL, lanes))
+
+
+def store_interleaved(f: IRBuilder, place: Place, parts: Sequence[Register]) -> None:
+    """Store two to four vectors, such that each lane's elements lie side by side from its place on."""
+    lanes, count = place.lanes, len(parts)
+    a, b, c, d = (f.splat(x, lanes) for x in (*parts, *parts)[:4])
+    halves = f.shuffle(a, b, range(2 * lanes)), f.shuffle(c, d, range(2 * lanes))
+    rows = f.shuffle(*halves, [k % count * lanes + k // count for k in range(count * lanes)])
+    store(f, Place(place.base, place.position, rows.lanes, literal(1)), rows, None)
 
 
 def can_transpose(place: Place, dtype: np.dtype, width: int) -> bool:

@@ -13,7 +13,7 @@ from ..graph import sizes
 from ..graph.graph import Graph
 from ..graph.node import Node
 
-_LARGEST = 1 << 17  # elements; beyond it the buffers that a session reuses win over new ones
+_MOST_BYTES = 1 << 20  # beyond it the buffers that a session reuses win over new ones
 
 
 class Reshape(NamedTuple):
@@ -50,11 +50,11 @@ def _can_run(node: Node) -> bool:
 
 def direct_plan(graph: Graph) -> DirectPlan | None:
     bases = [_base(node) for node in graph.outputs]
-    made = [node for node in graph.nodes if node.op is p.pick]
+    made = [node.size * node.dtype.itemsize for node in graph.nodes if node.op is p.pick]
     if (
         graph.assumptions
         or not all(map(_can_run, graph.nodes))
-        or any(sizes.bounds(node.size)[0] > _LARGEST for node in made)
+        or any(sizes.bounds(length)[0] > _MOST_BYTES for length in made)
         or any(node.op is not p.pick for node in bases)
         or len(set(bases)) < len(bases)
     ):
@@ -70,6 +70,6 @@ def direct_plan(graph: Graph) -> DirectPlan | None:
         elif node.op is fused:
             steps.append(Launch(node.params["kernel"], tuple(slots[x] for x in node.inputs)))
             slots |= {y: slot for slot, y in enumerate(p.picks(node), len(slots))}
-    is_small = all(sizes.bounds(node.size)[1] <= _LARGEST for node in made)
+    is_small = all(sizes.bounds(length)[1] <= _MOST_BYTES for length in made)
     values = [node.params["value"] for node in constants]
     return DirectPlan(values, steps, [slots[y] for y in graph.outputs], is_small)

@@ -32,11 +32,9 @@ def direct_runner(
         if not isinstance(step, Launch):
             words += _RESHAPE, step.slot, len(step.shape), *step.shape
             continue
-        words.append(kernels[step.code].key)
-        for slot, x in zip(step.slots, step.code.inputs):
-            words += slot, x.dtype.itemsize
+        words += kernels[step.code].key, *step.slots
         for slot, y in enumerate(step.code.outputs, first):
-            words += y.dtype.itemsize, *returned.get(slot, [_TEMPORARY])
+            words += returned.get(slot, [_TEMPORARY])
             dtypes[slot] = y.dtype
     program, result_dtypes = np.array(words, np.int64).tobytes(), tuple(dtypes[slot] for slot in returned)
     return functools.partial(shim.extension().run_directly, program, plan.constants, result_dtypes, np.empty)

@@ -11,6 +11,9 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
 
 #include "native/kernel.h"
 
@@ -112,11 +115,25 @@ static int is_known(const int64_t *sizes, int rank) {
     return 1;
 }
 
+/* As NumPy does for its arrays. Without them, a pass down the columns of a large one misses the TLB at each row. */
+static void prefer_huge_pages(void *data, const Kernel *kernel, int64_t index, const int64_t *sizes) {
+#ifdef MADV_HUGEPAGE
+    uintptr_t huge_page = 1 << 21, bytes = kernel->item_sizes[index];
+    for (int axis = 0; axis < kernel->ranks[index]; axis++)
+        bytes *= (uintptr_t)sizes[axis];
+    uintptr_t start = ((uintptr_t)data + huge_page - 1) & -huge_page, end = ((uintptr_t)data + bytes) & -huge_page;
+    if (start < end)
+        madvise((void *)start, end - start, MADV_HUGEPAGE);
+#endif
+}
+
 static Status open_output(const Call *call, int64_t output, int64_t *sizes, void **data) {
     int64_t index = call->kernel->inputs + output;
     void *tensor;
     TRY(make_output(call->context, (size_t)output, sizes, (size_t)call->kernel->ranks[index], &tensor));
-    return open_tensor(call->kernel, index, tensor, data, sizes);
+    TRY(open_tensor(call->kernel, index, tensor, data, sizes));
+    prefer_huge_pages(*data, call->kernel, index, sizes);
+    return NULL;
 }
 
 /* Return the memory of an output whose sizes only the run tells, or NULL if it is empty or cannot be had.

@@ -34,6 +34,7 @@ class _Entry(ctypes.Structure):
         ("grain", ctypes.c_int64),
         ("types", ctypes.POINTER(ctypes.c_int32)),
         ("ranks", ctypes.POINTER(ctypes.c_int32)),
+        ("item_sizes", ctypes.POINTER(ctypes.c_int32)),
         ("plan", PlanFunction),
         ("run", RunFunction),
     )
@@ -113,7 +114,10 @@ class Kernel:
         self.addresses = {"plan": _address(plan), "run": _address(run)}
         int_array = ctypes.c_int32 * len(buffers)
         types = int_array(*(helper.np_dtype_to_tensor_dtype(buffer.dtype) for buffer in buffers))
-        entry = _Entry(self.key, len(inputs), len(outputs), grain, types, int_array(*ranks), plan, run)
+        item_sizes = int_array(*(buffer.dtype.itemsize for buffer in buffers))
+        entry = _Entry(
+            self.key, len(inputs), len(outputs), grain, types, int_array(*ranks), item_sizes, plan, run
+        )
         library.set_kernel(self.key, ctypes.addressof(entry))
         weakref.finalize(self, _release, library, slot, entry, owner).atexit = False
 

@@ -41,6 +41,26 @@ def test_pieces_at_symbolic_sizes():
             assert_same(jitted(m), function(m), ulps=0)
 
 
+@pytest.mark.parametrize("dtype", ["?", "i2", "f4", "f8"])
+def test_masks_of_every_density(dtype):
+    def function(m, mask):
+        return m[mask], m[mask[:, 0]], m[:, :9].copy()[mask[:, 1]]
+
+    jitted, m = ox.jit(function), (M * 9).astype(dtype)
+    for limit in (-9, -2.5, 0, 3, 9):
+        assert_same(jitted(m, limit < M), function(m, limit < M), ulps=0)
+    assert "compress" in jitted.explain()
+
+
+@pytest.mark.parametrize("width", [2, 3, 4])
+def test_rows_of_a_few_elements(width):
+    def function(xp, m):
+        columns = [m.ravel() * k for k in range(width)]
+        return xp.stack(columns, -1), xp.stack(columns, -1) > 0, m.ravel()[:, None] + m[0, :width]
+
+    check(function, M, paths=("jit", "symbolic"), ulps=0)
+
+
 def scatters(xp, m, rows, columns):
     written, added, least, along = m.copy(), m.copy(), m[0].copy(), m.copy()
     written[rows] = m[: len(rows)]

@@ -11,7 +11,7 @@ from ...graph.node import FLOAT64, Node
 from ...graph.sizes import Size
 from ..frame import Frame
 from ..ir_builder import Register, literal
-from .node import Writer, results_of
+from .node import Writer, require_equal, results_of
 from .stacks import BYTE
 from .symbols import call_shim, functions_of, loop_of
 
@@ -134,6 +134,20 @@ class Nonzero(Writer):
     def write(self, frame: Frame, node: Node, buffers: Sequence[str], begin: Register, end: Register) -> None:
         length, count = map(frame.evaluate, (node.inputs[0].size, *results_of(node)[0].shape))
         call_shim(frame.f, "nonzero", buffers[0], length, buffers[1], count)
+
+
+class Compress(Writer):
+    """Its operands are a mask, and the array whose first axis it selects from."""
+
+    def work(self, node: Node) -> Size:
+        return node.inputs[1].size
+
+    def write(self, frame: Frame, node: Node, buffers: Sequence[str], begin: Register, end: Register) -> None:
+        mask, x = node.inputs
+        require_equal(frame, node, mask.size, x.shape[0])
+        row = sizes.product(x.shape[1:]) * x.dtype.itemsize
+        length, size, count = map(frame.evaluate, (mask.size, row, results_of(node)[0].shape[0]))
+        call_shim(frame.f, "compress", buffers[0], length, buffers[1], size, buffers[2], count)
 
 
 @dataclasses.dataclass(frozen=True)

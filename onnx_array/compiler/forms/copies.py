@@ -126,7 +126,7 @@ def _moved(pieces: Pieces, by: Shape) -> Pieces:
 
 def _repeated(box: Box, x: Node) -> Box:
     added = x.ndim - len(box.shape)
-    axes = [(0, length, 0) for length in x.shape[:added]]
+    axes: list[tuple[Size, Size, Size]] = [(0, length, 0) for length in x.shape[:added]]
     for have, want, own in zip(x.inputs[0].shape, x.shape[added:], zip(box.corner, box.shape, box.strides)):
         if have not in (1, want):
             raise _NotPieces

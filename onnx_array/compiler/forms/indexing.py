@@ -2,23 +2,39 @@
 
 from __future__ import annotations
 
-from ...codegen.native.node import call
+from ...codegen.native.node import call, native
 from ...codegen.native.scatter import Scatter
-from ...codegen.native.shim_calls import Nonzero
+from ...codegen.native.shim_calls import Compress, Nonzero
 from ...fusion.partition import MOST_AXES
 from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import Node
 from ...graph.sizes import Size
 from .registry import FORMS
+from .sorting import as_sort
 from .views import as_flags, before_broadcast
 
+_SHORTEST_COPIED_ROW = 8
 _FEWEST_UPDATES = 256  # fewer are not worth compiling a kernel for
 
 
 @FORMS.register(p.nonzero)
 def _nonzero(node: Node, is_in_loop: bool) -> Node:
     return call(Nonzero("nonzero"), [as_flags(*node.inputs)], node.type)[0]
+
+
+@FORMS.register(p.take, p.take_along)
+def _gather(node: Node, is_in_loop: bool) -> Node | None:
+    """Spare a gather the positions that a sort or a mask gives."""
+    (x, positions), axis = node.inputs, node.params["axis"]
+    maker = positions.inputs[0] if positions.op is p.pick else positions
+    if not (maker.op is native and isinstance(maker.params["writer"], Nonzero)):
+        return as_sort(node)
+    (mask,) = maker.inputs
+    row = sizes.estimate(sizes.product(x.shape[1:]))
+    if axis or mask.size != x.shape[0] or 1 < row < _SHORTEST_COPIED_ROW:
+        return None
+    return call(Compress("compress"), [mask, x], node.type)[0]
 
 
 @FORMS.register(p.scatter)

@@ -22,9 +22,8 @@ def _argsort(node: Node, is_in_loop: bool) -> Node:
     return from_rows(positions, node, axis)
 
 
-@FORMS.register(p.take_along, p.take)
-def _sort(node: Node, is_in_loop: bool) -> Node | None:
-    """Elements in the order of their own `argsort` are sorted without it."""
+def as_sort(node: Node) -> Node | None:
+    """If a gather puts elements in the order of their own `argsort`, sort them without that."""
     (x, positions), axis = node.inputs, node.params["axis"]
     if x.shape != node.shape or x.shape != positions.shape:
         return None

@@ -71,7 +71,10 @@ def _survivors(length: Any, obj: Any) -> Tensor:
 def delete(arr: Array, obj: Nested, axis: int | None = None) -> Tensor:
     """A copy without the slices along an axis, or the elements, that `obj` names."""
     x, axis = _along(arr, axis)
-    return take(x, _survivors(x.shape[axis], obj), axis)
+    length, before = x.shape[axis], [slice(None)] * axis
+    if type(obj) is type(length) is int and -length <= obj < length:
+        return concat([x[*before, : obj % length], x[*before, obj % length + 1 :]], axis)
+    return take(x, _survivors(length, obj), axis)
 
 
 def _insert_block(x: Tensor, index: Any, block: Tensor, axis: int) -> Tensor:

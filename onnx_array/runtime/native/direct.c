@@ -108,7 +108,7 @@ static void *new_result(Machine *m, int64_t index, Value value) {
     return view ? view->buf : NULL;
 }
 
-/* Words: each input's slot and item size; then each output's item size, and TEMPORARY or its result's index. */
+/* Words: each input's slot; then for each output, TEMPORARY or the index of its result. */
 static int launch(Machine *m, const Kernel *kernel) {
     static char never_stop;
     void *data[MOST_BUFFERS + 1];
@@ -119,7 +119,7 @@ static int launch(Machine *m, const Kernel *kernel) {
         return 0;
     for (; index < kernel->inputs; next += kernel->ranks[index++]) {
         Value value = m->values[*m->next++];
-        if (value.item_size != *m->next++ || value.rank != kernel->ranks[index])
+        if (value.item_size != kernel->item_sizes[index] || value.rank != kernel->ranks[index])
             return 0;
         data[index] = value.data;
         for (int64_t axis = 0; axis < value.rank; axis++)
@@ -132,7 +132,7 @@ static int launch(Machine *m, const Kernel *kernel) {
     for (int64_t buffer = 0; buffer < kernel->inputs + kernel->outputs; buffer++)
         m->sizes_used += kernel->ranks[buffer];
     for (; index < kernel->inputs + kernel->outputs; next += kernel->ranks[index++]) {
-        Value value = {NULL, next, kernel->ranks[index], *m->next++};
+        Value value = {NULL, next, kernel->ranks[index], kernel->item_sizes[index]};
         int64_t result = *m->next++;
         double bytes = (double)value.item_size;
         for (int64_t axis = 0; axis < value.rank; axis++)

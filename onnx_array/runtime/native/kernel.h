@@ -19,7 +19,7 @@ typedef struct {
     int64_t key;
     int64_t inputs, outputs;
     int64_t grain; /* a task starts at a multiple of this */
-    const int32_t *types, *ranks;
+    const int32_t *types, *ranks, *item_sizes;
     int64_t (*plan)(void **data, int64_t *sizes, Plan *plan);
     Run run;
 } Kernel;
