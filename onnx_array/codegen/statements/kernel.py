@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from ...errors import Failure
 from ...fusion.bodies.buffering import Body, Constants
+from ...fusion.bodies.layout import with_growing_axes_first
 from ...fusion.bodies.memory import Memory
 from ...graph import primitives as p
-from ...graph import sizes
+from ...graph import shape_env, sizes
 from ...graph.graph import Graph
 from ...graph.node import BOOL, ArrayType, Node
 from ...graph.shape_env import Assumption
@@ -34,7 +35,8 @@ def graph_kernel(graph: Graph, operands: Sequence[Node], assumptions: Sequence[A
     memory, constants = Memory(), Constants()
     arguments = {x: Buffer(x.dtype, x.size, argument=at) for at, x in enumerate(graph.parameters)}
     scalars = {x: memory.copy_of(buffer, x.type) for x, buffer in arguments.items() if x.size == 1}
-    body = Body(graph, arguments | scalars, memory, constants)
+    with shape_env.recording(None):
+        body = Body(with_growing_axes_first(graph), arguments | scalars, memory, constants)
 
     large = [node for node in constants if node.params["value"].nbytes > _LARGEST_INLINE_CONSTANT]
     for position, node in enumerate(large, len(operands)):

@@ -16,7 +16,7 @@ from ...errors import Failure
 from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.sizes import Size, Symbol
-from ...loops import ir
+from ...loops import ir, target
 from ...loops.ir import Block, Buffer, Scalar, Statement, View
 from ...loops.work import scalar_cost
 from .. import memory
@@ -193,13 +193,22 @@ class ScalarWriter:
 
     def _while(self, loop: ir.While) -> None:
         f = self.f
-        active = Variable(f, f.splat(self._running(self._load(loop.flag)), self._lanes))
-        with self._carrying(loop) as carried, f.repeating(lambda: f.any(active.get())):
+        # Between blocks LLVM would pack the flags of a vector, and unpack them for each use.
+        wide = np.dtype(f"i{min(max(2 * target.vector_bytes() // self._lanes, 4), 8)}")
+        is_packed = self._lanes == 1 or target.has_cheap_masks()
+
+        def kept(flags: Register) -> Register:
+            return flags if is_packed else f.convert("sext", flags, wide)
+
+        def running() -> Register:
+            return active.get() if is_packed else f.binary("icmp slt", active.get(), 0)
+
+        active = Variable(f, kept(f.splat(self._running(self._load(loop.flag)), self._lanes)))
+        with self._carrying(loop) as carried, f.repeating(lambda: f.any(running())):
             self._look_at_the_stop_flag()
-            mask = active.get() if self._lanes > 1 else None
-            self._run(loop.body, carried, mask)
-            goes_on = self._load(loop.flag)
-            active.set(goes_on if mask is None else f.binary("and", mask, goes_on))
+            self._run(loop.body, carried, running() if self._lanes > 1 else None)
+            goes_on = kept(self._load(loop.flag))
+            active.set(goes_on if self._lanes == 1 else f.binary("and", active.get(), goes_on))
         active.end()
 
     def _for(self, loop: ir.For) -> None:

@@ -16,12 +16,12 @@ from ...graph.passes.positions import out_of_bounds
 from ...graph.sizes import Symbol
 from ...loops.ir import Block, Buffer, Call, Check, Define, For, If, Store, View, While, is_tiny
 from ...loops.nest import address_of
-from ..stage import Stage, extents_of
+from ..stage import Stage
 from .growth import resized
 from .memory import Memory, Move
 from .normal_form import keeping, live_results, normal_form, with_counter
 from .ordering import lineage, reads_first, reused_operand
-from .stages import Accesses, BodyPartition
+from .stages import Accesses, BodyPartition, copying, leaves_only_margins, margins_of
 from .unrolling import position_in, unrolled
 
 Constants = dict[Node, Buffer]
@@ -172,9 +172,12 @@ class Body:
         sources = {node: self._buffer(node) for node in stage.inputs}
         if stage.overwritten is None:
             targets = {node: self._new(node) for node in stage.outputs}
+        elif self._is_better_made_anew(stage, sources):
+            targets = {stage.outputs[0]: self._new(stage.outputs[0])}
+            for margin in margins_of(stage.outputs[0]):
+                self._copy_into(margin, targets[stage.outputs[0]], self._buffer(stage.outputs[0].inputs[0]))
         else:
-            (update,) = stage.outputs
-            targets = {update: self._writable(update.inputs[0])}
+            targets = {stage.outputs[0]: self._writable(stage.outputs[0].inputs[0])}
         self._buffers |= targets
         if (block := unrolled(stage, sources, targets)) is not None:
             self._block.add(*block.statements)
@@ -182,6 +185,21 @@ class Body:
             self._by_way_of_a_temporary(stage, targets)
         else:
             self._nest(stage, targets)
+
+    def _is_better_made_anew(self, stage: Stage, sources: dict[Node, Buffer]) -> bool:
+        """Whether a write that cannot be done in place leaves only margins to copy, as a stencil's does."""
+        (update,), x = stage.outputs, stage.outputs[0].inputs[0]
+        return leaves_only_margins(update) and (
+            not self._can_take(x, ())
+            or Accesses(stage, sources, {update: self._buffer(x)}).reads_what_it_overwrites()
+        )
+
+    def _copy_into(self, update: Node, target: Buffer, source: Buffer) -> None:
+        """Do an `update` whose part is the array in `source`, or a slice of it."""
+        stage = copying(update)
+        sources = dict.fromkeys(stage.inputs, source)
+        block = unrolled(stage, sources, {update: target})
+        self._block.add(*(block.statements if block else [Accesses(stage, sources, {update: target}).nest()]))
 
     def _nest(self, stage: Stage, targets: dict[Node, Buffer]) -> None:
         sources = {node: self._apart(node) for node in stage.inputs}
@@ -196,9 +214,9 @@ class Body:
         temporary = self._memory.allocate(part.type)
         stage.overwritten, store.address = None, address_of(stage.own_index(part.shape), part.shape)
         self._nest(stage, {update: temporary})
-        copying = Stage(extents_of(part.shape), stage.position, Stage.load)
-        copying.overwrite(update)
-        self._block.add(Accesses(copying, {part: temporary}, targets).nest())
+        self._copy_into(
+            update.rebuild([update.inputs[0], p.parameter(*part.type)]), targets[update], temporary
+        )
         self._memory.release(temporary)
 
     def _resize(self, node: Node) -> None:

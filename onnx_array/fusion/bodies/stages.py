@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ...graph import primitives as p
 from ...graph import sizes
@@ -12,11 +12,13 @@ from ...graph.node import Node, TupleNode
 from ...graph.sizes import Size, Symbol
 from ...loops.dependence import TwoSteps
 from ...loops.ir import Buffer, Nest, View
-from ...loops.nest import Op, all_values
+from ...loops.nest import Op, Value, all_values
 from ...loops.schedule import schedule
 from ..partition import Partition, has_expansion
 from ..stage import Stage, extents_of
 from .ordering import overwritten_by, storage_of
+
+_LEAST_SHARE, _FEWEST_ELEMENTS = 0.5, 256
 
 
 class BodyPartition(Partition):
@@ -71,6 +73,37 @@ class BodyPartition(Partition):
             if (own := stage.store(node, node)).op is Op.REQUESTED:
                 self._expand(node, [(stage, own)])
         return node.op is p.iota or super()._store_view(node, position)
+
+
+def leaves_only_margins(update: Node) -> bool:
+    x, part = update.inputs
+    is_fixed = not any(map(sizes.is_computed, (*update.params["starts"], *part.shape)))
+    is_most = sizes.estimate(part.size) >= max(_LEAST_SHARE * sizes.estimate(x.size), _FEWEST_ELEMENTS)
+    return is_fixed and is_most and set(update.params["steps"]) == {1}
+
+
+def margins_of(update: Node) -> Iterator[Node]:
+    """Yield writes that together copy all that `update` leaves as it was."""
+    x, steps = p.parameter(*update.type), update.params["steps"]
+    starts, counts = (0,) * x.ndim, x.shape
+    for axis, (start, count) in enumerate(zip(update.params["starts"], update.inputs[1].shape)):
+        start = sizes.minimum(sizes.ramp(start), x.shape[axis])  # an empty part may start anywhere
+        for first, length in ((0, start), (start + count, x.shape[axis] - start - count)):
+            if length != 0:
+                place, shape = p.replaced(starts, axis, first), p.replaced(counts, axis, length)
+                yield p.update(x, p.slice_(x, place, steps, shape), place, steps)
+        starts, counts = p.replaced(starts, axis, start), p.replaced(counts, axis, count)
+
+
+def copying(update: Node) -> Stage:
+    """Return the stage for an `update` whose part is a parameter, or a slice of one."""
+
+    def provide(stage: Stage, node: Node, value: Value) -> None:
+        stage.expand(node, value, 0) if node.inputs else stage.load(node, value)
+
+    stage = Stage(extents_of(update.inputs[1].shape), 0, provide)
+    stage.overwrite(update)
+    return stage
 
 
 class Accesses:

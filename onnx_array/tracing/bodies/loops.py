@@ -24,6 +24,7 @@ from ...tensors.body_scope import BodyScope
 from ...tensors.numbers import number_from, to_dim
 from ...tensors.promotion import dtype_of, to_node
 from ...tensors.scope import Buffer
+from .counting import without_needless_checks
 from .values import Kind, Values, is_same_length, merged, predicate_of
 
 Proceed = Callable[[Any], Any]
@@ -235,6 +236,7 @@ class _Loop:
         )
         state = [*initial, *(loan.outer for loan in written.values())]
         (body,), captured = close(draft)
+        body = without_needless_checks(body, body.parameters[first is None :], initial)
         outer = {loan.given: loan.outer for loan in scope.loans.values()}
         captured = [outer.get(node, node) for node in captured]
         if first is None:
