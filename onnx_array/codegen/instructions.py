@@ -92,6 +92,9 @@ def _shift(opcode: str) -> Instruction:
 def _divide_integers(f: IRBuilder, a: Register, b: Register) -> tuple[Register, Register]:
     """Return the floored quotient and the remainder. Division by 0 gives 0, and none traps."""
     signed, special = a.dtype.kind == "i", None
+    if b.literal is not None and b.literal > 0 and int(b.literal).bit_count() == 1:
+        shift = f.binary("ashr" if signed else "lshr", a, int(b.literal).bit_length() - 1)
+        return shift, f.binary("and", a, b.literal - 1)
     divisor = b
     if b.literal is None or b.literal in (0, -1):
         special = f.binary("icmp ule", f.binary("add", b, 1), 1) if signed else f.binary("icmp eq", b, 0)

@@ -255,7 +255,7 @@ def _phi(a: Register, from_a: str, b: Register, from_b: str) -> str:
 
 
 class Variable:
-    """A mutable local, kept in registers. LLVM has a pass for that, but llvmlite leaks at each run of one."""
+    """A mutable local, kept in registers. LLVM has a pass for that, but most kernels run no passes."""
 
     def __init__(self, function: IRBuilder, initial: Register) -> None:
         self._function, self._like = function, initial

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from ..graph import sizes
 from ..graph.shape_env import Condition
 from ..graph.sizes import Size, Symbol
@@ -64,7 +66,8 @@ def _forward_stores(loop: For, around: Block) -> None:
         if not loads:
             continue
         around.buffers.append(kept := Buffer(buffer.dtype, 1))
-        first = loop.prologue.load(View.flat(buffer, sizes.substitute(before, {loop.counter: 0})))
+        index = tuple(sizes.substitute(at, {loop.counter: 0}) for at in loads[0].element.index)
+        first = loop.prologue.load(dataclasses.replace(loads[0].element, index=index))
         loop.prologue.add(Store(View.flat(kept, 0), first))
         for load in loads:
             load.element = View.flat(kept, 0)

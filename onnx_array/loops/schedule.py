@@ -230,5 +230,5 @@ def _work(loop: Loop, lanes: int = 1) -> Size:
     moved = sum(v.dtype.itemsize for v in loop.values if v.op in (Op.LOAD, Op.GATHER))
     moved += sum(store.value.dtype.itemsize for store in loop.stores)
     own = math.ceil(64 * max(body_cost(loop) / lanes, _CYCLES_PER_BYTE * moved))
-    extent = _trips(loop) if loops_in([loop.extent]) else loop.extent
+    extent = sizes.substitute(loop.extent, {outer.counter: 0 for outer in loops_in([loop.extent])})
     return extent * sum((_work(child, lanes) for child in loop.children), own)

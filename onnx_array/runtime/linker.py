@@ -12,6 +12,7 @@ import weakref
 from collections.abc import Mapping
 from typing import Any
 
+from ..codegen.kernel_code import OPTIMISE
 from ..loops import target
 from . import disk_cache
 
@@ -115,7 +116,22 @@ def _emit(source: str) -> bytes:
     with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
+        if source.startswith(OPTIMISE):
+            _optimise(module)
         return machine.emit_object(module)
+
+
+def _optimise(module: Any) -> None:
+    llvm = target.llvm_binding()
+    with (
+        llvm.create_pipeline_tuning_options(speed_level=2) as options,
+        llvm.create_pass_builder(_machine(), options) as builder,
+    ):
+        passes = builder.getModulePassManager()
+        passes.run(module, builder)
+        # Its own `close` frees nothing, which would leak 80 KB each time.
+        llvm.newpassmanagers.NewPassManager._dispose(passes)
+        passes.detach()
 
 
 def _machine_code(source: str, cache: disk_cache.DiskCache | None) -> bytes:

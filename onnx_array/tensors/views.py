@@ -16,6 +16,7 @@ from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import Node
 from ..graph.sizes import Shape
+from .scope import current_scope
 
 
 class ViewStep:
@@ -49,6 +50,10 @@ class Slice(ViewStep):
         return x[p.numpy_slices(_ints(self.starts), self.steps, _ints(self.shape))]
 
     def back(self, x: Node, view: Node) -> Node:
+        # In a body, skipping the earlier write would leave two versions of the array where it is still read.
+        is_in_a_body = (scope := current_scope()) is not None and scope.depth > 0
+        if not is_in_a_body and p.is_update_of(x, self.starts, self.steps, self.shape):
+            x = x.inputs[0]
         return p.update(x, view, self.starts, self.steps)
 
 

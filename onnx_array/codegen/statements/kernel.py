@@ -22,12 +22,13 @@ from ...loops.work import total_work
 from ..frame import FOREVER, PLAN, RUN, Frame
 from ..fused import Contents, KernelCall, labels, size_operands
 from ..ir_builder import IRBuilder, Register, literal
-from ..kernel_code import NativeCode, buffer_types
+from ..kernel_code import OPTIMISE, NativeCode, buffer_types
 from .function import Function
 from .storage import Storage
 from .writer import Module, StatementWriter
 
 _LARGEST_INLINE_CONSTANT = 1 << 11  # bytes; a larger one is an input, so that it does not slow the compiler
+_LONGEST_SHORT_BODY = 400
 
 
 def graph_kernel(graph: Graph, operands: Sequence[Node], assumptions: Sequence[Assumption]) -> KernelCall:
@@ -59,11 +60,26 @@ def graph_kernel(graph: Graph, operands: Sequence[Node], assumptions: Sequence[A
     )
 
     run = _run(module, block, inputs, len(types), late, failures)
-    text = "\n".join([*module.declarations, plan.f.text(), run, *module.tasks])
+    text = OPTIMISE * _gains_from_the_optimiser(block)
+    text += "\n".join([*module.declarations, plan.f.text(), run, *module.tasks])
     signature = buffer_types(x.type for x in inputs), buffer_types(types)
     code = NativeCode(text, *signature, grain=1, callees=tuple(module.callees), may_run_long=True)
     contents = Contents(labels(graph.nested_nodes()), loops=tuple(describe_loops(block)))
     return KernelCall(code, inputs, types, tuple(failures), contents)
+
+
+def _gains_from_the_optimiser(block: Block) -> bool:
+    """Whether there is a short innermost loop on scalars, where forwarding a load or a reduction tells."""
+    for statement in block.statements:
+        if getattr(statement, "lanes", 1) > 1:
+            continue
+        inside = list(ir.statements_in(*statement.blocks()))
+        is_plain = not any(isinstance(x, ir.For | ir.While | ir.Nest | ir.Call) for x in inside)
+        if isinstance(statement, ir.For | ir.While) and is_plain and len(inside) <= _LONGEST_SHORT_BODY:
+            return True
+        if any(map(_gains_from_the_optimiser, statement.blocks())):
+            return True
+    return False
 
 
 def _seen_from_outside(graph: Graph, type_: ArrayType) -> ArrayType:

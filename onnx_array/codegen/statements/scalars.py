@@ -167,7 +167,7 @@ class ScalarWriter:
         f, holds = self.f, self._scalars[branch.condition]
         is_cheap = self._can_run_anyway(branch)
         with self._carrying(branch) as carried:
-            if holds.lanes == 1 and not is_cheap:
+            if holds.lanes == 1:
                 f.either(holds, *(functools.partial(self._run, arm, carried) for arm in branch.blocks()))
                 return
             for arm, is_taken in zip(branch.blocks(), (holds, self._not(holds))):
@@ -176,7 +176,7 @@ class ScalarWriter:
                     self._run(arm, carried, mask)
 
     def _can_run_anyway(self, branch: ir.If) -> bool:
-        """Whether both arms are so short and harmless that running both beats guessing which to run."""
+        """Whether both arms are so short and harmless that they can run even if no lane takes them."""
         cost = 0
         for statement in ir.statements_in(*branch.blocks()):
             if isinstance(statement, ir.Let):

@@ -21,7 +21,7 @@ def normal_form(graph: Graph) -> Graph:
     """The bodies inside `graph` stay as they are."""
     with shape_env.recording(None):
         graph = through_windows(with_sliced_positions(graph))
-        graph = prepare(graph).rewritten(_without_leftovers)
+        graph = prepare(graph, is_in_loop=True).rewritten(_without_leftovers)
         return dataclasses.replace(graph, outputs=tuple(map(shortened_in_place, graph.outputs)))
 
 

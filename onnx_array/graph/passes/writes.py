@@ -49,12 +49,13 @@ def through_windows(graph: Graph) -> Graph:
 
 def _writes_into_own_slice(update: Node) -> list[Node]:
     """If the part that `update` writes is the slice that it replaces, but for other writes, return those."""
-    target = Window.of(update.inputs[0]).sliced(
-        update.params["starts"], update.params["steps"], update.inputs[1].shape
-    )
+    (x, part), starts, steps = update.inputs, update.params["starts"], update.params["steps"]
+    while p.is_update_of(x, starts, steps, part.shape):  # reading that slice again gives the earlier part
+        x = x.inputs[0]
+    target = Window.of(x).sliced(starts, steps, part.shape)
     writes: list[Node] = []
     views: list[Node] = []
-    node = update.inputs[1]
+    node = part
     while node is not target.base and (node.op in _WRITES or is_window(node)):
         if node.op in _WRITES and any(view.op is p.slice_ for view in views):
             return []  # the slice drops some of what was written

@@ -108,7 +108,9 @@ def _is_whole(x: Node, starts: Shape, steps: tuple[int, ...], shape: Shape) -> b
     return shape == x.shape and all(start == 0 for start in starts) and all(step == 1 for step in steps)
 
 
-def _is_update_of(x: Node, starts: Shape, steps: tuple[int, ...], shape: Shape) -> bool:
+def is_update_of(x: Node, starts: Shape, steps: tuple[int, ...], shape: Shape) -> bool:
+    """Whether `x` is the result of a write into just that slice."""
+    steps = tuple(1 if length == 1 else step for step, length in zip(steps, shape))
     return x.op is update and (x.params["starts"], x.params["steps"], x.inputs[1].shape) == (
         starts,
         steps,
@@ -123,7 +125,7 @@ def slice_(x: Node, starts: Iterable[Any], steps: Iterable[int], shape: Iterable
     Where there are none, `start` may be anything.
     """
     starts, steps, shape = to_shape(starts), tuple(steps), to_shape(shape)
-    if _is_update_of(x, starts, steps, shape):
+    if is_update_of(x, starts, steps, shape):
         return x.inputs[1]
     if x.op is slice_:
         outer_starts, outer_steps = x.params["starts"], x.params["steps"]
@@ -157,8 +159,6 @@ def update(x: Node, part: Node, starts: Iterable[Any], steps: Iterable[int]) -> 
         return part
     if 0 in part.shape:
         return x
-    if _is_update_of(x, starts, steps, part.shape):
-        x = x.inputs[0]
     return make(update, (x, part), x.dtype, x.shape, starts=starts, steps=steps)
 
 
