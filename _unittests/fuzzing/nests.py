@@ -22,13 +22,16 @@ class _Writer:
     def __init__(self, rng):
         self.rng, self.numbers, self.counters = rng, itertools.count(), []
         self.may_fail = rng.random() < 0.1
+        self.is_simple = rng.random() < 0.35
+        """Whether to write only single elements, so that the steps are often independent."""
 
     def index(self, length):
         rng = self.rng
         fitting = [name for name, bound in self.counters if bound == length]
-        if fitting and rng.random() < 0.75:
+        if fitting and rng.random() < (0.95 if self.is_simple else 0.75):
             i = rng.choice(fitting)
-            forms = [i, i, i, i, f"{i} - 1", f"{length} - 1 - {i}", f"-{i}", f"{i} // 2"]
+            forms = [i] * (12 if self.is_simple else 4)
+            forms += [f"{i} - 1", f"{length} - 1 - {i}", f"-{i}", f"{i} // 2"]
             return rng.choice(forms + [f"{i} + 1"] * self.may_fail)
         forms = ["0", "-1", f"{length} // 2", f"k[0] % ({length})"]
         for name, _ in self.counters:
@@ -82,14 +85,18 @@ class _Writer:
             f"{self.row(length)}.argmax().astype(a.dtype)",
             f"np.sort({self.row(length)})[{self.index(length)}]",
             f"{self.row(length)}[k % {length}].min()",
+            f"t[k % m, {self.index('n')}].max()",
+            f"r[:, ::-1][{self.index('n')}, k % m].min()",
             f"a[a > {self.element()}].sum(dtype=a.dtype)",
             "found[-2:].sum(dtype=a.dtype)",
         ]
-        return f"({rng.choice(of_scalars if rng.random() < 0.75 else of_rows)})"
+        return f"({rng.choice(of_scalars if self.is_simple or rng.random() < 0.75 else of_rows)})"
 
     def write(self):
         rng, length, x = self.rng, self.rng.choice("nm"), self.scalar()
         first, second, span = self.element(), self.element(), self.span(length)
+        if self.is_simple and rng.random() < 0.7:
+            first = f"z[{self.index('n')}, {self.index('m')}]"
         target, other, block = self.row(length), self.row(length), f"{self.span('n')}, {self.span('m')}"
         matrix, another, old = *rng.choices("abzr", k=2), f"old{next(self.numbers)}"
         on_elements = [f"{first} = {x} % 7"] * 4 + [f"{first} = ({first} + {x}) % 7", f"s = {x} % 7"]
@@ -112,7 +119,7 @@ class _Writer:
             f"found = np.concatenate([found, {other}[{span}]])[-40:]",
             rng.choice(["found = found[:-1].copy()", "found = found[found > 1]"]),
         ]
-        return rng.choice(on_elements if rng.random() < 0.55 else others)
+        return rng.choice(on_elements if self.is_simple or rng.random() < 0.55 else others)
 
     def function(self, parameters, depth, result=_STATE):
         name = f"body{next(self.numbers)}"
@@ -144,7 +151,7 @@ class _Writer:
         return f"{text}\n{_STATE} = ox.fori_loop({lower}, {upper}, {name}, ({_STATE}))"
 
     def statements(self, depth):
-        count = self.rng.choice([1, 1, 1, 2, 3])
+        count = 1 if self.is_simple else self.rng.choice([1, 1, 1, 2, 3])
         nested = self.rng.randrange(count) if depth and self.rng.random() < 0.75 else None
         return "\n".join(self.control(depth) if at == nested else self.write() for at in range(count))
 

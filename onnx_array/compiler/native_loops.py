@@ -13,6 +13,7 @@ from ..graph import primitives as p
 from ..graph import shape_env
 from ..graph.graph import Graph, bodies_of
 from ..graph.node import DTYPES, FLOAT16, Node, parameter, standing_for, walk
+from ..graph.passes.calls import inline_calls
 from ..graph.shape_env import Assumption
 from ..loops import target
 from .forms.registry import FORMS
@@ -28,12 +29,10 @@ def obstacle(control: Node, *, before_forms: bool = False) -> str:
     """
     if len(control.inputs) + len(control.types) > MAX_BUFFERS // 2:
         return f"it uses more than {MAX_BUFFERS // 2} arrays"
-    for node in (node for body in bodies_of(control).values() for node in body.nested_nodes()):
+    for node in (node for body in bodies_of(control).values() for node in inline_calls(body).nested_nodes()):
         where = f" ({node.source.brief()})" if node.source else ""
         if not (node.op in _NATIVE or has_expansion(node) or (before_forms and FORMS.find(node.op))):
-            what = (
-                "another model's operators" if node.op is p.foreign else node.params.get("operator", node.op)
-            )
+            what = "an ONNX operator or model" if node.op is p.foreign else node.op
             return f"only onnxruntime can run {what}{where}"
         for dtype, _ in node.types:
             if dtype not in DTYPES or (dtype == FLOAT16 and not target.has_half()):
@@ -61,7 +60,7 @@ def with_native_loops(graph: Graph, assumed: Sequence[Assumption]) -> Graph:
                 picked | {x.length for x in node.params["varying"] if x.result in picked}
             )
             inner, operands = _closed(node, positions[node], _absorbed(node, users))
-            call = graph_kernel(inner, [new[operand] for operand in operands], assumed)
+            call = graph_kernel(inline_calls(inner), [new[operand] for operand in operands], assumed)
             new[node] = call.on(call.inputs)
         elif node.op is p.pick and node.inputs[0] in controls:
             new[node] = node.rebuild(inputs, index=positions[node.inputs[0]].index(node.params["index"]))

@@ -97,3 +97,13 @@ class Window:
                 index = positions if own == axis else p.along(p.iota(self.shape[own]), own, len(self.axes))
                 total = total + index * p.size(strides[theirs] * self.steps[theirs])
         return p.broadcast(total, p.replaced(self.shape, axis, positions.shape[axis]))
+
+    def unravelled(self, positions: Node) -> Node:
+        """Return where in the flat base the elements lie that are at `positions` in the flat window."""
+        strides = p.strides_of(self.base.shape)
+        total = p.size(sum(start * stride for start, stride in zip(self.starts, strides)))
+        for axis in (axis for axis in reversed(self.axes) if axis is not None and self.counts[axis] != 1):
+            count = p.size(self.counts[axis])
+            total = total + positions % count * p.size(strides[axis] * self.steps[axis])
+            positions = positions // count
+        return p.broadcast(total, positions.shape)

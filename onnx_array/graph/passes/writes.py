@@ -13,16 +13,10 @@ _WRITES = (p.update, p.scatter)
 
 def through_windows(graph: Graph) -> Graph:
     """A write into a view is traced as a new view that is put back. Write into the array itself."""
-    inner: set[Node] = set()
-    putting_back: set[Node] = set()
-    for node in reversed(graph.nodes):
-        is_rooted = node.op is p.update and (node in inner or not is_window(node.inputs[0]))
-        if is_rooted and (writes := _writes_into_own_slice(node)):
-            inner.update(writes)
-            putting_back.add(node)
+    inner, putting_back = _writes_into_views(graph)
     new: dict[Node, Node] = {}
     wholes: dict[Node, Node] = {}
-    """For each of those writes, the whole array once it is done."""
+    """For each write into a view, the whole array once it is done."""
 
     def window_of(view: Node) -> Window:
         if is_window(view):
@@ -38,8 +32,8 @@ def through_windows(graph: Graph) -> Graph:
             wholes[node] = _written(node, window_of(node.inputs[0]), inputs[1:])
         if node in wholes:
             new[node] = window_of(node).read() if node in inner else wholes[node]
-        elif node.op is p.take and _is_strided(inputs[0]) and 0 not in node.shape:
-            new[node] = _gathered(node, Window.of(inputs[0]), inputs[1])
+        elif node.op is p.take and 0 not in node.shape and (source := _strided_source(inputs[0])):
+            new[node] = _gathered(node, inputs[0], inputs[1], source)
         else:
             new[node] = node.rebuild(inputs)
         return new[node]
@@ -47,12 +41,33 @@ def through_windows(graph: Graph) -> Graph:
     return graph.rewritten(replace)
 
 
-def _writes_into_own_slice(update: Node) -> list[Node]:
-    """If the part that `update` writes is the slice that it replaces, but for other writes, return those."""
-    (x, part), starts, steps = update.inputs, update.params["starts"], update.params["steps"]
-    while p.is_update_of(x, starts, steps, part.shape):  # reading that slice again gives the earlier part
-        x = x.inputs[0]
-    target = Window.of(x).sliced(starts, steps, part.shape)
+def _writes_into_views(graph: Graph) -> tuple[set[Node], set[Node]]:
+    """Return the writes into views, and the updates that only put such views back."""
+    inner: set[Node] = set()
+    for node in graph.nodes:
+        if node.op in _WRITES and _is_transposed(node.inputs[0], inner):
+            inner.add(node)
+    putting_back: set[Node] = set()
+    for node in (node for node in reversed(graph.nodes) if node.op is p.update):
+        (x, part), starts, steps = node.inputs, node.params["starts"], node.params["steps"]
+        while p.is_update_of(x, starts, steps, part.shape):  # reading that slice again gives the earlier part
+            x = x.inputs[0]
+        is_rooted = node in inner or not is_window(x)  # else `x` is a copy of a view, and no view
+        if is_rooted and (writes := _writes_into(Window.of(x).sliced(starts, steps, part.shape), part)):
+            inner.update(writes)
+            putting_back.add(node)
+    return inner, putting_back
+
+
+def _is_transposed(x: Node, inner: set[Node]) -> bool:
+    """Whether `x` is all of another array, with its axes in another order."""
+    window = Window.of(x)
+    is_whole = window.counts == window.base.shape and set(window.steps) == {1}
+    return is_whole and (window.base in inner or window.place != Window.whole(window.base).place)
+
+
+def _writes_into(target: Window, part: Node) -> list[Node]:
+    """If `part` is the view `target` but for some writes, return those."""
     writes: list[Node] = []
     views: list[Node] = []
     node = part
@@ -78,14 +93,17 @@ def _written(write: Node, window: Window, operands: list[Node]) -> Node:
     return p.reshape(p.scatter(*flat, 0, write.params["combine"]), window.base.shape)
 
 
-def _is_strided(view: Node) -> bool:
-    """Whether `view` is a part of an array that is in memory anyway."""
-    base = Window.of(view).base
-    return base.size != view.size and base.op in (p.parameter, p.pick, *_WRITES)
+def _strided_source(x: Node) -> Window | None:
+    """Return the window that `x` is, or reshapes, if that is a view of an array that is in memory anyway."""
+    window = Window.of(x.inputs[0] if x.op is p.reshape and not is_window(x) else x)
+    is_view = window.place != Window.whole(window.base).place
+    return window if is_view and window.base.op in (p.parameter, p.pick, *_WRITES) else None
 
 
-def _gathered(take: Node, window: Window, indices: Node) -> Node:
-    axis, rank = take.params["axis"], len(window.shape)
-    row = from_the_front(p.reshape(indices, (indices.size,)), window.shape[axis], out_of_bounds(take))
-    positions = window.flat_positions(axis, p.reshape(row, p.replaced([1] * rank, axis, indices.size)))
-    return p.reshape(p.take(p.reshape(window.base, (window.base.size,)), positions, 0), take.shape)
+def _gathered(take: Node, x: Node, indices: Node, source: Window) -> Node:
+    axis, seen = take.params["axis"], source if is_window(x) else Window.whole(x)
+    row = from_the_front(p.reshape(indices, (indices.size,)), x.shape[axis], out_of_bounds(take))
+    positions = seen.flat_positions(axis, p.reshape(row, p.replaced([1] * x.ndim, axis, indices.size)))
+    if seen is not source:
+        positions = source.unravelled(positions)
+    return p.reshape(p.take(p.reshape(source.base, (source.base.size,)), positions, 0), take.shape)
