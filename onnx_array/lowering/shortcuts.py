@@ -11,6 +11,7 @@ from ..graph import sizes
 from ..graph.decompositions.trigonometric import in_quarter_turns
 from ..graph.node import FLOAT64, INT64, Node, walk
 from ..graph.passes.matching import Context, may_be_large
+from ..graph.passes.views import is_repeating
 from ..graph.ranges import may_be_nan, range_of
 from .tuning import Demands, may_hold_nan, mended, mended_magnitudes, tunes
 
@@ -121,6 +122,15 @@ def _pick_column_last(node: Node, context: Context, demands: Demands) -> Node | 
     ):
         return None
     return p.reshape(parts[0].rebuild([node.op(context.new[a], context.new[b])]), node.shape)
+
+
+@tunes(p.matmul)
+def _transposed_times_vector(node: Node, context: Context, demands: Demands) -> Node | None:
+    """Gemm would copy the matrix to transpose it."""
+    a, b = (context.new[x] for x in node.inputs)
+    if node.ndim != 2 or node.shape[1] != 1 or a.op is not p.transpose or is_repeating(a):
+        return None
+    return p.reshape(p.matmul(p.transpose(b, (1, 0)), a.inputs[0]), node.shape)
 
 
 @tunes(p.multiply)
