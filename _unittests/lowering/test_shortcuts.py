@@ -110,3 +110,13 @@ def test_many_columns_and_long_filters():
         )
 
     assert hold_export(filtered, x, named=[0], ulps=16, scaled=True).count("Loop") == 2
+
+
+@pytest.mark.parametrize("length", [33, 35, 64, 127, 400, 402, 2048])
+def test_frames_are_transformed_by_two_products(length):
+    def spectrum(frames):
+        terms = np.fft.rfft(frames)
+        return np.stack([terms.real, terms.imag])
+
+    for frames in RANDOM.normal(size=(3, length)), np.ones((0, length), "f4"), np.ones((1, length), "f4"):
+        assert hold_export(spectrum, frames, named=[0], ulps=8, scaled=True).count("MatMul") <= 2

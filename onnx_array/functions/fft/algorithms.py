@@ -20,6 +20,7 @@ from ...graph.sizes import Size
 _COMPLEX128 = np.dtype(np.complex128)
 _USUAL_FACTOR = 32  # longer ones cost arithmetic, and shorter ones cost passes over memory
 _LONGEST_FACTOR = 128
+_LONGEST_FRAME = 2048  # for two products, whose matrices grow faster than the length
 _LARGEST_TABLE = 1 << 21  # of roots, to keep as a constant; a larger one is computed when the graph runs
 
 
@@ -35,6 +36,39 @@ def transform(rows: Node) -> Node:
         lambda: [_bluestein(wide, _next_power_of_two(2 * length - 1), _power_of_two)],
     )
     return p.cast(spectrum, p.complex_dtype(rows.dtype))
+
+
+def real_transform(rows: Node) -> Node:
+    """Return the first `length // 2 + 1` terms of the transform of real rows."""
+    length = rows.shape[1]
+    if isinstance(length, int) and _USUAL_FACTOR < length <= _LONGEST_FRAME:
+        rest = max(factor for factor in range(1, math.isqrt(length) + 1) if length % factor == 0)
+        if length // rest <= _LONGEST_FACTOR:
+            return _two_products(rows, length // rest, rest)
+    return p.slice_axis(transform(rows), 1, 0, length // 2 + 1)
+
+
+def _two_products(rows: Node, factor: int, rest: int) -> Node:
+    """One step of Cooley and Tukey's, with the batch last, and half of the work left out by symmetry.
+
+    Each kept term of the first stage has a matrix of its own for the second, which includes the twiddles.
+    """
+    batch, length, kept = rows.shape[0], factor * rest, factor // 2 + 1
+    frequencies = np.arange(kept)[:, None] + factor * np.arange(rest)
+    first = _roots(p.constant(np.outer(np.arange(kept), np.arange(factor))), factor).params["value"]
+    second = _roots(p.constant(frequencies[..., None] * np.arange(rest)), length).params["value"]
+    sign = np.where(2 * frequencies > length, -1, 1)[..., None]  # such a term stands for its conjugate
+    first = np.stack([first.real, first.imag], 1).reshape(2 * kept, factor)
+    second = np.block([[second.real, -second.imag], [sign * second.imag, sign * second.real]])
+
+    blocks = p.reshape(p.transpose(rows, (1, 0)), (factor, rest * batch))
+    halfway = p.reshape(p.matmul(p.constant(first, rows.dtype), blocks), (kept, 2 * rest, batch))
+    terms = p.reshape(p.matmul(p.constant(second, rows.dtype), halfway), (kept * 2 * rest, batch))
+    _, slots = np.unique(np.minimum(frequencies, length - frequencies), return_index=True)
+    places = slots + slots // rest * rest
+    return p.complex_(
+        *(p.transpose(p.take(terms, p.constant(places + offset), 0), (1, 0)) for offset in (0, rest))
+    )
 
 
 def backward(rows: Node, forward: Callable[[Node], Node] = transform) -> Node:

@@ -7,7 +7,7 @@ from ...graph import sizes
 from ...graph.node import FLOAT64, ArrayType, Node
 from ...graph.sizes import Size
 from ..machinery import kernels
-from .algorithms import backward, divided, transform
+from .algorithms import backward, divided, real_transform, transform
 
 
 def along_axis(
@@ -56,7 +56,7 @@ def _transform(
         spectrum = p.concat(half, conjugate(p.slice_axis(half, 1, mirrored, mirrored, -1)), axis=1)
         rows = p.real(backward(p.reshape(spectrum, (half.shape[0], length))))
     elif is_real:
-        rows = _with_real_ends(p.slice_axis(transform(rows), 1, 0, length // 2 + 1), length)
+        rows = _with_real_ends(real_transform(rows), length)
     else:
         rows = backward(rows) if is_inverse else transform(rows)
     if divisor:
