@@ -7,6 +7,8 @@ import functools
 import os
 import sys
 import traceback
+from collections.abc import Callable
+from contextvars import ContextVar
 from types import FrameType, TracebackType
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +17,11 @@ _CALLERS = ("scipy", "array_api_compat", "array_api_extra", "einops")
 _NOT_THE_USERS = frozenset([*_CALLERS, "onnx_array", "numpy", "functools", "contextlib", "copy"])
 
 Error = TypeVar("Error", bound=BaseException)
+
+error_observer: ContextVar[Callable[[BaseException], None] | None] = ContextVar(
+    "onnx_array.errors", default=None
+)
+"""What is told of each error that we are about to raise."""
 
 
 class Location(NamedTuple):
@@ -70,6 +77,8 @@ def user_location() -> Location | None:
 
 def located(error: Error, location: Location | None = None) -> Error:
     """Add the user's file and line to the message of `error`, once."""
+    if (observer := error_observer.get()) is not None:
+        observer(error)
     is_here, location = location is None, location or user_location()
     if location is None or hasattr(error, "location"):
         return error

@@ -150,7 +150,7 @@ def test_a_body_whose_state_keeps_its_types_is_traced_once():
         out = np.zeros(5)
 
         def inner(j, count):
-            calls.append(j)
+            calls.append("traced")
             out[j] += x[j, 0]
             return count + 1
 

@@ -17,12 +17,17 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from ..errors import Location, TracingError, is_users_frame
+from ..frontend import hooks
 from ..graph.node import Node, walk
 from ..graph.sizes import next_serial
 from ..tensors import JitTensor
 from ..tensors.scope import current_scope
 
 _MOST_UNPACKED = 32
+_OPERATIONS = frozenset(
+    "binary unary _Operand.apply attributes.__getitem__ items.__getitem__ items.__setitem__".split()
+) | {"updating.__setitem__"}
+"""The hooks that compute something. The others pass values on."""
 
 
 @dataclasses.dataclass(eq=False)
@@ -89,18 +94,20 @@ class Recording:
 
     def _on_event(self, frame: FrameType, event: str, result: Any) -> None:
         caller = frame.f_back
+        if frame.f_globals is vars(hooks) and frame.f_code.co_qualname not in _OPERATIONS:
+            return
         if self._unnamed and (running := caller if event == "call" else frame) in self._unnamed:
             self._look_for_names(running)
         if event not in ("call", "return") or caller is None or not is_users_frame(caller):
             return
         is_helper_call = is_users_frame(frame)
         if event == "call":
-            self._operands[frame] = [] if is_helper_call else list(self._made(frame.f_locals.values()))
+            self._operands[frame] = [] if is_helper_call else list(self._made(_arguments(frame)))
             return
         operands = self._operands.pop(frame, [])
         if result is None and not (is_helper_call or frame.f_code.co_flags & inspect.CO_GENERATOR):
             # It works in place, as `x[0] = 1` and `x.sort()` do.
-            result = frame.f_locals.get("self", next(iter(frame.f_locals.get("args", ())), None))
+            result = next(iter(_arguments(frame)), None)
         for tensor in result if isinstance(result, tuple | list) else [result]:
             if type(tensor) is JitTensor:
                 location = Location(caller.f_code.co_filename, caller.f_lineno)
@@ -162,6 +169,19 @@ class Recording:
         text = " ".join(b" ".join(lines).decode(errors="replace").split())
         is_write = dis.opname[code.co_code[frame.f_lasti]] in ("STORE_SUBSCR", "STORE_SLICE")
         return f"{text} = ..." if text and is_write else text
+
+
+def _arguments(frame: FrameType) -> list[Any]:
+    """Return what a call was given. A hook has the tensor that it works on inside its `self`."""
+    given = frame.f_locals
+    if "args" in given and "self" not in given:
+        receiver = getattr(given.get("function"), "__self__", None)
+        return [
+            *([receiver] if type(receiver) is JitTensor else []),
+            *given["args"],
+            *given.get("kwargs", {}).values(),
+        ]
+    return [hooks.subject_of(value) for value in given.values()]
 
 
 def _is_worth_showing(expression: Expression) -> bool:

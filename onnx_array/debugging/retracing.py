@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import located
+from ..frontend import entry, hooks
+from ..frontend.entry import Following
 from ..runtime.devices import on_host
 from ..tensors import JitTensor
 from ..tracing import trees
 from ..tracing.arguments import read_call
 from ..tracing.jit.function import JitFunction
 from ..tracing.jit.signatures import History, trace_call
-from ..tracing.surroundings.stand_ins import stand_in
 from ..tracing.trace import Form
 from .programs import Program, Values
 from .recording import Recording
@@ -30,20 +31,22 @@ def traced(function: JitFunction, args: Sequence[Any], kwargs: Mapping[str, Any]
 
     def with_every_value(*args: Any, **kwargs: Any) -> Any:
         recordings.append(recording := Recording())
-        copy = stand_in(function.__wrapped__)
+        copy = hooks.callee(function.__wrapped__)
         with recording:
             result = copy(*args, **kwargs)
-        return result, [JitTensor(node) for _, node in recording.outermost()]
+        return entry.returned(result), [JitTensor(node) for _, node in recording.outermost()]
 
-    vars(with_every_value)["__wrapped__"] = function.__wrapped__  # tells whose code is the user's
+    vars(with_every_value)["__wrapped__"] = function.__wrapped__
     # As inputs, Python floats are not folded into constants that have forgotten their lines.
     history = History(call.numbers)
     history.has_changed = [type(number) is float for number in call.numbers]
     try:
-        signature = trace_call(with_every_value, call, names, history, None)
+        signature = trace_call(with_every_value, call, names, history, None, Following(is_for_a_model=False))
     except Exception:  # some code accepts only real floats; any other error comes again
         signature = None
-    signature = signature or trace_call(with_every_value, call, names, history, False)
+    signature = signature or trace_call(
+        with_every_value, call, names, history, False, Following(is_for_a_model=False)
+    )
 
     trace, recording = signature.trace, recordings[-1]
     graph, count = trace.graph, len(trace.results) - len(recording.outermost())

@@ -137,7 +137,7 @@ class Node:
         value = self.value
         return value.flat[0] if value is not None and value.size == 1 else None
 
-    def rebuild(self, inputs: Iterable[Node], **changed: Any) -> Node:
+    def rebuild(self, inputs: Iterable[Node], /, **changed: Any) -> Node:
         inputs = tuple(inputs)
         if inputs == self.inputs and not changed:
             return self

@@ -69,6 +69,10 @@ class ShapeEnv:
         self.data_sizes: dict[Any, Symbol] = {}
         self.input_shapes: list[sizes.Shape] = []
 
+    @property
+    def has_guards(self) -> bool:
+        return bool(self.guards or self.float_guards)
+
     def verdict(self, condition: Condition) -> bool | None:
         for form in (condition, condition.substitute(self.replacements)):
             for candidate, answer in ((form, True), (form.negated(), False)):

@@ -38,8 +38,6 @@ class Pipeline:
     jitted. `device` and `use_io_binding`, if given, are set on every part.
     """
 
-    _watched_attributes = ("_parts",)  # a trace that reaches the pipeline goes stale with its parts
-
     device = _of_every_part("device", "The parts' device.")
     providers = _of_every_part("providers", "The parts' providers; setting it sets every part.")
     use_io_binding = _of_every_part("use_io_binding", "Whether the parts bind; setting it sets every part.")

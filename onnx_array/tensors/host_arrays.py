@@ -7,11 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import UnsupportedTypeError, located
+from ..errors import TracingError, UnsupportedTypeError, located
 from ..graph.node import DTYPES
+from .scope import current_scope
 from .tensor import Tensor
 
 _PLAIN = (np.ndarray, np.generic)
+_BOOKKEEPING = frozenset(
+    """__new__ __init__ __init_subclass__ __doc__ __dict__ __module__ __array_finalize__
+    __array_priority__ __repr__ __str__
+    __reduce__ __reduce_ex__ __getstate__ __setstate__ __hash__ __class_getitem__""".split()
+)
 
 
 def supported(dtype: Any) -> np.dtype:
@@ -38,6 +44,16 @@ def _foreign(value: Any) -> np.ndarray:
         raise located(UnsupportedTypeError(f"cannot read this {type(value).__name__}: {error}")) from None
 
 
+def require_plain_behaviour(array: np.ndarray) -> None:
+    """Refuse an instance of a subclass that changes what arrays do, as a trace sees only its data."""
+    own = [base for base in type(array).__mro__ if base not in (np.memmap, np.ndarray, object)]
+    if names := sorted(
+        {name for base in own for name in vars(base) if hasattr(np.ndarray, name)} - _BOOKKEEPING
+    ):
+        message = f"{type(array).__name__} is not supported, as it overrides ndarray's {names[0]}"
+        raise located(TracingError(f"{message}; pass np.asarray(...) of it"))
+
+
 def native_array(value: Any) -> np.ndarray:
     """Return `value` as a plain array that onnxruntime reads correctly, without a copy if possible."""
     if isinstance(value, np.ma.MaskedArray | np.matrix):
@@ -46,5 +62,7 @@ def native_array(value: Any) -> np.ndarray:
                 f"{type(value).__name__} is not supported, as its arithmetic is not ndarray's"
             )
         )
+    if isinstance(value, np.ndarray) and type(value) is not np.ndarray and current_scope() is not None:
+        require_plain_behaviour(value)
     array = np.asarray(value) if isinstance(value, _PLAIN) else _foreign(value)
     return array if array.dtype in DTYPES else array.astype(supported(array.dtype))

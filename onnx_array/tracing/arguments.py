@@ -19,6 +19,7 @@ from ..tables.native import TableKind, kind_of
 from ..tensors import Tensor
 from ..tensors.coded import CodedTensor, Encoded
 from ..tensors.eager import data_of, is_array
+from ..tensors.host_arrays import require_plain_behaviour
 from . import trees
 
 _ATOMS = frozenset([bool, int, float, str, type(None)])
@@ -78,7 +79,7 @@ def static_key(value: Any) -> Any:
             TypeError(f"cannot take a {type(value).__name__} as an argument; pass np.asarray(...) of it")
         )
     if hasattr(value, "__dict__") and not isinstance(value, enum.Enum | type) and not inspect.ismethod(value):
-        return _Identity(value)  # its attributes are watched
+        return _Identity(value)  # what the function reads from it is guarded
     if not isinstance(value, Hashable):
         raise located(
             TypeError(f"cannot take a {type(value).__name__} as an argument: it is no array, and unhashable")
@@ -145,6 +146,12 @@ class Call:
     arrays: list[Any]
     gives_tensors: bool
     tables: list[Any]
+    arguments: Any
+    """The pair `(args, kwargs)` itself."""
+
+    def given(self) -> list[Any]:
+        """Return the caller's own arrays, and then the containers around the leaves."""
+        return [*self.of_arrays(self.leaves), *trees.containers(self.arguments, self.structure)]
 
     def _arguments(self, name_at: Callable[[int], str]) -> Iterable[tuple[str, trees.Structure]]:
         positional, keywords = self.structure.children
@@ -171,7 +178,7 @@ class Call:
             None if isinstance(kind, ArrayKind | TableKind) else leaf
             for leaf, kind in zip(self.leaves, self.kinds)
         ]
-        return dataclasses.replace(self, leaves=leaves, arrays=[], tables=[])
+        return dataclasses.replace(self, leaves=leaves, arrays=[], tables=[], arguments=None)
 
     def of_arrays(self, by_leaf: Iterable[Any]) -> list[Any]:
         return [item for item, kind in zip(by_leaf, self.kinds) if isinstance(kind, ArrayKind)]
@@ -182,6 +189,7 @@ class ArrayKind:
     dtype: np.dtype
     ndim: int
     is_scalar: bool
+    subclass: type | None = None
 
 
 def read_call(args: tuple[Any, ...], kwargs: dict[str, Any], is_example: bool = False) -> Call:
@@ -206,16 +214,16 @@ def read_call(args: tuple[Any, ...], kwargs: dict[str, Any], is_example: bool = 
             is_tensor = isinstance(leaf, Tensor)
             gives_tensors |= is_tensor or array.device != CPU
             arrays.append(array)
-            kinds.append(
-                ArrayKind(
-                    array.dtype, array.ndim, leaf._is_scalar if is_tensor else isinstance(leaf, np.generic)
-                )
-            )
+            is_scalar = leaf._is_scalar if is_tensor else isinstance(leaf, np.generic)
+            subclass = kind if kind is not np.ndarray and isinstance(leaf, np.ndarray) else None
+            kinds.append(ArrayKind(array.dtype, array.ndim, is_scalar, subclass))
             numbers += array.shape
         else:
             kinds.append((static_key(leaf.value if kind is Static else leaf),))
     assert structure is not None
-    return Call(structure, leaves, tuple(kinds), tuple(numbers), arrays, gives_tensors, tables)
+    return Call(
+        structure, leaves, tuple(kinds), tuple(numbers), arrays, gives_tensors, tables, (args, kwargs)
+    )
 
 
 def describe_plain(values: Iterable[Any], key: list[Any], arrays: list[np.ndarray], depth: int = 0) -> bool:
@@ -249,4 +257,6 @@ def _native(dtype: np.dtype) -> np.dtype:
 def _data(leaf: Any) -> Array | None:
     if type(leaf) is np.ndarray and (leaf.dtype in DTYPES or leaf.dtype == codec.STRING):
         return leaf
+    if isinstance(leaf, np.ndarray):
+        require_plain_behaviour(leaf)
     return data_of(leaf) if is_array(leaf) and not isinstance(leaf, np.timedelta64) else None

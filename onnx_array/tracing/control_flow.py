@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import functions
 from ..errors import located
+from ..frontend.entry import traced_body
 from ..functions.machinery.axes import as_int
 from ..graph import primitives as p
 from ..tensors import JitTensor, Tensor
@@ -22,7 +23,6 @@ from ..tensors.scope import current_scope
 from . import trees
 from .bodies import record_branch, record_range, record_while
 from .jit.function import JitFunction
-from .surroundings.stand_ins import stand_in
 
 __all__ = ["cond", "fori_loop", "scan", "while_loop"]
 
@@ -53,7 +53,7 @@ def cond(pred: Any, true_fun: Callable[..., Any], false_fun: Callable[..., Any],
         return _after_step(lambda given: (true_fun if pred else false_fun)(*given), _own_copy(operands))
 
     def arm(function: Callable[..., Any]) -> Callable[[], Any]:
-        return lambda: stand_in(function)(*_own_copy(operands))
+        return lambda: traced_body(function)(*_own_copy(operands))
 
     if type(pred) is bool:
         return _own_copy(arm(true_fun if pred else false_fun)())
@@ -66,7 +66,7 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
     The state keeps its structure, ranks and dtypes. Its sizes may change.
     """
     if current_scope() is not None:
-        return record_while(stand_in(cond_fun), stand_in(body_fun), init_val)
+        return record_while(traced_body(cond_fun), traced_body(body_fun), init_val)
     value = _own_copy(init_val)
     while cond_fun(value):
         value = _after_step(body_fun, value)
@@ -79,7 +79,7 @@ def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_
     The bounds may be traced. `i` acts as a Python int.
     """
     if current_scope() is not None:
-        body_fun = stand_in(body_fun)
+        body_fun = traced_body(body_fun)
         return record_range((lower, upper, 1), lambda i, value: (body_fun(i, value), None), init_val)[0]
     value = _own_copy(init_val)
     for index in range(lower, upper):
@@ -110,7 +110,7 @@ def scan(
         require_equal(lengths[0], other, "scan got values with different leading axis sizes")
     if current_scope() is None:
         return _scan_now(f, init, leaves, structure, lengths[0], reverse)
-    f = stand_in(f)
+    f = traced_body(f)
     rows = [
         None if leaf is None else to_node(functions.flip(leaf, 0) if reverse else leaf) for leaf in leaves
     ]

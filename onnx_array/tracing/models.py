@@ -55,7 +55,6 @@ def lowered_model(
     bounds: Sequence[Assumption] = (),
     strict: bool = True,
     checks: bool = True,
-    arrays: Mapping[str, np.ndarray] | None = None,
     input_labels: Sequence[str] = (),
 ) -> Lowered:
     """Return the model apart from its weights. It checks all that the trace relied on, and `bounds`.
@@ -83,7 +82,7 @@ def lowered_model(
         portable=True,
         strict=strict,
         checks=checks,
-        arrays=arrays or {},
+        arrays=trace.state.arrays,
         call_site=user_location(),
         keeps_opsets=target is not DEFAULT_TARGET,
     )

@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import TracingError, located
+from ..frontend import entry
+from ..frontend.entry import Following
 from ..graph.node import Node, parameter
 from ..graph.sizes import Size
 from ..runtime import codec
@@ -31,7 +33,6 @@ from ..tensors.coded import CodedTensor
 from ..tensors.numbers import to_dim
 from . import trees
 from .models import is_output
-from .surroundings.stand_ins import stand_in
 from .trace import Input, Trace, require_unchanged, trace
 
 TABLES_KEY = "onnx_array.tables"
@@ -122,6 +123,7 @@ class Tables:
         structure: trees.Branch,
         leaves: Sequence[Any],
         numbers: Sequence[Node] = (),
+        following: Following | None = None,
     ) -> Trace:
         """The graph's parameters are the arrays, the columns that it reads, and `numbers`."""
 
@@ -134,13 +136,13 @@ class Tables:
                 structure, (next(remaining) if type(x) is TableInput else x for x in given)
             )
             before = trees.flattened(arguments)
-            result = stand_in(function)(*arguments[0], **arguments[1])
+            result = entry.traced(function)(*arguments[0], **arguments[1])
             require_unchanged(before, arguments)
             return _Outputs(self, tables, originals).of(result)
 
-        vars(with_tables)["__wrapped__"] = function  # tells whose code is the user's
+        vars(with_tables)["__wrapped__"] = function
         columns = [x.node for x in self.inputs]
-        traced = trace(with_tables, structure, leaves, [*columns, *numbers], self._is_exporting)
+        traced = trace(with_tables, structure, leaves, [*columns, *numbers], self._is_exporting, following)
         return self._without_unread_columns(traced, sum(isinstance(leaf, Input) for leaf in leaves))
 
     def _traced_tables(self) -> list[TracedTable]:

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..errors import TracingError, located, with_short_traceback
+from ..frontend import entry
+from ..frontend.conclusion import Conclusion, State
+from ..frontend.entry import Following, front_end
+from ..frontend.state.carried import Fingerprint
+from ..frontend.state.guards import Reading, same
+from ..frontend.state.inputs import Retrace
+from ..frontend.tracer import Tracer
 from ..graph import shape_env
 from ..graph.graph import Graph
 from ..graph.node import DTYPES, Node
@@ -21,9 +29,6 @@ from ..tensors.promotion import to_node
 from ..tensors.scope import Scope
 from . import trees
 from .arguments import Static
-from .surroundings import estimators
-from .surroundings.stand_ins import StandIns
-from .surroundings.watching import StateGuards
 from .unusable import Unusable
 
 
@@ -43,18 +48,22 @@ class Input:
 
     node: Node
     is_scalar: bool = False
+    subclass: type | None = None
 
 
 @dataclasses.dataclass
 class Trace:
     graph: Graph
-    """Its outputs are those of the result, and then the new value of each argument in `written`."""
+    """Its parameters are the arrays, the numbers and the hidden inputs. Its outputs are those of the result,
+    those that `state` needs, and then the new value of each argument in `written`."""
     structure: trees.Structure
     results: list[tuple[Form, Any]]
     """For each leaf: its form, and its output's index, its array argument's index, or its static value."""
     written: list[int]
     shape_env: ShapeEnv
-    state_guards: StateGuards
+    state: State
+    reading: Reading | None
+    """What the guards give for the call that was traced. The first run takes it."""
     relies_on_c_order: bool
 
 
@@ -64,39 +73,132 @@ def trace(
     leaves: Sequence[Any],
     numbers: Sequence[Node] = (),
     is_exporting: bool = False,
+    following: Following | None = None,
 ) -> Trace:
-    """Trace `function` on the `(args, kwargs)` with these leaves. `numbers` are its scalar inputs."""
-    known, inputs = ShapeEnv(), [leaf for leaf in leaves if isinstance(leaf, Input)]
-    leaves = [leaf.value if type(leaf) is Static else leaf for leaf in leaves]
-    known.input_shapes = [x.node.shape for x in inputs]
-    state_guards = StateGuards([function, *_methods_of(structure)], leaves)
-    with shape_env.recording(known), Scope() as scope, state_guards, StandIns(function) as stand_ins:
+    """Trace `function` on the `(args, kwargs)` with these leaves. `numbers` are its scalar inputs.
+
+    Unless `following` says otherwise, the trace is for a model, which keeps what the function reads as it is.
+    """
+    following = following or Following()
+    while True:  # each repeat knows of more arrays that share memory
+        with contextlib.suppress(Retrace):
+            return _trace(function, structure, leaves, numbers, is_exporting, following)
+
+
+def _trace(
+    function: Callable[..., Any],
+    structure: trees.Branch,
+    leaves: Sequence[Any],
+    numbers: Sequence[Node],
+    is_exporting: bool,
+    following: Following,
+) -> Trace:
+    known = ShapeEnv()
+    inputs = [leaf.node for leaf in leaves if isinstance(leaf, Input)]
+    known.input_shapes = [node.shape for node in inputs]
+    with shape_env.recording(known), Scope() as scope, front_end(following) as tracer:
         scope.is_exporting = is_exporting
-        tensors = {id(x): JitTensor(x.node, x.is_scalar) for x in inputs}
-        given = [tensors[id(leaf)] if isinstance(leaf, Input) else stand_ins.of(leaf) for leaf in leaves]
-        arguments = trees.unflatten(structure, given, stand_ins.adopt)
-        before = trees.flattened(arguments)
-        returned = _call(stand_ins.of(function), *arguments)
-        require_unchanged(before, arguments)
-
-        cells = list(tensors.values())
-        written = [index for index, (x, cell) in enumerate(zip(inputs, cells)) if cell.node is not x.node]
-        outputs: list[Node] = []
-        result_leaves, result_structure = trees.flattened(returned)
-        by_cell = {id(cells[index]): index for index in written}
-        results = [_result(stand_ins.original(leaf), by_cell, outputs) for leaf in result_leaves]
-        outputs += [cells[index].node for index in written]
-    graph = Graph.closing([*(x.node for x in inputs), *numbers], outputs, known.assumptions.items())
+        call = _Call(tracer, function, structure, leaves)
+        conclusion = Conclusion(tracer)
+        results = [call.result(leaf, conclusion) for leaf in call.leaves]
+        written = [call.tensors[index].node for index in call.written]
+        if following.is_for_a_model:
+            require_unchanged(call.before, call.arguments)
+            conclusion.require_stateless(
+                call.fingerprint(), lambda: _Call(tracer, function, structure, leaves).fingerprint()
+            )
+        else:
+            call.replay_changes(conclusion)
+            conclusion.replay_writes(call.written)
+            conclusion.keep_checks_alive([*inputs, *numbers])
+        graph = Graph.closing([*inputs, *numbers], conclusion.outputs + written, known.assumptions.items())
+        state, reading = conclusion.state(graph)
+    graph = dataclasses.replace(graph, parameters=(*graph.parameters, *state.inputs))
     graph = substitute_sizes(graph, known.replacements)
-    return Trace(graph, result_structure, results, written, known, state_guards, scope.relies_on_c_order)
+    return Trace(graph, call.structure, results, call.written, known, state, reading, scope.relies_on_c_order)
 
 
-def _call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+class _Call:
+    """One run of a function on traced arguments."""
+
+    def __init__(
+        self, tracer: Tracer, function: Callable[..., Any], structure: trees.Branch, leaves: Sequence[Any]
+    ) -> None:
+        self._tracer, self._inputs = tracer, [leaf.node for leaf in leaves if isinstance(leaf, Input)]
+        self.tensors: list[JitTensor] = []
+        self._static: list[tuple[Any, Any]] = []
+        labels = _labels(function, structure)
+        self.arguments = trees.unflatten(structure, list(map(self._argument, leaves, labels)))
+        self.before = trees.flattened(self.arguments)
+        self._containers = trees.containers(self.arguments, structure)
+        self._held = list(map(trees.items_of, self._containers))
+        tracer.given = [*self.tensors, *self._containers]
+        self.leaves, self.structure = trees.flattened(_called(tracer, function, *self.arguments))
+        for value, before in self._static:
+            if set(value) != before if isinstance(value, set) else _differs(before, value):
+                raise _changed_argument()
+        self.written = [at for at, x in enumerate(self.tensors) if x.node is not self._inputs[at]]
+
+    def _argument(self, leaf: Any, label: str) -> Any:
+        if isinstance(leaf, Input):
+            self.tensors.append(JitTensor(leaf.node, leaf.is_scalar))
+            self._tracer.subclasses.update([leaf.subclass] if leaf.subclass else [])
+            return self.tensors[-1]
+        if type(leaf) is Static:  # a later call passes an equal value, and not this one
+            parts, structure = trees.flattened(leaf.value)
+            value = trees.unflatten(structure, [self._argument(part, label) for part in parts])
+            self._static.append((value, trees.flattened(value)))
+            return value
+        if type(leaf) is set:
+            self._static.append((value := set(leaf), leaf))
+            return value
+        if isinstance(leaf, np.ndarray | Tensor):
+            return self._tracer.adopted(np.array(leaf))
+        return leaf if isinstance(leaf, TracedNumber) else self._tracer.outside.root(leaf, label)
+
+    def result(self, leaf: Any, conclusion: Conclusion) -> tuple[Form, Any]:
+        if type(leaf) is Unusable:
+            leaf.refuse()
+        for index in self.written:
+            if leaf is self.tensors[index]:
+                return Form.ARGUMENT, index
+        if (form := _form_of(leaf)) is Form.STATIC:
+            return form, conclusion.returned(leaf)
+        conclusion.outputs.append(to_node(leaf))
+        return form, len(conclusion.outputs) - 1
+
+    def fingerprint(self) -> Hashable:
+        computed = [leaf for leaf in self.leaves if _form_of(leaf) is not Form.STATIC]
+        nodes = [to_node(x) for x in (*computed, *(self.tensors[index] for index in self.written))]
+        static = [repr(leaf) for leaf in self.leaves if _form_of(leaf) is Form.STATIC]
+        return self.structure, *static, Fingerprint(nodes, self._inputs)
+
+    def replay_changes(self, conclusion: Conclusion) -> None:
+        """Have each run change the caller's containers as the function changed its copies."""
+        for index, (container, before) in enumerate(zip(self._containers, self._held), len(self.tensors)):
+            items = trees.items_of(container)
+            if len(items) != len(before) or not all(map(same, items, before)):
+                conclusion.refill_argument(index, items, trees.refill)
+
+
+def _labels(function: Callable[..., Any], structure: trees.Branch) -> list[str]:
+    """Return a name for each leaf of the arguments, by which a message can call it."""
+    function = [function, *entry.wrapped_by_us(function)][-1]
+    code = getattr(getattr(function, "__func__", function), "__code__", None)
+    names = list(code.co_varnames[hasattr(function, "__self__") : code.co_argcount]) if code else []
+    positional, keywords = structure.children
+    assert positional is not None and keywords is not None
+    names = [*names, *["an argument"] * len(positional.children)][: len(positional.children)]
+    children = zip([*names, *(keywords.keys or ())], [*positional.children, *keywords.children])
+    return [path for name, child in children for path in trees.paths(child, name)]
+
+
+def _called(
+    tracer: Tracer, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Any:
     try:
-        return function(*args, **kwargs)
+        return entry.call(tracer, function, args, kwargs)
     except Exception as error:
-        if isinstance(error, TracingError) and (refusal := estimators.refusal_outside_export(error)):
-            raise refusal from error
         cause = error.__cause__
         if isinstance(error, ValueError) and isinstance(cause, TracingError):  # NumPy hides it in `a[i] = x`
             raise cause.with_traceback(error.__traceback__) from None
@@ -104,36 +206,30 @@ def _call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str
         raise
 
 
-def _methods_of(structure: trees.Structure) -> list[type]:
-    """Return the classes of the containers, whose methods the function may call."""
-    if structure is None:
-        return []
-    return [structure.kind, *(kind for child in structure.children for kind in _methods_of(child))]
+def _form_of(leaf: Any) -> Form:
+    if isinstance(leaf, Tensor):
+        return Form.SCALAR if leaf._is_scalar else Form.ARRAY
+    if isinstance(leaf, TracedNumber):
+        return Form.NUMBER
+    if isinstance(leaf, np.ndarray | np.generic) and leaf.dtype.newbyteorder("=") in DTYPES:
+        return Form.SCALAR if isinstance(leaf, np.generic) else Form.ARRAY
+    return Form.STATIC
+
+
+def _differs(before: tuple[list[Any], trees.Structure], value: Any) -> bool:
+    leaves, structure = trees.flattened(value)
+    return structure != before[1] or any(now is not then for now, then in zip(leaves, before[0]))
 
 
 def require_unchanged(before: tuple[list[Any], trees.Structure], arguments: Any) -> None:
-    leaves, structure = trees.flattened(arguments)
-    if structure != before[1] or any(now is not then for now, then in zip(leaves, before[0])):
-        raise located(
-            TracingError(
-                "the function changed a list, dict or dataclass that it was given, which the caller would "
-                "not see. Write into the arrays, as in `state['w'][...] = new`, or return the new values"
-            )
+    if _differs(before, arguments):
+        raise _changed_argument()
+
+
+def _changed_argument() -> TracingError:
+    return located(
+        TracingError(
+            "the function changed a list, dict or dataclass that it was given, which the caller would "
+            "not see. Write into the arrays, as in `state['w'][...] = new`, or return the new values"
         )
-
-
-def _result(leaf: Any, written: Mapping[int, int], outputs: list[Node]) -> tuple[Form, Any]:
-    if type(leaf) is Unusable:
-        leaf.refuse()
-    if id(leaf) in written:
-        return Form.ARGUMENT, written[id(leaf)]
-    if isinstance(leaf, Tensor):
-        form = Form.SCALAR if leaf._is_scalar else Form.ARRAY
-    elif isinstance(leaf, TracedNumber):
-        form = Form.NUMBER
-    elif isinstance(leaf, np.ndarray | np.generic) and leaf.dtype.newbyteorder("=") in DTYPES:
-        form = Form.SCALAR if isinstance(leaf, np.generic) else Form.ARRAY
-    else:
-        return Form.STATIC, leaf
-    outputs.append(to_node(leaf))
-    return form, len(outputs) - 1
+    )

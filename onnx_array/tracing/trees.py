@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..errors import located
@@ -48,7 +48,7 @@ def flatten(value: Any, leaves: list[Any], depth: int = 0) -> Structure:
     elif issubclass(kind, CodedTensor | Encoded):
         kind, items, extra = CodedTensor, [value.carrier()], value.dtype
     elif hasattr(kind, "__dataclass_fields__"):
-        kind, attributes = value.__class__, _attributes(value)  # it may be a proxy
+        attributes = _attributes(value)
         keys, items = tuple(attributes), attributes.values()
     else:
         leaves.append(value)
@@ -63,16 +63,16 @@ def flattened(value: Any) -> tuple[list[Any], Structure]:
     return leaves, flatten(value, leaves)
 
 
-def unflatten(structure: Structure, leaves: Iterable[Any], adopt: Callable[[Any], Any] = lambda x: x) -> Any:
-    """The inverse of `flatten`. Each dataclass instance passes through `adopt`."""
-    return _build(structure, iter(leaves), adopt)
+def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+    """The inverse of `flatten`."""
+    return _build(structure, iter(leaves))
 
 
-def _build(structure: Structure, leaves: Iterator[Any], adopt: Callable[[Any], Any]) -> Any:
+def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
     if structure is None:
         return next(leaves)
     kind, keys, children, extra = structure
-    items = [_build(child, leaves, adopt) for child in children]
+    items = [_build(child, leaves) for child in children]
     if kind is CodedTensor:
         return from_carrier(items[0], extra)  # type: ignore[arg-type]
     if keys is None:
@@ -84,7 +84,37 @@ def _build(structure: Structure, leaves: Iterator[Any], adopt: Callable[[Any], A
     instance: Any = object.__new__(kind)  # __init__ and __post_init__ have run on these values already
     for name, item in zip(keys, items):
         object.__setattr__(instance, name, item)
-    return adopt(instance)
+    return instance
+
+
+def containers(value: Any, structure: Structure) -> list[Any]:
+    """Return the containers in `value`, which has this structure, each before those inside it."""
+    if structure is None or structure.kind is CodedTensor:
+        return []
+    children = [item for _, item in items_of(value)]
+    return [value, *(x for pair in zip(children, structure.children) for x in containers(*pair))]
+
+
+def items_of(container: Any) -> list[tuple[Any, Any]]:
+    """Return what a container holds, under its positions, keys or names."""
+    if isinstance(container, tuple | list):
+        return list(enumerate(container))
+    return list((container if isinstance(container, dict) else _attributes(container)).items())
+
+
+def refill(container: Any, items: Iterable[tuple[Any, Any]]) -> None:
+    """The inverse of `items_of`."""
+    new = dict(items)
+    if isinstance(container, list):
+        container[:] = new.values()
+    elif isinstance(container, dict):
+        container.clear()
+        container.update(new)
+    else:
+        for name in _attributes(container).keys() - new.keys():
+            object.__delattr__(container, name)
+        for name, item in new.items():
+            object.__setattr__(container, name, item)
 
 
 def paths(structure: Structure, prefix: str = "") -> Iterator[str]:

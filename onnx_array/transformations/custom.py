@@ -9,11 +9,11 @@ from types import MethodType
 from typing import Any
 
 from ..errors import located
+from ..frontend import entry
 from ..graph import primitives as p
 from ..graph.node import Node
 from ..graph.primitives.derivatives import custom_derivative, differentiated_as
 from ..tensors.scope import Scope, current_scope
-from ..tracing.surroundings.stand_ins import stand_in
 from .arrays import is_inexact, or_zeros
 from .derivatives import conformed
 from .leaves import Leaves, copied
@@ -67,7 +67,9 @@ class custom_vjp:
 
         def call(function: Callable[..., Any], others: Sequence[Any]) -> Any:
             rest = iter(others)
-            return stand_in(function)(*(fixed[at] if at in fixed else next(rest) for at in range(len(args))))
+            return entry.traced(function)(
+                *(fixed[at] if at in fixed else next(rest) for at in range(len(args)))
+            )
 
         outputs = Leaves(call(self.fun, _held_constant(inputs)))
 
@@ -82,7 +84,7 @@ class custom_vjp:
                         TypeError(f"the fwd of {self._name} must return a pair: the value and the residuals")
                     )
                 given = outputs.of_tensors(c if is_inexact(c) else None for c in cotangents)
-                pulled = stand_in(self.bwd)(*fixed.values(), answer[1], given)
+                pulled = entry.traced(self.bwd)(*fixed.values(), answer[1], given)
                 what = f"the tuple that the bwd of {self._name} returns"
                 return list(map(or_zeros, conformed(pulled, own, what, "the arguments"), arguments))
 

@@ -13,10 +13,10 @@ from types import MethodType
 from typing import Any
 
 from ..errors import located
+from ..frontend import entry
 from ..runtime.cache import LruCache
 from ..tensors.scope import current_scope
 from ..tracing.jit.function import JitFunction
-from ..tracing.surroundings.stand_ins import stand_in
 from .closures import Fill, Parts, key_of, parts_of, pattern_of
 
 _KEPT_FUNCTIONS = 64
@@ -40,7 +40,7 @@ class Transformed:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if current_scope() is not None:
-            return self._transformation(stand_in(self.__wrapped__), args, kwargs, **self._options)
+            return self._transformation(entry.traced(self.__wrapped__), args, kwargs, **self._options)
         key = key_of(self)
         if (compiled := _compiled.get(key)) is None:
             data: list[Any] = []

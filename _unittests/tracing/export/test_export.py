@@ -1,7 +1,6 @@
 """`export`: its arguments, its checks and its verification."""
 
 import dataclasses
-import itertools
 
 import numpy as np
 import onnx
@@ -192,10 +191,8 @@ def test_writes_stay_inside_the_model():
 
 
 def test_verification_catches_a_function_that_differs(tmp_path):
-    counter = itertools.count()
-
     def drifting(x):
-        return x + next(counter)
+        return x + isinstance(x, ox.JitTensor)
 
     with pytest.raises(ValueError, match="does not match the function"):
         ox.export(drifting, X, path=tmp_path / "m.onnx")

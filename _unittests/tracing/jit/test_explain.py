@@ -41,7 +41,7 @@ def test_each_compilation_has_its_reason(monkeypatch):
         "the rank of x changed from float32[2] to float32[2, 1]",
         "mode was given",
         "mode changed from 'max' to 'min'",
-        "the outside value SCALE, which the function reads, was rebound",
+        "the outside value SCALE, which the function reads, has changed",
         "the setting fusion changed from True to False",
     ]
     assert "5. f(x: float64[x_0], y: float64[y_0], factor: any float)" in f.explain()

@@ -3,7 +3,6 @@ import dataclasses
 import functools
 import math
 import pickle
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -206,14 +205,7 @@ def test_results_alias_nothing():
     assert_same([first[0], first[-1], table, x], [np.ones(3), X * 2, np.ones(3), X])
 
 
-def library_conversion(tensor):
-    """NumPy's own `asarray`, as a library calls it. The user's code sees a stand-in that keeps the tensor."""
-    return sys.modules["numpy"].asarray(tensor)
-
-
-@pytest.mark.parametrize(
-    "use", [bool, float, int, library_conversion, range, lambda t: t.numpy(), lambda t: t.item()]
-)
+@pytest.mark.parametrize("use", [bool, float, int, range, lambda t: t.numpy(), lambda t: t.item()])
 def test_a_traced_value_has_no_data(use):
     def function(x):
         return use(x.sum().astype(int))
@@ -224,8 +216,12 @@ def test_a_traced_value_has_no_data(use):
 
 
 def test_a_tensor_cannot_outlive_its_trace():
-    leaked = []
-    ox.jit(lambda x: leaked.append(x + 1) or x)(X)
+    def leaking(x):
+        raise LookupError(x + 1)
+
+    with pytest.raises(LookupError) as caught:
+        ox.jit(leaking)(X)
+    leaked = caught.value.args
     for use in (
         lambda: leaked[0] * 2,
         lambda: ox.jit(lambda x: x + leaked[0])(X),
@@ -262,7 +258,7 @@ def test_bad_arguments_are_refused():
     with pytest.raises(TypeError, match=r"dtype \|S1"):
         loss(np.array([b"a"]), X)
     with pytest.raises(ox.TracingError, match="changed a list, dict or dataclass"):
-        ox.jit(lambda state: state.update(w=state["w"] + 1))({"w": X})
+        ox.export(lambda state: state.update(w=state["w"] + 1), {"w": X})
 
 
 def test_an_impossible_allocation_raises_memory_error():

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...errors import TracingError, located
+from ...frontend import entry
+from ...frontend.adapters import scikit_learn
 from ...graph import primitives as p
 from ...graph.node import DTYPES, FLOAT64, folding_at_most
 from ...runtime.options import DEFAULT_OPSET, DEFAULT_TARGET, Target
@@ -22,8 +24,6 @@ from ...tensors.scope import current_scope
 from .. import trees
 from ..jit.function import JitFunction
 from ..models import is_output, lowered_model
-from ..surroundings import estimators
-from ..surroundings.stand_ins import stand_in
 from ..tables import Tables
 from ..trace import Trace, trace
 from ..unusable import Unusable
@@ -108,7 +108,7 @@ def export(
 
 def _plain_function(function: Any) -> Callable[..., Any]:
     if not callable(function):
-        hint = "; pass a method of it, such as .predict" if estimators.is_estimator(function) else ""
+        hint = "; pass a method of it, such as .predict" if scikit_learn.is_estimator(function) else ""
         raise located(TypeError(f"export needs a function, not {type(function).__name__}{hint}"))
     if current_scope() is not None:
         raise located(TracingError("export cannot be called while a function is being traced"))
@@ -161,7 +161,7 @@ def _draft(
     try:
         traced, tables = _trace(function, inputs)
     except TracingError as error:
-        if not estimators.asks_for_a_row(error):
+        if not scikit_learn.asks_for_a_row(error):
             raise
         inputs.require_rows()  # scikit-learn refuses an empty batch, and so will the model
         traced, tables = _trace(function, inputs)
@@ -177,7 +177,6 @@ def _draft(
         bounds=inputs.sizes.assumptions(),
         strict=strict,
         checks=checks,
-        arrays=_arrays_in_reach(function),
         input_labels=inputs.labels + (tables.input_labels if tables else []),
     )
     if tables:
@@ -196,7 +195,7 @@ def _draft(
 
 def _trace(function: Callable[..., Any], inputs: Inputs) -> tuple[Trace, Tables | None]:
     def with_checked_outputs(*args: Any) -> Any:
-        result = stand_in(function)(*args)
+        result = entry.traced(function)(*args)
         for leaf in trees.flattened(result)[0]:
             if leaf is not None and not is_output(leaf) and not isinstance(leaf, Unusable | TracedTable):
                 kind = (
@@ -204,26 +203,18 @@ def _trace(function: Callable[..., Any], inputs: Inputs) -> tuple[Trace, Tables 
                     if isinstance(leaf, np.ndarray)
                     else f"a {type(leaf).__name__}"
                 )
-                raise located(TypeError(f"the function returns {kind}, which cannot be an output of a model"))
+                raise located(
+                    TracingError(f"the function returns {kind}, which cannot be an output of a model")
+                )
         return result
 
-    if estimators.owner_of(function) is None:  # scikit-learn's code is not to count as the user's
-        with_checked_outputs.__wrapped__ = function  # type: ignore[attr-defined]
+    with_checked_outputs.__wrapped__ = function  # type: ignore[attr-defined]
     leaves = inputs.to_trace()
     tables = Tables(leaves, is_exporting=True) if inputs.tables else None
-    with estimators.EstimatorSupport():
+    with scikit_learn.EstimatorSupport():
         if tables:
             return tables.trace(with_checked_outputs, inputs.structure, leaves), tables
         return trace(with_checked_outputs, inputs.structure, leaves, is_exporting=True), None
-
-
-def _arrays_in_reach(function: Any) -> dict[str, np.ndarray]:
-    """Return the arrays that are the function's attributes, closure variables or globals, by name."""
-    spaces = [getattr(getattr(function, "__self__", function), "__dict__", {})]
-    if inspect.isfunction(function) or inspect.ismethod(function):
-        with contextlib.suppress(TypeError, ValueError):  # no Python function behind it, or an empty cell
-            spaces += inspect.getclosurevars(function)[:2]
-    return {name: value for space in spaces for name, value in space.items() if type(value) is np.ndarray}
 
 
 def _verify(

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ...errors import TracingError, located
+from ...frontend import entry
 from ...graph import primitives as p
 from ...graph import shape_env, sizes
 from ...graph.node import Node, parameter
@@ -16,7 +17,6 @@ from ...graph.sizes import Size, Symbol
 from ...tensors import JitTensor
 from ...tensors.scope import current_scope
 from .. import trees
-from ..surroundings.stand_ins import stand_in
 from ..trace import Form, Input, trace
 from .inference import Inferred
 from .inlining import results_of
@@ -37,7 +37,7 @@ def record_body(
         args, kwargs = trees.unflatten(
             structure, [JitTensor(x) if isinstance(x, Node) else x for x in leaves]
         )
-        return stand_in(function)(*args, **kwargs)
+        return entry.traced(function)(*args, **kwargs)
     operands = [leaf for leaf in leaves if isinstance(leaf, Node)]
     open_sizes = dict.fromkeys(size for node in operands for size in node.shape if not isinstance(size, int))
     own: dict[Size, Symbol] = {size: Symbol(str(size), *sizes.bounds(size)) for size in open_sizes}

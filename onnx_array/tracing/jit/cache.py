@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import collections
 import contextvars
-import copy
 import dataclasses
 import itertools
+import warnings
 from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
 
 from ... import settings
+from ...errors import Location
+from ...frontend.entry import Following
+from ...frontend.state.guards import Reading
 from ...locks import Lock
 from ...tensors.scope import TraceTooLong
 from ..arguments import Call
@@ -21,6 +24,8 @@ from .reasons import compilation_of
 from .signatures import History, Signature, trace_call
 
 _LOGGED = 100
+_PATIENCE = 1.0
+"""The seconds for which a thread waits for another's trace."""
 tick = itertools.count(1).__next__
 
 
@@ -42,7 +47,7 @@ class _Family:
 
 class SignatureCache:
     def __init__(self, recipe: Recipe) -> None:
-        self._recipe, self._lock = recipe, Lock()
+        self._recipe, self._lock, self._turn = recipe, Lock(), Lock()
         self.clear()
 
     def clear(self) -> None:
@@ -62,49 +67,81 @@ class SignatureCache:
         kept = [compiled for family in list(self._families.values()) for compiled in family.members]
         return sorted(kept, key=lambda compiled: compiled.last_used)
 
-    def compiled_for(self, call: Call) -> Compiled:
+    def compiled_for(self, call: Call) -> tuple[Compiled, Reading]:
+        """Return the signature that serves a call, with what it reads from outside the function."""
         key = settings.current(), call.structure, call.kinds
-        if (compiled := self._find(key, call)) is None:
-            with self._lock.held():
-                compiled = self._find(key, call) or self._compile(key, call)
+        compiled, reading = self._find(key, call) or self._add(key, call)
         compiled.last_numbers, compiled.last_used = call.numbers, tick()
-        return compiled
+        return compiled, reading
 
-    def _find(self, key: Hashable, call: Call) -> Compiled | None:
+    def _find(self, key: Hashable, call: Call) -> tuple[Compiled, Reading] | None:
         family = self._families.get(key)
         for compiled in family.members if family else ():
-            if compiled.signature.bind(call.numbers) is not None and compiled.is_current():
+            if (reading := compiled.reading_for(call)) is not None:
                 self.hits += 1
-                return compiled
+                return compiled, reading
         return None
 
-    def _compile(self, key: Hashable, call: Call) -> Compiled:
-        recipe, family = self._recipe, self._families.get(key) or _Family(History(call.numbers))
-        names = call.names(recipe.parameters)
-        history = copy.copy(family.history)  # a call that fails must leave no mark
-        history.add(call.numbers)
-        record = compilation_of(call, names, family.members, self.members(), self.log)
-        # In a context of its own, so that a Ctrl-C inside `__exit__` cannot leave the thread tracing.
-        signature = contextvars.copy_context().run(self._trace, call, names, history)
-        compiled = Compiled(signature, call, recipe, record)
+    def _add(self, key: Hashable, call: Call) -> tuple[Compiled, Reading]:
+        """Other threads wait for a compilation. They wait briefly for a trace, which may wait for them."""
+        turn, has_turn, seen = self._turn.held(), False, self._misses
+        try:
+            has_turn = turn.acquire(timeout=_PATIENCE)
+            with self._lock.held():
+                if self._misses != seen and (found := self._find(key, call)) is not None:
+                    return found
+                family, seen = self._families.get(key) or _Family(History(call.numbers)), self._misses
+            names, history = call.names(self._recipe.parameters), family.history.copy()
+            history.add(call.numbers)  # to a copy, as a call that fails must leave no mark
+            record = compilation_of(call, names, family.members, self.members(), self.log)
+            signature = self._trace(call, names, history)
+            with self._lock.held():
+                found = self._find(key, call) if self._misses != seen else None
+                return found or self._compile(key, call, signature, record)
+        finally:
+            if has_turn:
+                turn.release()
+
+    def _compile(
+        self, key: Hashable, call: Call, signature: Signature, record: Compilation
+    ) -> tuple[Compiled, Reading]:
+        trace, family = signature.trace, self._families.get(key)
+        reading, trace.reading = trace.reading, None
+        assert reading is not None
+        record = dataclasses.replace(record, number=self.log[-1].number + 1 if self.log else 1)
+        compiled = Compiled(signature, call, self._recipe, record)
         compiled.last_used = tick()
-        self._families[key] = _Family(history, [*family.members, compiled])
+        kept = [x for x in family.members if not x.is_spent()] if family else []
+        if family and len(kept) < len(family.members):
+            self.shortcuts.clear()
+        elif trace.state.volatile is not None:
+            _warn_of_volatile(*trace.state.volatile)
+        self._families[key] = _Family(signature.history, [*kept, compiled])
         self.log.append(record)
         self._misses += 1
         self._evict()
-        return compiled
+        return compiled, reading
 
     def _trace(self, call: Call, names: list[str], history: History) -> Signature:
+        """Some code accepts only real numbers, or only constant arrays, so a trace may be repeated."""
         function, dynamic = self._recipe.function, self._recipe.dynamic
-        if dynamic is not False and not history.must_be_exact and (dynamic or any(history.has_changed)):
+        while True:
+            is_symbolic = dynamic is not False and not history.must_be_exact
+            following = Following(history.outside, history.capture, is_symbolic, False, call.given())
+            arguments = function, call, names, history, is_symbolic and dynamic, following
             try:
-                return trace_call(function, call, names, history, dynamic)
-            except TraceTooLong:
-                raise
-            except Exception:
-                # Some code accepts only real ints and floats. Any other error comes again, in plainer words.
-                history.must_be_exact = True
-        return trace_call(function, call, names, history, False)
+                # In a context of its own, so that a Ctrl-C inside `__exit__` cannot leave the thread tracing.
+                return contextvars.copy_context().run(trace_call, *arguments)
+            except Exception as error:
+                attempt = following.attempt
+                if attempt.has_consumed or isinstance(error, TraceTooLong):
+                    raise
+                if is_symbolic and (dynamic or any(history.has_changed) or attempt.has_symbols):
+                    history.must_be_exact = True
+                elif attempt.fallback is not None:
+                    history.capture, history.must_be_exact = attempt.fallback, False
+                else:
+                    raise
 
     def _evict(self) -> None:
         if dropped := self.members()[: -settings.current().cache_size]:
@@ -113,3 +150,8 @@ class SignatureCache:
                 if not family.members:
                     del self._families[key]
             self.shortcuts.clear()
+
+
+def _warn_of_volatile(what: str, location: Location | None) -> None:
+    message = f"the result depends on {what}, so the function is compiled at every call; pass that value in"
+    warnings.warn_explicit(message, RuntimeWarning, *(location or ("<unknown>", 0)))

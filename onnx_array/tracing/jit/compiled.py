@@ -10,6 +10,10 @@ import numpy as np
 
 from ... import settings
 from ...errors import TracingError, located
+from ...frontend.conclusion import Rebuilt
+from ...frontend.handlers import translated
+from ...frontend.state.guards import Reading, identifier
+from ...frontend.state.rebuilding import Run
 from ...runtime.devices import CPU, Array, on_host, overlap
 from ...runtime.options import Target
 from ...runtime.placement import Placement
@@ -21,12 +25,13 @@ from ..arguments import Call, Parameters
 from ..models import model_of
 from ..placed import can_be_donated, destinations, leaves_like, retire
 from ..trace import Form
-from .signatures import Signature
+from .signatures import Signature, trace_call
 
 if TYPE_CHECKING:
     import onnx
 
 _COMPUTED = (Form.ARRAY, Form.SCALAR)
+_LARGE = 1 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,27 +77,68 @@ class Compiled:
         self.outline = call.without_arrays()
         self.record, chosen = record, record.chosen
         numbers = [record.number_names[position] for position, _ in signature.scalars]
+        state = self.trace.state
+        hidden = [identifier(node.params["name"]) for node in state.inputs]
         self.executable = build_executable(
             self.trace.graph,
             fuse=chosen.fusion,
             threads=chosen.threads,
             target=recipe.target,
             placement=recipe.placement,
-            input_names=[*self.names, *numbers],
+            input_names=trees.unique_names([*self.names, *numbers, *hidden]),
         )
-        self.is_current = self.trace.state_guards.is_current
+        self.check_state, self._recipe = state.guards.check, recipe
         self.last_used = 0
         self.last_numbers: Sequence[int | float] = ()
         owners = enumerate(call.of_arrays(call.owners(recipe.parameters)))
         self._donated = [i for i, owner in owners if owner in recipe.donated and i not in self.trace.written]
-        self.only_reads = not (self.trace.written or self.trace.relies_on_c_order or self._donated)
+        is_rebuilt = any(type(value) is Rebuilt for _, value in self.trace.results)
+        self._asks_about_state = bool(state.numbers) and self.trace.shape_env.has_guards
+        self.is_plain = not (
+            self.trace.written or self.trace.relies_on_c_order or self._donated or is_rebuilt
+        ) and not (state.effects or state.uses_given or state.catches or self._asks_about_state)
+        """Whether a call is no more than a check of the guards and a run."""
         self._lone_form = self.trace.results[0][0] if self.trace.structure is None else None
 
     def scalars(self, numbers: Sequence[int | float]) -> list[np.ndarray]:
         return [np.array(numbers[position], dtype) for position, dtype in self.signature.scalars]
 
-    def run(self, call: Call, out: Any, binds: bool) -> Any:
-        trace, inputs = self.trace, call.arrays + self.scalars(call.numbers)
+    def reading_for(self, call: Call) -> Reading | None:
+        """Return what the function reads from outside, if the trace holds for that and for this call."""
+        if (values := self.signature.bind(call.numbers)) is None or type(
+            reading := self.check_state()
+        ) is int:
+            return None
+        if identities := self.trace.state.identities:
+            run = Run((), reading.objects, call.given())
+            if not all(holds(run) for holds in identities):
+                return None
+        return reading if self.signature.holds(values, reading) else None
+
+    def is_spent(self) -> bool:
+        """Whether it can serve no call again, or keeps large copies of arrays that have since changed."""
+        state = self.trace.state
+        return state.volatile is not None or (state.frozen_bytes > _LARGE and type(self.check_state()) is int)
+
+    def run(self, call: Call, reading: Reading, out: Any, binds: bool) -> Any:
+        state = self.trace.state
+        run = Run((), reading.objects, call.given() if state.uses_given else ())
+        for check in state.checks:
+            check(run)
+        try:
+            run.outputs, targets, given = self._outputs(call, reading, out, binds)
+        except Exception as error:
+            if (refusal := translated(error, state.catches)) is not None:
+                raise refusal from error
+            raise
+        for effect in state.effects:
+            effect(run)
+        return self.results(run.outputs, call.gives_tensors, targets, given, run)
+
+    def _outputs(
+        self, call: Call, reading: Reading, out: Any, binds: bool
+    ) -> tuple[list[Any], Sequence[Any], dict[int, Any]]:
+        trace, inputs = self.trace, call.arrays + self.scalars(call.numbers) + reading.inputs
         if trace.relies_on_c_order and not all(x.device != CPU or x.flags.c_contiguous for x in inputs):
             raise located(
                 TracingError(
@@ -113,7 +159,7 @@ class Compiled:
             outputs = list(self.executable.run(inputs))
         for index, value in zip(trace.written, outputs[len(outputs) - len(trace.written) :]):
             np.copyto(np.asarray(targets[index]), on_host(value))
-        return self.results(outputs, call.gives_tensors, targets, given)
+        return outputs, targets, given
 
     def _destinations(self, out: Any, targets: Sequence[Any]) -> tuple[dict[int, Any], dict[int, Array]]:
         """Return what the caller passed for each output, and its memory."""
@@ -135,10 +181,11 @@ class Compiled:
 
     def results(
         self,
-        outputs: list[Any],
+        outputs: Sequence[Any],
         as_tensors: bool = False,
         targets: Sequence[Any] = (),
         given: Mapping[int, Any] | None = None,
+        run: Run | None = None,
     ) -> Any:
         if not (as_tensors or given):
             if self._lone_form is Form.ARRAY:
@@ -148,7 +195,7 @@ class Compiled:
 
         def deliver(form: Form, value: Any) -> Any:
             if form is Form.STATIC:
-                return value.copy() if isinstance(value, np.ndarray | set | bytearray) else value
+                return value.build(run) if type(value) is Rebuilt else value
             if form is Form.ARGUMENT:
                 return targets[value]
             if form is Form.NUMBER:
@@ -186,10 +233,15 @@ class Compiled:
         return given
 
     def model(self, name: str, target: Target) -> onnx.ModelProto:
-        numbers = {self.signature.slots[at]: self.last_numbers[at] for at, _ in self.signature.scalars}
-        tables = self.signature.tables
+        signature, state = self.signature, self.trace.state
+        if state.inputs or state.effects or state.catches or state.volatile:
+            call = dataclasses.replace(self.outline, numbers=tuple(self.last_numbers))
+            names = call.names(self._recipe.parameters)
+            signature = trace_call(self._recipe.function, call, names, signature.history, signature.dynamic)
+        numbers = {signature.slots[at]: self.last_numbers[at] for at, _ in signature.scalars}
+        tables = signature.tables
         labels = self.outline.labels() + (tables.input_labels if tables else [])
-        model = model_of(self.trace, name, self.names, target, numbers, labels)
+        model = model_of(signature.trace, name, self.names, target, numbers, labels)
         if tables:
             tables.describe(model)
         return model

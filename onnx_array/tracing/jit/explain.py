@@ -67,6 +67,13 @@ def _details(compiled: Compiled) -> Iterator[str]:
     yield from (f"guard: {_assumption(g)}" for g in known.guards.items() if not g[0].is_about_overflow)
     if known.float_guards:
         yield f"guard: the answers to {len(known.float_guards)} question(s) about Python floats"
+    state = compiled.trace.state
+    if state.inputs:
+        yield "read at each call: " + ", ".join(
+            f"{x.params['name']}: {x.dtype}{list(x.shape)}" for x in state.inputs
+        )
+    if state.written:
+        yield "written after each run: " + ", ".join(state.written)
     yield from (f"checked when run: {_assumption(item)}" for item in compiled.trace.graph.assumptions)
     model = compiled.executable.session.outline()
     nodes = [node for graph in graphs_in(model.graph) for node in graph.node]

@@ -7,7 +7,7 @@ import html
 import operator
 import sys
 import types
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
@@ -15,13 +15,13 @@ import numpy as np
 
 from ... import settings
 from ...errors import located
+from ...frontend import entry
+from ...frontend.syntax import carrying
 from ...runtime.options import DEFAULT_TARGET, Target
 from ...runtime.workers import is_worker
 from ...tensors.scope import current_scope
 from ..arguments import Parameters, describe_plain, read_call
 from ..placed import Placed, RunOptions, stored
-from ..surroundings.stand_ins import stand_in
-from ..surroundings.watching import StateGuards
 from . import explain, pickling
 from .cache import CacheInfo, SignatureCache, tick
 from .compiled import Compiled, Recipe
@@ -37,6 +37,8 @@ _SHORTCUTS = 4096
 
 class JitFunction(Placed):
     """A function that is traced and compiled at its first call with each signature."""
+
+    __traces_itself__ = True
 
     def __init__(
         self,
@@ -70,12 +72,12 @@ class JitFunction(Placed):
         )
         cache = self._cache
         shortcut = cache.shortcuts.get(tuple(key)) if is_plain else None
-        if shortcut is None or not shortcut[0].is_current() or self._use_io_binding:
+        if shortcut is None or self._use_io_binding or type(reading := shortcut[0].check_state()) is int:
             return self._call(args, kwargs, tuple(key) if is_plain else None, arrays)
         compiled, numbers, scalars = shortcut
         compiled.last_numbers, compiled.last_used = numbers, tick()
         cache.hits += 1
-        return compiled.results(compiled.executable.run(arrays + scalars))
+        return compiled.results(compiled.executable.run(arrays + scalars + reading[0]))
 
     def _call(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], key: Hashable, arrays: list[np.ndarray]
@@ -84,14 +86,14 @@ class JitFunction(Placed):
         call = read_call(*self._parameters.arrange(args, kwargs))
         if call.tables:
             return run_on_tables(call, cache, out, self.use_io_binding)
-        compiled = cache.compiled_for(call)
+        compiled, reading = cache.compiled_for(call)
         is_in_order = len(arrays) == len(call.arrays) and all(map(operator.is_, arrays, call.arrays))
         is_in_order &= not kwargs or len(set(map(id, arrays))) == len(arrays)  # else it could be by chance
-        if key and is_in_order and compiled.only_reads and out is None and not self.use_io_binding:
+        if key and is_in_order and compiled.is_plain and out is None and not self.use_io_binding:
             if len(cache.shortcuts) >= _SHORTCUTS:
                 cache.shortcuts.clear()
             cache.shortcuts[key] = compiled, call.numbers, compiled.scalars(call.numbers)
-        return compiled.run(call, out, self.use_io_binding)
+        return compiled.run(call, reading, out, self.use_io_binding)
 
     def _take_out(self, kwargs: dict[str, Any]) -> Any:
         """`out` is ours, unless the function has a parameter for it."""
@@ -99,7 +101,7 @@ class JitFunction(Placed):
 
     def _inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         out = self._take_out(kwargs)
-        result = stand_in(self.__wrapped__)(*args, **kwargs)
+        result = entry.inlined(self, *args, **kwargs)
         return result if out is None else stored(out, result)
 
     def cache_info(self) -> CacheInfo:
@@ -135,8 +137,10 @@ class JitFunction(Placed):
 
     def _live(self, *args: Any, **kwargs: Any) -> tuple[Session, dict[str, Any]]:
         call = read_call(*self._parameters.arrange(args, kwargs))
-        compiled = self._cache.compiled_for(guessing(call, self._cache.widened.get(call.kinds, frozenset())))
-        feed = compiled.executable.feed(with_columns(call, compiled).arrays + compiled.scalars(call.numbers))
+        widened = self._cache.widened.get(call.kinds, frozenset())
+        compiled, reading = self._cache.compiled_for(guessing(call, widened))
+        arrays = with_columns(call, compiled).arrays
+        feed = compiled.executable.feed(arrays + compiled.scalars(call.numbers) + reading.inputs)
         return compiled.executable.session, feed
 
     def _latest(self) -> Compiled:
@@ -169,7 +173,12 @@ class JitFunction(Placed):
         elif isinstance(function, types.FunctionType) and not is_by_value:
             function = pickling.Packed(function)
         # As a state, since the function may refer to this object.
-        return _arrival, (), (function, self._parameters.static, self._dynamic, self._target, self._options())
+        sources = carrying.sources_of(self.__wrapped__)
+        return (
+            _arrival,
+            (sources,),
+            (function, self._parameters.static, self._dynamic, self._target, self._options()),
+        )
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         JitFunction.__init__(self, *state[:-1], **state[-1])
@@ -197,29 +206,26 @@ class JitFunction(Placed):
         return f"<details><summary>{title}</summary>{explain.Explanation(details)._repr_html_()}</details>"
 
 
-def _arrival() -> JitFunction:
+def _arrival(sources: Mapping[str, str] | None = None) -> JitFunction:
+    carrying.receive(sources or {})
     return object.__new__(_Arrival)
 
 
 class _Arrival(JitFunction):
     """An unpickled function. In a worker it shares the cache of its like, for as long as it stays alike."""
 
-    _state_guards: StateGuards | None
-
     def _forget_sessions(self) -> None:
         super()._forget_sessions()
-        self._state_guards = None
+        self._own_cache, self._sharing = self._cache, pickling.Sharing()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if (
-            current_scope() is None
-            and is_worker()
-            and not (self._state_guards and self._state_guards.is_current())
-        ):
-            with StateGuards([self.__wrapped__], []) as state_guards:
-                self._cache = pickling.shared_cache(self._recipe())
-            self._state_guards = state_guards
-        return super().__call__(*args, **kwargs)
+        if current_scope() is None and is_worker():
+            self._cache = self._sharing.cache(self._recipe()) or self._own_cache
+        try:
+            return super().__call__(*args, **kwargs)
+        except pickling.KeepsState:
+            self._sharing.stop()
+        return self(*args, **kwargs)
 
 
 @overload

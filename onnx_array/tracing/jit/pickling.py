@@ -12,10 +12,13 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from ...frontend.state.guards import Reading
 from ...runtime.workers import once_per_worker
+from ..arguments import Call
 from .cache import SignatureCache
-from .compiled import Recipe
+from .compiled import Compiled, Recipe
 
+_SHARING_BYTES, _SHARING_CALLS = 1 << 26, 256
 _BY_VALUE = ("cloudpickle", "joblib.externals.cloudpickle")
 
 
@@ -67,14 +70,47 @@ def _undecorated(module: str, name: str) -> Any:
     return named(module, name).__wrapped__
 
 
-def shared_cache(recipe: Recipe) -> SignatureCache:
-    """Return a worker's cache for all that pickle alike. It traces a copy, which nobody can change."""
-    try:
-        payload = dumps(recipe.function)
-    except (pickle.PicklingError, TypeError):
-        return SignatureCache(recipe)
-    choices = recipe.parameters.static, recipe.dynamic, recipe.donated, recipe.target, repr(recipe.placement)
-    return once_per_worker(
-        (hashlib.sha256(payload).digest(), choices),
-        lambda: SignatureCache(dataclasses.replace(recipe, function=pickle.loads(payload))),
-    )
+class KeepsState(Exception):
+    """A function writes outside itself, so it cannot run as a copy that others share."""
+
+
+class _SharedCache(SignatureCache):
+    def compiled_for(self, call: Call) -> tuple[Compiled, Reading]:
+        compiled, reading = super().compiled_for(call)
+        if compiled.trace.state.effects:
+            raise KeepsState
+        return compiled, reading
+
+
+class Sharing:
+    """Finds a worker's cache for all that pickle alike. That traces a copy, which nobody can change.
+
+    It takes a pickle for each call to tell that a function is still alike. So one that is called often
+    compiles for itself, once its pickles have cost about as much.
+    """
+
+    def __init__(self) -> None:
+        self._budget = _SHARING_BYTES
+
+    def stop(self) -> None:
+        self._budget = 0
+
+    def cache(self, recipe: Recipe) -> SignatureCache | None:
+        if self._budget <= 0:
+            return None
+        try:
+            payload = dumps(recipe.function)
+        except (pickle.PicklingError, TypeError):
+            return self.stop()  # type: ignore[func-returns-value]
+        self._budget -= max(len(payload), _SHARING_BYTES // _SHARING_CALLS)
+        choices = (
+            recipe.parameters.static,
+            recipe.dynamic,
+            recipe.donated,
+            recipe.target,
+            repr(recipe.placement),
+        )
+        return once_per_worker(
+            (hashlib.sha256(payload).digest(), choices),
+            lambda: _SharedCache(dataclasses.replace(recipe, function=pickle.loads(payload))),
+        )

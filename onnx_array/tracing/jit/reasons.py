@@ -33,8 +33,10 @@ def compilation_of(
         reason = "its signature had been dropped from the cache; raise ox.config.cache_size"
     elif family:
         fitting = (compiled for compiled in family[::-1] if compiled.signature.bind(call.numbers) is not None)
-        stale = next(fitting, None)
-        reason = stale.trace.state_guards.change() if stale else "; ".join(_misfits(family[-1], call))
+        nearest = next(fitting, None)
+        change = nearest and nearest.trace.state.guards.change()
+        misfits = [f"the outside value {change}, which the function reads, has changed"] if change else []
+        reason = "; ".join(misfits or _misfits(nearest or family[-1], call))
     elif kept:
         fewest = min((list(_changes(old.record, new)) for old in kept[::-1]), key=len)
         reason = "; ".join(fewest)
@@ -102,16 +104,19 @@ def _misfits(compiled: Compiled, call: Call) -> list[str]:
                 found.append(f"{label} changed from {then} to {number}")
     if found:
         return found
+    if type(reading := compiled.check_state()) is not int:
+        values.update(zip(signature.trace.state.numbers, reading.numbers))
     broken = [
         f"the guard {guard}{f' ({failure.location.brief()})' if failure.location else ''} does not hold"
         for guard, failure in signature.trace.shape_env.guards.items()
         if not _holds(guard, values)
     ]
-    return broken or ["a question about a Python float has another answer"]
+    question = "whether two arguments are one" if signature.trace.state.identities else "a Python float"
+    return broken or [f"a question about {question} has another answer"]
 
 
 def _holds(guard: Any, values: dict[Symbol, Any]) -> bool:
     try:
-        return bool(guard.substitute(values).verdict())
+        return guard.substitute(values).verdict() is not False
     except ArithmeticError:
         return False

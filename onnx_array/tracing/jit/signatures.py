@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
+from ...frontend.entry import Following
+from ...frontend.state.guards import Reading
+from ...frontend.state.inputs import Capture, Changes
 from ...graph.node import FLOAT64, INT64, Node, parameter
 from ...graph.sizes import Symbol
 from ...tables.native import TableKind
@@ -31,6 +35,13 @@ class History:
         self.group = [0] * len(numbers)
         """Numbers in one group have always been equal."""
         self.must_be_exact = False
+        self.outside = Changes()
+        self.capture = Capture.ALL
+
+    def copy(self) -> History:
+        twin = copy.copy(self)
+        twin.outside = Changes(*map(copy.copy, vars(self.outside).values()))
+        return twin
 
     def add(self, numbers: Sequence[Number]) -> None:
         exact, groups = list(map(_exact, numbers)), {}  # type: ignore[var-annotated]
@@ -47,10 +58,12 @@ class Signature:
     """For each of a call's numbers: the Symbol or float input that takes it, or else its exact value."""
     scalars: list[tuple[int, Any]]
     """The position and dtype of each number that is an input of the graph."""
+    history: History
+    dynamic: bool | None
     tables: Tables | None = None
 
     def bind(self, numbers: Sequence[Number]) -> dict[Any, Number] | None:
-        """Return the values of the symbols, or None if the trace does not hold for these numbers."""
+        """Return the values of the symbols, or None if a number that the trace took as it was differs."""
         values: dict[Any, Number] = {}
         for slot, number in zip(self.slots, numbers):
             if isinstance(slot, Node):
@@ -61,16 +74,26 @@ class Signature:
                 else slot != _exact(number)
             ):
                 return None
+        return values
+
+    def holds(self, values: dict[Any, Number], reading: Reading) -> bool:
+        """Whether the trace's questions about sizes and numbers have the same answers for these."""
         known = self.trace.shape_env
+        values.update(zip(self.trace.state.numbers, reading.numbers))
         try:
             holds = all(c.substitute(values).verdict() for c in known.guards)  # type: ignore[arg-type]
-            return values if holds and all(guard(values) for guard in known.float_guards) else None
+            return holds and all(guard(values) for guard in known.float_guards)
         except (ArithmeticError, ValueError, TypeError):  # as Python's own arithmetic would have
-            return None
+            return False
 
 
 def trace_call(
-    function: Callable[..., Any], call: Call, names: Sequence[str], history: History, dynamic: bool | None
+    function: Callable[..., Any],
+    call: Call,
+    names: Sequence[str],
+    history: History,
+    dynamic: bool | None,
+    following: Following | None = None,
 ) -> Signature:
     """Trace with a symbol for each number that has changed; with `dynamic`, for none or for every size."""
     positions: Iterator[int] = iter(range(len(call.numbers)))
@@ -105,11 +128,20 @@ def trace_call(
     for name, leaf, kind in zip(names, call.leaves, call.kinds):
         if isinstance(kind, ArrayKind):
             shape = tuple(size(f"{name}_{axis}") for axis in range(kind.ndim))
-            leaves.append(Input(parameter(kind.dtype, shape, name), kind.is_scalar))
+            leaves.append(Input(parameter(kind.dtype, shape, name), kind.is_scalar, kind.subclass))
         elif isinstance(kind, TableKind):
             leaves.append(TableInput(kind, size(f"{name}_rows"), name))
         else:
             leaves.append(number(name) if kind in (int, float) else leaf)
-    tables = Tables(leaves) if call.tables else None
-    traced = (tables.trace if tables else trace)(function, call.structure, leaves, list(scalars.values()))
-    return Signature(traced, slots, [(position, node.dtype) for position, node in scalars.items()], tables)
+    tables = Tables(leaves) if any(isinstance(kind, TableKind) for kind in call.kinds) else None
+    traced = (tables.trace if tables else trace)(
+        function, call.structure, leaves, list(scalars.values()), following=following
+    )
+    return Signature(
+        traced,
+        slots,
+        [(position, node.dtype) for position, node in scalars.items()],
+        history,
+        dynamic,
+        tables,
+    )

@@ -35,9 +35,9 @@ def run_on_tables(call: Call, cache: SignatureCache, out: Any, binds: bool) -> A
         widened = frozenset()
     while widened not in tried:
         tried.add(widened)
-        compiled = cache.compiled_for(guessing(call, widened))
+        compiled, reading = cache.compiled_for(guessing(call, widened))
         try:
-            outputs = compiled.run(with_columns(call, compiled), None, binds)
+            outputs = compiled.run(with_columns(call, compiled), reading, None, binds)
         except WrongGuess as guess:
             widened ^= {guess.number}
             continue

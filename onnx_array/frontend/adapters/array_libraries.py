@@ -1,11 +1,9 @@
-"""Stand-ins for the functions of SciPy, einops and array-api-compat that would not take a traced tensor."""
+"""The functions of SciPy, einops and array-api-compat that have a counterpart on tensors."""
 
 from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,57 +12,36 @@ from ... import functions
 from ...functions.machinery.catalogue import counterpart
 from ...tensors import Tensor
 from ...tensors.promotion import holds_tensor
+from .. import packages
+from ..semantics import native
+from ..tracer import Tracer
+from .registry import Function, finder
 
-SEEN_AS_USERS = frozenset(["array_api_extra"])
-"""Packages that need no more than the user's code gets: a `math` and an `isinstance` that know sizes."""
-
-_MODULES = frozenset(
-    ["scipy", "scipy.fft", "scipy.special", "scipy.stats", "array_api_compat", "einops", "einops.array_api"]
-)
+_MODULES = ("array_api_compat", "einops.array_api", "scipy.fft", "scipy.special", "scipy.stats")
 _REAL_TRANSFORMS = frozenset(["dct", "idct", "dst", "idst"])
 _LONGEST_REAL_TRANSFORM = 4096
 
-Function = Callable[..., Any]
 
-
-def stand_in(value: Any) -> Any:
-    """Return the stand-in for a module or function of one of these libraries, or else `value`."""
-    if "einops._backends" in sys.modules:
+@finder
+def _library_function(tracer: Tracer, theirs: Any) -> Function | None:
+    package = packages.package_of(theirs)
+    if package == "einops":
         _einops_backend()
-    if type(value) is ModuleType:
-        return _Module(value) if value.__name__ in _MODULES else value
-    if not callable(value) or isinstance(value, np.ufunc) or not _is_from_a_library(value):
-        return value
-    ours = _counterpart(value)
-    if ours is None:
-        return value
+    if package not in ("scipy", "einops", "array_api_compat") or (ours := _counterpart(theirs)) is None:
+        return None
 
-    @functools.wraps(value, updated=())
     def either(*args: Any, **kwargs: Any) -> Any:
-        return (ours if holds_tensor([args, list(kwargs.values())]) else value)(*args, **kwargs)
+        positional, keywords = native.exposed(tracer, args, kwargs)
+        if holds_tensor([positional, list(keywords.values())]):
+            return ours(*positional, **keywords)
+        return native.adopted(tracer, theirs(*positional, **keywords))
 
     return either
 
 
-def _is_from_a_library(function: Any) -> bool:
-    module = getattr(function, "__module__", None)
-    return isinstance(module, str) and module.partition(".")[0] in _MODULES
-
-
-class _Module(ModuleType):
-    def __init__(self, module: ModuleType) -> None:
-        super().__init__(module.__name__)
-        self.__wrapped__ = module
-
-    def __getattr__(self, name: str) -> Any:
-        return stand_in(getattr(self.__wrapped__, name))
-
-
 def _counterpart(theirs: Function) -> Function | None:
     name = getattr(theirs, "__name__", "")
-    home = next(
-        (m for m in sorted(_MODULES) if getattr(sys.modules.get(m), "__dict__", {}).get(name) is theirs), ""
-    )
+    home = next((m for m in _MODULES if getattr(sys.modules.get(m), "__dict__", {}).get(name) is theirs), "")
     if home == "einops.array_api" and name in ("rearrange", "reduce", "repeat"):
         return getattr(sys.modules["einops"], name)  # the same, but by way of our back end
     if home == "scipy.special":

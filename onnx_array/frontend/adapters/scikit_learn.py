@@ -17,6 +17,10 @@ import numpy as np
 from ...errors import TracingError, located
 from ...functions import asarray
 from ...locks import Lock
+from .. import packages
+from ..semantics import attributes, exposure, native
+from ..tracer import Tracer
+from .registry import Function, finder
 
 _SCIPY_SWITCH = "SCIPY_ARRAY_API"
 _ABOUT_DATA_FRAMES = ("feature_names_in_", "_sklearn_output_config")
@@ -35,16 +39,30 @@ def owner_of(value: Any) -> Any:
     return owner if is_estimator(owner) else None
 
 
-def stand_in(value: Any, convert: Callable[[Any], Any]) -> Any:
-    """Return what an export sees for an estimator or its method. `convert` gives other values' stand-ins."""
-    support, owner = _current.get(), owner_of(value)
-    if support is None or owner is None:
-        return value
-    if owner is value:
-        return support.copy_of(value, convert)
-    if value.__name__ == "predict":
-        return convert(owner).predict
-    return MethodType(value.__func__, convert(owner))
+@finder
+def _estimators_method(tracer: Tracer, method: Any) -> Function | None:
+    support, owner = _current.get(), owner_of(method)
+    if support is None or owner is None or owner is method or packages.is_rewritten(method.__func__):
+        return None
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        twin = _as_seen(tracer, support, owner)
+        bound = twin.predict if method.__name__ == "predict" else MethodType(method.__func__, twin)
+        return native.array_call(tracer, bound, *args, **kwargs)
+
+    return call
+
+
+def _as_seen(tracer: Tracer, support: EstimatorSupport, value: Any) -> Any:
+    """Return `value` for scikit-learn's code, with a copy that holds tensors in place of each estimator."""
+
+    def convert(leaf: Any) -> Any:
+        if not is_estimator(leaf):
+            return exposure.values(tracer, leaf)
+        space = exposure.mapping(tracer, attributes.get(tracer, leaf, "__dict__"))
+        return support.copy_of(leaf, space, lambda part: _as_seen(tracer, support, part))
+
+    return exposure.mapped(tracer, value, convert)
 
 
 class EstimatorSupport(contextlib.ExitStack):
@@ -58,13 +76,13 @@ class EstimatorSupport(contextlib.ExitStack):
         self.callback(_current.reset, _current.set(self))
         return self
 
-    def copy_of(self, estimator: Any, convert: Callable[[Any], Any]) -> Any:
+    def copy_of(self, estimator: Any, space: dict[str, Any], convert: Callable[[Any], Any]) -> Any:
         if not self.is_used:
             self.is_used = True
             self.enter_context(_array_api_dispatch())
             self.enter_context(_explaining_compiled_code())
         twin = copy.copy(estimator)
-        vars(twin).update({name: convert(value) for name, value in vars(estimator).items()})
+        vars(twin).update({name: convert(value) for name, value in space.items()})
         for name in _ABOUT_DATA_FRAMES:
             vars(twin).pop(name, None)
         classes = vars(estimator).get("classes_")

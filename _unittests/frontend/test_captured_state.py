@@ -123,7 +123,7 @@ def test_numpy_code_runs_unchanged_and_keeps_sizes_symbolic(function):
     assert jitted.cache_info().misses == 2
 
 
-def test_methods_of_a_dataclass_argument_see_stand_ins():
+def test_methods_of_a_dataclass_argument_are_traced():
     result = ox.jit(State.plus)(State(X), X)
     assert type(result) is State
     assert_same([result.total, ox.jit(lambda state: state.plus(X).total)(result)], [2 * X, 3 * X])
@@ -177,44 +177,6 @@ def test_rebinding_an_attribute_traces_again(monkeypatch):
     for change in [(model, "table", TABLE), *changes]:
         monkeypatch.setattr(*change)
         assert_same([call(X, TOKENS) for call in calls], [model(X, TOKENS)] * 4)
-
-
-def test_captured_arrays_are_snapshots():
-    weights = np.ones(2)
-    jitted = ox.jit(lambda x: x * weights)
-    jitted(X)
-    weights[0] = 9
-    assert_same(jitted(X), X)
-
-
-def test_counting_traces_does_not_cause_them():
-    log, count = [], 0
-
-    @ox.jit
-    def function(x):
-        nonlocal count
-        count += 1
-        log.append(x.shape)
-        return x + 1
-
-    for _ in range(3):
-        function(X), function(X.astype("f4"))
-    assert count == len(log) == 2
-
-
-def test_storing_a_traced_value_outside_is_refused():
-    model, buffer = Model(), np.zeros(2)
-
-    def into_attribute(x):
-        model.table = x
-
-    def into_array(x):
-        buffer[:] = x[0]
-
-    for function in (into_attribute, into_array):
-        with pytest.raises(ox.TracingError, match=r"stores a traced value.*\.py:\d+"):
-            ox.jit(function)(X)
-    assert_same([model.table, buffer], [TABLE, np.zeros(2)])
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,9 @@
+"""What a trace calls in place of builtins and of other libraries' functions.
+
+A callable is swapped where it is called, so that it keeps its identity everywhere else.
+"""
+
+from . import array_libraries, builtins, numbers, numpy, randomness, scikit_learn, standard_library
+from .registry import replacement
+
+__all__ = ["replacement"]

@@ -1,0 +1,126 @@
+"""Running a function through the front end, and what its trace then knows of the world outside."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import FunctionType
+from typing import Any
+
+from ..errors import TracingError
+from ..tensors.scope import current_scope
+from . import hooks, packages
+from .adapters import scikit_learn
+from .semantics import exposure
+from .semantics.callbacks import Callback
+from .state.bodies import Snapshot, frozen_by_a_body
+from .state.inputs import Capture, Changes
+from .tracer import Tracer, active
+
+Function = Callable[..., Any]
+
+
+def traced(function: Function) -> Function:
+    """Return what to call for a function of the user's that our own code calls during a trace."""
+    return lambda *args, **kwargs: returned(hooks.callee(function)(*args, **kwargs))
+
+
+def returned(value: Any) -> Any:
+    """Return what a function of the user's gave, for our own code to look into."""
+    return value if (tracer := active()) is None else exposure.result(tracer, value)
+
+
+def inlined(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Call the function that `owner` wraps, as if the user had."""
+    return hooks.callee(hooks.attributes(owner)["__wrapped__"])(*args, **kwargs)
+
+
+def traced_body(function: Function) -> Function:
+    """`traced`, for a loop's body or a branch, which must leave the Python objects around it as they are."""
+    if (tracer := active()) is None:
+        return function
+    target = function.__wrapped__ if type(function) is Callback else function
+
+    def call(*args: Any) -> Any:
+        tracer.bodies.append(snapshot := Snapshot(tracer.outside, (target, args)))
+        try:
+            result = traced(target)(*args)
+        finally:
+            tracer.bodies.pop()
+        if (name := snapshot.change()) is not None:
+            raise frozen_by_a_body(f"changes {name}")
+        return result
+
+    return call
+
+
+@dataclasses.dataclass
+class Attempt:
+    """What a trace that has failed tells of itself, for choosing whether and how to trace again."""
+
+    has_consumed: bool = False
+    has_symbols: bool = False
+    fallback: Capture | None = None
+    """A way to capture arrays that makes more of them constant, if it had any that were not."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Following:
+    """How a trace treats what it reads from outside."""
+
+    changes: Changes = dataclasses.field(default_factory=Changes)
+    capture: Capture = Capture.SNAPSHOT
+    is_symbolic: bool = False
+    """Whether a number or size that has changed becomes an input."""
+    is_for_a_model: bool = True
+    originals: Sequence[Any] = ()
+    """The caller's arrays, and then the containers around them."""
+    attempt: Attempt = dataclasses.field(default_factory=Attempt)
+
+
+@contextlib.contextmanager
+def front_end(following: Following) -> Iterator[Tracer]:
+    """Enter it inside the trace's scope. On leaving, whatever the function wrote outside itself is undone."""
+    outer, scope = active(), current_scope()
+    capture = Capture.NONE if outer is not None and not outer.is_for_a_model else following.capture
+    tracer = Tracer(hooks, following.changes, capture, following.is_symbolic, following.is_for_a_model)
+    tracer.originals, tracer.outer, inputs = list(following.originals), outer, tracer.outside.inputs
+    assert scope is not None
+    scope.specialise = inputs.specialise
+    try:
+        with tracer.activated():
+            yield tracer
+    except Exception:
+        attempt = following.attempt
+        attempt.has_consumed, attempt.has_symbols = tracer.has_consumed, inputs.has_symbols
+        attempt.fallback = inputs.fallback()
+        raise
+    finally:
+        tracer.close()
+        scope.specialise = lambda node: None
+
+
+def call(tracer: Tracer, function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Call the function that is being traced."""
+    try:
+        tracer.outside.root(function, packages.name_of(function))
+        for wrapped in wrapped_by_us(function):
+            tracer.outside.root(wrapped, packages.name_of(wrapped))
+        result = tracer.call(function, *args, **kwargs)
+    except Exception as error:
+        if isinstance(error, TracingError) and (refusal := scikit_learn.refusal_outside_export(error)):
+            raise refusal from error
+        if (swallowed := tracer.handlers.swallowed) is not None and swallowed is not error:
+            raise swallowed from None
+        raise
+    if tracer.handlers.swallowed is not None:
+        raise tracer.handlers.swallowed
+    return exposure.result(tracer, result)
+
+
+def wrapped_by_us(function: Any) -> Iterator[Any]:
+    """Yield what lies inside the wrappers that our own code has put around a function."""
+    while type(function) is FunctionType and packages.package_of(function) == "onnx_array":
+        if (function := getattr(function, "__wrapped__", None)) is not None:
+            yield function

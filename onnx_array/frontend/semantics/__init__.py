@@ -1,0 +1,1 @@
+"""What the operations of Python mean while a function is traced."""
