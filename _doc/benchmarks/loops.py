@@ -1,6 +1,8 @@
 """Time the programs of loop_programs.py beside Numba, and at ten times the work.
 
 python _doc/benchmarks/loops.py [--only NAME ...] [--symbolic] [--explain]
+
+It needs `pip install numba`.
 """
 
 import argparse
@@ -37,7 +39,9 @@ def main():
     options = parser.parse_args()
     for jit in (numba.njit, ox.jit):  # importing a compiler is no program's cost
         jit(lambda x: x + 1)(np.ones(3))
-    print(f"{'':18}{'Numba':>10}{'ours':>10}{'ratio':>7}{'first call':>12}{'Numba':>8}{'10 x work':>11}")
+    print(
+        f"{'':18}{'Numba':>10}{'ours':>10}{'ratio':>7}{'first call':>12}{'Numba':>8}{'10 x work':>11}{'Numba':>7}"
+    )
     ratios = []
     for name in options.only:
         function, plain, make_args, size, tenfold = PROGRAMS[name]
@@ -47,11 +51,12 @@ def main():
         their_first, our_first = seconds(theirs, args), seconds(ours, args)
         for engine, given in ((ours, args), (ours_larger, larger)):
             np.testing.assert_allclose(engine(*given), theirs(*given), rtol=1e-7, atol=1e-9)
-        their_time, our_time, longer = best_of([(theirs, args), (ours, args), (ours_larger, larger)])
+        runs = [(theirs, args), (ours, args), (theirs, larger), (ours_larger, larger)]
+        their_time, our_time, their_longer, longer = best_of(runs)
         ratios.append(their_time / our_time)
         print(
             f"{name:18}{their_time * 1e3:7.2f} ms{our_time * 1e3:7.2f} ms{ratios[-1]:7.2f}"
-            f"{our_first:10.2f} s{their_first:6.2f} s{longer / our_time:11.1f}",
+            f"{our_first:10.2f} s{their_first:6.2f} s{longer / our_time:11.1f}{their_longer / their_time:7.1f}",
             flush=True,
         )
         if options.explain:

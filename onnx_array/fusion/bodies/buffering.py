@@ -171,7 +171,7 @@ class Body:
     def _stage(self, stage: Stage) -> None:
         sources = {node: self._buffer(node) for node in stage.inputs}
         if stage.overwritten is None:
-            targets = {node: self._new(node) for node in stage.outputs}
+            targets = {node: self._over_an_input(stage, node) or self._new(node) for node in stage.outputs}
         elif self._is_better_made_anew(stage, sources):
             targets = {stage.outputs[0]: self._new(stage.outputs[0])}
             for margin in margins_of(stage.outputs[0]):
@@ -185,6 +185,16 @@ class Body:
             self._by_way_of_a_temporary(stage, targets)
         else:
             self._nest(stage, targets)
+
+    def _over_an_input(self, stage: Stage, node: Node) -> Buffer | None:
+        """Return the buffer of an input that nothing needs once the element of `node` at its place is made."""
+        if is_tiny(node.size) or node in self._wanted:
+            return None
+        inputs, output = list(stage.inputs), stage.outputs.index(node)
+        for x in (inputs[at] for at, written in sorted(stage.pairs_in_place()) if written == output):
+            if (x.dtype, x.size) == (node.dtype, node.size) and self._can_take(x, _without(inputs, x)):
+                return self._writable(x)
+        return None
 
     def _is_better_made_anew(self, stage: Stage, sources: dict[Node, Buffer]) -> bool:
         """Whether a write that cannot be done in place leaves only margins to copy, as a stencil's does."""
