@@ -39,9 +39,7 @@ def main():
     options = parser.parse_args()
     for jit in (numba.njit, ox.jit):  # importing a compiler is no program's cost
         jit(lambda x: x + 1)(np.ones(3))
-    print(
-        f"{'':18}{'Numba':>10}{'ours':>10}{'ratio':>7}{'first call':>12}{'Numba':>8}{'10 x work':>11}{'Numba':>7}"
-    )
+    print(f"{'':18}", "    Numba      ours  ratio  first call   Numba  10 x work  Numba")
     ratios = []
     for name in options.only:
         function, plain, make_args, size, tenfold = PROGRAMS[name]
@@ -56,7 +54,8 @@ def main():
         ratios.append(their_time / our_time)
         print(
             f"{name:18}{their_time * 1e3:7.2f} ms{our_time * 1e3:7.2f} ms{ratios[-1]:7.2f}"
-            f"{our_first:10.2f} s{their_first:6.2f} s{longer / our_time:11.1f}{their_longer / their_time:7.1f}",
+            f"{our_first:10.2f} s{their_first:6.2f} s"
+            f"{longer / our_time:11.1f}{their_longer / their_time:7.1f}",
             flush=True,
         )
         if options.explain:

@@ -40,7 +40,6 @@ class NativeCode:
     """A task starts at a multiple of this."""
     callees: tuple[KernelCode, ...] = ()
     """The kernels that it calls, by the names that `callee_name` gives."""
-    may_run_long: bool = False
 
     @property
     def calls_python(self) -> bool:
@@ -59,7 +58,6 @@ class HostCallback:
     source: Location | None
 
     calls_python = True
-    may_run_long = False
 
 
 KernelCode = NativeCode | HostCallback

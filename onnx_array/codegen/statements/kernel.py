@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...errors import Failure
-from ...fusion.bodies.buffering import Body, Constants
+from ...fusion.bodies.arrays import Constants
+from ...fusion.bodies.buffering import Result, buffered
 from ...fusion.bodies.layout import with_growing_axes_first
 from ...fusion.bodies.memory import Memory
 from ...graph import primitives as p
@@ -37,14 +38,14 @@ def graph_kernel(graph: Graph, operands: Sequence[Node], assumptions: Sequence[A
     arguments = {x: Buffer(x.dtype, x.size, argument=at) for at, x in enumerate(graph.parameters)}
     scalars = {x: memory.copy_of(buffer, x.type) for x, buffer in arguments.items() if x.size == 1}
     with shape_env.recording(None):
-        body = Body(with_growing_axes_first(graph), arguments | scalars, memory, constants)
+        results = buffered(with_growing_axes_first(graph), arguments | scalars, memory, constants)
 
     large = [node for node in constants if node.params["value"].nbytes > _LARGEST_INLINE_CONSTANT]
     for position, node in enumerate(large, len(operands)):
         constants[node].argument = position
     inputs = [*operands, *large, *size_operands([*operands, *large], graph.symbols)]
     types = tuple(_seen_from_outside(graph, y.type) for y in graph.outputs)
-    late = _deliver(memory, body, types, len(inputs))
+    late = _deliver(memory, results, types, len(inputs))
     block = memory.block
     hoist(block)
     parallelise(block)
@@ -63,7 +64,7 @@ def graph_kernel(graph: Graph, operands: Sequence[Node], assumptions: Sequence[A
     text = OPTIMISE * _gains_from_the_optimiser(block)
     text += "\n".join([*module.declarations, plan.f.text(), run, *module.tasks])
     signature = buffer_types(x.type for x in inputs), buffer_types(types)
-    code = NativeCode(text, *signature, grain=1, callees=tuple(module.callees), may_run_long=True)
+    code = NativeCode(text, *signature, grain=1, callees=tuple(module.callees))
     contents = Contents(labels(graph.nested_nodes()), loops=tuple(describe_loops(block)))
     return KernelCall(code, inputs, types, tuple(failures), contents)
 
@@ -88,19 +89,20 @@ def _seen_from_outside(graph: Graph, type_: ArrayType) -> ArrayType:
 
 
 def _deliver(
-    memory: Memory, body: Body, types: Sequence[ArrayType], first: int
-) -> dict[int, tuple[Buffer, Node]]:
+    memory: Memory, results: Sequence[Result], types: Sequence[ArrayType], first: int
+) -> dict[int, Result]:
     """Make each result in its output, or else copy it there. Return those whose sizes only the run tells."""
     late = {}
-    for index, (buffer, y, type_) in enumerate(zip(body.outputs, body.graph.outputs, types)):
+    for index, ((buffer, y), type_) in enumerate(zip(results, types)):
+        size = sizes.product(y.shape)
         can_be_placed = memory.owns(buffer) and buffer.argument is None and not buffer.moves
         if p.VARIES in type_.shape:
-            late[index] = buffer, y
+            late[index] = Result(buffer, y)
             buffer.moves |= memory.owns(buffer)  # so that it has an address
         elif can_be_placed and not ir.is_tiny(buffer.size):
             buffer.argument = first + index
         else:
-            memory.copy(Buffer(y.dtype, y.size, argument=first + index), buffer, y.size)
+            memory.copy(Buffer(y.dtype, size, argument=first + index), buffer, size)
     return late
 
 
@@ -109,7 +111,7 @@ def _run(
     block: Block,
     inputs: Sequence[Node],
     outputs: int,
-    late: dict[int, tuple[Buffer, Node]],
+    late: dict[int, Result],
     failures: list[Failure],
 ) -> str:
     f = Function(RUN, module.declarations)
@@ -133,8 +135,8 @@ def _run(
     )
     writer.block(block)
     for index, (buffer, y) in late.items():
-        frame.write_sizes(shape := f.slot(f"[{y.ndim} x i64]"), y.shape)
+        frame.write_sizes(shape := f.slot(f"[{len(y.shape)} x i64]"), y.shape)
         output = f.call("onnx_array.output", "ptr", "ptr %data", literal(index), f"ptr {shape}")
         with f.when(Register(f.name(f"icmp ne ptr {output}, null"), BOOL)), storage.within_a_block():
-            writer.copy(output, buffer, y.size)
+            writer.copy(output, buffer, sizes.product(y.shape))
     return f.finish(storage.release)
