@@ -4,7 +4,8 @@ The way back needs values from the way forward. It computes most of them again, 
 
 - a few elements that were read from a large array are recorded;
 - an array that is written in parts is restored, by undoing each write, from a record of what it overwrote;
-- state that a step replaces whole is recorded, as are the results of inner loops, branches and routines.
+- state that a step replaces whole is recorded, as are the results of routines, branches and inner loops;
+- but an inner loop that would need a long record runs again, if nothing that it reads has changed.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from operator import attrgetter
 from ..graph import primitives as p
 from ..graph import shape_env, sizes
 from ..graph.bodies import Draft
-from ..graph.node import Node, TupleNode, walk
+from ..graph.node import BOOL, ArrayType, Node, TupleNode, walk
 from ..graph.sizes import Symbol
 from .arrays import or_zeros
 from .reverse import Sweep
@@ -26,8 +27,8 @@ _FEW_ELEMENTS = 16
 _READS = (p.slice_, p.take, p.take_along)
 
 
-def is_small(x: Node) -> bool:
-    return sizes.bounds(x.size)[1] <= _FEW_ELEMENTS
+def is_small(x: Node | ArrayType) -> bool:
+    return sizes.bounds(sizes.product(x.shape))[1] <= _FEW_ELEMENTS
 
 
 def _array_read_by(node: Node) -> Node:
@@ -72,7 +73,8 @@ class Reversal:
         self.wanted: set[int] = set()
         """The restorable outputs, of which the way back needs more than a few elements."""
         self.records: list[Node] = []
-        self._from_restored: dict[Node, Node] = {}
+        self._stand_ins: dict[Node, Node] = {}
+        self._stable: dict[Item, bool] = {}
         self._choose_records()
 
     def _sweep_back(
@@ -121,7 +123,10 @@ class Reversal:
         if isinstance(item, Symbol) or item.serial < self._draft.start:
             return self._own_needs(item)
         if self._is_restored(item, now):
-            self._from_restored[item] = self._restored[item]
+            self._stand_ins[item] = self._restored[item]
+        elif item in self._redirected and item not in self._output_after:
+            self._stand_ins[item] = self._redirected[item]
+            return [self._redirected[item]]
         elif self._is_recorded(item, now):
             self.records.append(item)
         else:
@@ -132,6 +137,10 @@ class Reversal:
         return node in self._restored and self._restored[node].serial < now
 
     def _is_recorded(self, node: Node, now: float) -> bool:
+        if isinstance(node, TupleNode):
+            return False
+        if node.dtype == BOOL and node.op.is_elementwise and is_small(node) and not self._is_stable(node):
+            return True  # it is smaller than the numbers that it compares
         array = _array_read_by(node) if node.op in _READS else node
         if self._is_restored(array, now):
             return False
@@ -145,10 +154,23 @@ class Reversal:
 
     def _is_lost(self, array: Node) -> bool:
         """Whether computing `array` again would repeat a loop or a routine, or write into the state."""
-        if array.inputs and isinstance(array.inputs[0], TupleNode):
-            return True
+        if array.inputs and isinstance(results := array.inputs[0], TupleNode):
+            is_long = results.op.is_loop and any(
+                p.VARIES in t.shape or not is_small(t) for t in results.types
+            )
+            return not (is_long and self._is_stable(results))
         is_written = array.op in (p.update, p.scatter) and versions(array)[-1] in self._changing
         return is_written or array in self._lost
+
+    def _is_stable(self, node: Node) -> bool:
+        """Whether `node` follows from what stays the same between the two ways."""
+        roots: list[Item] = [node]
+        for item in walk(roots, lambda item: () if item in self._stable else self._own_needs(item)):
+            if item not in self._stable:
+                self._stable[item] = item not in self._changing and all(
+                    self._stable[x] for x in self._own_needs(item)
+                )
+        return self._stable[node]
 
     def is_ragged(self, record: Node) -> bool:
         """Whether the shape of a record may differ from one run of the body to the next."""
@@ -176,9 +198,9 @@ class Reversal:
         known = {
             self.parameters[at]: x
             for at, x in arguments.items()
-            if self.parameters[at] not in self._from_restored
+            if self.parameters[at] not in self._stand_ins
         }
-        return _Supplied(known, self._from_restored, suppliers, self._draft.start).all(self._results)
+        return _Supplied(known, self._stand_ins, suppliers, self._draft.start).all(self._results)
 
 
 class _Supplied(Rewriter):
