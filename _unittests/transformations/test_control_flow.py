@@ -1,10 +1,15 @@
 """Derivatives and batches of loops and branches."""
 
+import math
+
 import numpy as np
 import pytest
-from support.derivatives import USUAL_ORDER, check_derivatives, check_vmap
+from support.derivatives import USUAL_ORDER, check_derivatives, check_vmap, loss_of
 
 import onnx_array as ox
+from onnx_array.graph import primitives as p
+from onnx_array.graph import sizes
+from onnx_array.graph.passes.markers import drop_markers
 
 
 def each(start, stop, body):
@@ -225,3 +230,38 @@ def test_gradient_as_a_model_with_named_sizes(function):
 @programs
 def test_batches(function):
     check_vmap(function, *(arguments(function, seed) for seed in range(3)))
+
+
+def work_in_bodies(function, *args):
+    """Return the elements that the gradient's loops stack, and the most that one step makes afresh."""
+    gradient = ox.jit(ox.grad(loss_of(function), [at for at, x in enumerate(args) if x.dtype.kind == "f"]))
+    gradient(*args)
+    assert all("native" in line for line in gradient.explain().splitlines() if "loop (" in line)
+    loops = [node for node in drop_markers(gradient._latest().trace.graph).nodes if node.op.is_loop]
+    stacked = sum(math.prod(t.shape) for loop in loops for t in loop.types[loop.params["carried"] :])
+    inside = (node for loop in loops for node in loop.params["body"].nested_arrays())
+    is_in_place = (p.parameter, p.pick, p.update, p.scatter, p.concat)
+    made = (node for node in inside if node.op not in is_in_place and node.op not in (p.slice_, p.reshape))
+    return stacked, max(sizes.estimate(node.size) for node in made if not sizes.is_computed(node.size))
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes", "writes"),
+    [
+        (time_warp, [40, 50], 40 * 50),
+        (forward_substitute, [(60, 60), 60], 60),
+        (insertion_sort, [60], 60),
+        (lambda x: group_products(np.arange(60) % 7, x), [60], 60),
+    ],
+)
+def test_element_writes_cost_and_record_only_elements(function, shapes, writes):
+    stacked, made = work_in_bodies(function, *normal(*shapes)(np.random.default_rng(0)))
+    assert stacked <= 4 * writes and made == 1
+
+
+def test_a_step_that_reads_all_its_state_records_only_what_it_overwrites():
+    def function(x):
+        each(0, len(x), lambda i: x.__setitem__(i, np.sin(x @ x)))
+        return x
+
+    assert work_in_bodies(function, np.ones(60))[0] == 60

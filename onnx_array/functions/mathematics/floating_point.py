@@ -9,6 +9,7 @@ import numpy as np
 
 from ...graph import primitives as p
 from ...graph.node import FLOAT16, FLOAT32, FLOAT64, Node
+from ...graph.primitives.derivatives import differentiated_as
 from ..machinery import kernels
 from ..machinery.ufunc import Ufunc
 
@@ -76,7 +77,8 @@ def _logaddexp2(a: Node, b: Node) -> Node:
     if a.dtype == FLOAT16:
         return p.cast(_logaddexp2(p.cast(a, FLOAT32), p.cast(b, FLOAT32)), FLOAT16)
     total = p.maximum(a, b) + p.log1p(p.exp2(-abs(a - b))) * math.log2(math.e)
-    return p.where(p.equal(a, b), a + 1, total)
+    natural = p.logaddexp(a * math.log(2), b * math.log(2)) / math.log(2)
+    return differentiated_as(p.where(p.equal(a, b), a + 1, total), natural)
 
 
 frexp = Ufunc(np.frexp, _frexp)

@@ -7,6 +7,7 @@ import math
 from ...graph import primitives as p
 from ...graph.decompositions.floats import choose
 from ...graph.node import Node
+from ...graph.primitives.derivatives import differentiated_as
 from .incomplete import Tails, beta_tails, gamma_tails
 from .rare import where_needed
 from .stirling import log_beta_density
@@ -41,6 +42,9 @@ def fisher(above: Node, below: Node, x: Node) -> Tails:
 def student(freedom: Node, t: Node) -> Node:
     tail = 0.5 * _by_odds(p.constant(0.5), freedom * 0.5, t * t / freedom).upper
     value = p.where(freedom > 0, p.where(t > 0, 1 - tail, tail), math.nan)
+    # The tail is a function of `t * t`, which hides the slope at 0.
+    peak = p.exp(p.gammaln((freedom + 1) / 2) - p.gammaln(freedom / 2)) / p.sqrt(freedom * math.pi)
+    value = differentiated_as(value, p.where(p.equal(t, 0), peak * t, value))
     return where_needed(p.equal(freedom, math.inf), lambda: p.ndtr(t), value)
 
 

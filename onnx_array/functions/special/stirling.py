@@ -12,6 +12,7 @@ from ...graph.decompositions import coefficients
 from ...graph.decompositions.floats import choose, fitted
 from ...graph.decompositions.gamma import STIRLING_FROM, is_odd
 from ...graph.node import Node
+from ...graph.primitives.derivatives import differentiated_as
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _ATANH_SERIES = [2 / (2 * n + 3) for n in range(17)]  # enough within 1/3 of 0
@@ -85,7 +86,8 @@ def poch(z: Node, m: Node) -> Node:
     is_mirrored = is_pole(z) & is_pole(z + m)
     sign = p.where(is_mirrored, choose(is_odd(m), -1, 1, m), gamma_sign(z) * gamma_sign(z + m))
     value = sign * p.exp(_log_rising(p.where(is_mirrored, 1 - z - m, z), m))
+    smooth = value
     value = p.where(is_mirrored, value, p.where(is_pole(z + m), math.inf, p.where(is_pole(z), 0, value)))
     value = p.where(p.equal(m, 0) | p.equal(z, math.inf), p.power(z, m), value)
     is_integer = is_whole(z) & is_whole(m) & (m >= 0) & (abs(value) < 2.0**44)
-    return p.where(is_integer, p.rint(value), value)
+    return differentiated_as(p.where(is_integer, p.rint(value), value), smooth)
