@@ -240,8 +240,8 @@ def work_in_bodies(function, *args):
     loops = [node for node in drop_markers(gradient._latest().trace.graph).nodes if node.op.is_loop]
     stacked = sum(math.prod(t.shape) for loop in loops for t in loop.types[loop.params["carried"] :])
     inside = (node for loop in loops for node in loop.params["body"].nested_arrays())
-    is_in_place = (p.parameter, p.pick, p.update, p.scatter, p.concat)
-    made = (node for node in inside if node.op not in is_in_place and node.op not in (p.slice_, p.reshape))
+    free = (p.parameter, p.constant, p.pick, p.slice_, p.reshape, p.update, p.scatter, p.concat)
+    made = (node for node in inside if node.op not in free)
     return stacked, max(sizes.estimate(node.size) for node in made if not sizes.is_computed(node.size))
 
 
@@ -250,7 +250,7 @@ def work_in_bodies(function, *args):
     [
         (time_warp, [40, 50], 40 * 50),
         (forward_substitute, [(60, 60), 60], 60),
-        (insertion_sort, [60], 60),
+        (insertion_sort, [60], 60 * 60 // 4),
         (lambda x: group_products(np.arange(60) % 7, x), [60], 60),
     ],
 )

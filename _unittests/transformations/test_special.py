@@ -1,4 +1,4 @@
-"""Functions whose formulas have a kink, a tie or a special case at a point where they themselves are smooth."""
+"""Functions whose formulas have a kink or a special case where they themselves are smooth."""
 
 import numpy as np
 import pytest

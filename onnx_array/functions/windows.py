@@ -10,7 +10,8 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph.node import FLOAT64, Node
-from ..tensors import Tensor
+from ..graph.primitives.derivatives import differentiated_as
+from ..tensors import JitTensor, Tensor
 from ..tensors.numbers import larger
 from ..tensors.promotion import result_dtype, to_node
 from .creation.arrays import full
@@ -43,7 +44,11 @@ def i0(x: Array) -> Node:
 def sinc(x: Array) -> Tensor:
     """`sin(pi * x) / (pi * x)`, and 1 at 0."""
     angle = np.pi * x
-    return where(angle == 0, 1, ew.sin(angle) / angle)
+    value, square = where(angle == 0, 1, ew.sin(angle) / angle), angle * angle
+    series = 1 - square / 6 * (
+        1 - square / 20 * (1 - square / 42)
+    )  # the quotient's derivatives cancel near 0
+    return JitTensor(differentiated_as(value.node, where(abs(angle) < 0.02, series, value).node))
 
 
 def _window(points: Any, shape: Callable[[Tensor, Any], Tensor]) -> Tensor:

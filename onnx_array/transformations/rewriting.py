@@ -8,10 +8,10 @@ from typing import Any
 from ..graph import primitives as p
 from ..graph import shape_env, sizes
 from ..graph.graph import Graph
-from ..graph.node import ArrayType, Node, standing_for, walk
-from ..graph.passes.sizes import substitute_sizes
+from ..graph.node import Node, standing_for, walk
+from ..graph.passes.sizes import substituted
 from ..graph.shape_env import Assumption
-from ..graph.sizes import Expr, Size, Symbol
+from ..graph.sizes import Size, Symbol
 
 Item = Node | Symbol
 
@@ -109,14 +109,3 @@ def inline(body: Graph, arguments: Sequence[Node]) -> list[Node]:
     copy.all(body.nodes)
     copy.assume(body.assumptions)
     return copy.all(body.outputs)
-
-
-def substituted(value: Any, values: Mapping[Symbol, Size]) -> Any:
-    """Return a node's parameter with other sizes."""
-    if isinstance(value, Expr):
-        return sizes.substitute(value, values)
-    if isinstance(value, Graph):
-        return substitute_sizes(value, {s: size for s, size in values.items() if s in value.symbols})
-    if isinstance(value, ArrayType):
-        return ArrayType(value.dtype, substituted(value.shape, values))
-    return tuple(substituted(item, values) for item in value) if type(value) is tuple else value

@@ -13,21 +13,25 @@ from ..node import ArrayType, Node, parameter
 from ..sizes import Expr, Size, Symbol
 
 
-def substitute_sizes(graph: Graph, values: Mapping[Symbol, Size]) -> Graph:
-    def convert(param: Any) -> Any:
-        if isinstance(param, Expr):
-            return sizes.substitute(param, values)
-        if isinstance(param, Graph):
-            return substitute_sizes(param, values)
-        if isinstance(param, ArrayType):
-            return ArrayType(param.dtype, convert(param.shape))
-        return tuple(map(convert, param)) if type(param) is tuple else param
+def substituted(param: Any, values: Mapping[Symbol, Size]) -> Any:
+    """Return a node's parameter, or a shape, with other sizes."""
+    if isinstance(param, Expr):
+        return sizes.substitute(param, values)
+    if isinstance(param, Graph):
+        return substitute_sizes(param, values)
+    if isinstance(param, ArrayType):
+        return ArrayType(param.dtype, substituted(param.shape, values))
+    return tuple(substituted(item, values) for item in param) if type(param) is tuple else param
 
+
+def substitute_sizes(graph: Graph, values: Mapping[Symbol, Size]) -> Graph:
     def replace(node: Node, inputs: list[Node]) -> Node:
         if node.op is p.parameter:
-            return parameter(node.dtype, convert(node.shape), **node.params)
+            return parameter(node.dtype, substituted(node.shape, values), **node.params)
         changed = (
-            {} if node.op is p.constant else {name: convert(value) for name, value in node.params.items()}
+            {}
+            if node.op is p.constant
+            else {name: substituted(value, values) for name, value in node.params.items()}
         )
         return node.rebuild(inputs, **changed)
 
