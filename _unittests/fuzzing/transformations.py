@@ -36,7 +36,7 @@ def mapped(program, lengths):
     kept = []
 
     def of_one(*arguments):
-        results = function(*arguments)
+        results = function(*(x if axis is None else np.array(x) for x, axis in zip(arguments, in_axes)))
         kept[:] = [at for at, y in enumerate(results) if None not in np.shape(y)]
         return [results[at] for at in kept]
 
