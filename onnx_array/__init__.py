@@ -29,11 +29,13 @@ from . import fft, linalg, special
 from . import functions as _functions
 from .errors import TracingError
 from .functions import *
+from .functions.host.calls import HostCallWarning
 from .ort.optimize import optimize
 from .ort.ort_optimizers import ort_optimized_model
 from .settings import config
 from .tensors import EagerTensor, JitTensor, Tensor
 from .tensors.numbers import Dim
+from .tracing.callbacks import callback, debug_print
 from .tracing.control_flow import cond, fori_loop, scan, while_loop
 from .tracing.export.exporting import export
 from .tracing.export.specs import Spec
@@ -62,6 +64,7 @@ __all__ = [
     "cond", "config", "fori_loop", "jit", "scan", "while_loop",
     "grad", "value_and_grad", "jvp", "vjp", "jacfwd", "jacrev", "hessian",
     "vmap", "custom_vjp", "stop_gradient",
+    "HostCallWarning", "callback", "debug_print",
     "Spec", "export", "optimize", "ort_optimized_model",
     "Model", "Pipeline", "custom_op", "load_model", "op",
     "diff_graphs", "intermediates", "plot", "profile", "to_dot", "to_text",
@@ -88,7 +91,7 @@ _IMPORTED_WHEN_USED = {
 
 _INSTEAD = {
     "ndarray": "the array class is Tensor",
-    "random": "draw with np.random outside a jitted function, and pass the array in",
+    "random": "np.random and its generators draw inside a jitted function too",
 }
 
 if not _typing.TYPE_CHECKING:

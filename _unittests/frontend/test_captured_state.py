@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import functools
-import random
 import types
 from typing import ClassVar
 
@@ -185,16 +184,14 @@ def test_rebinding_an_attribute_traces_again(monkeypatch):
         lambda x: x + np.random.rand(2),
         lambda x: x + GENERATOR.normal(),
         lambda x: x + np.random.default_rng().normal(),
-        lambda x: x * random.random(),
         lambda x, rng=GENERATOR: x + rng.random(2),
         lambda x, draw=np.random.normal: x + draw(),
     ],
 )
 def test_a_random_draw_is_not_frozen(function):
-    state = GENERATOR.bit_generator.state
-    with pytest.raises(ox.TracingError, match=r"draws from.*test_captured_state\.py"):
-        ox.jit(function)(X)
-    assert GENERATOR.bit_generator.state == state
+    jitted = ox.jit(function)
+    assert (jitted(X) != jitted(X)).all()
+    assert jitted.cache_info().misses == 1
 
 
 @pytest.mark.parametrize("wrap", [collections.UserDict, collections.ChainMap, types.MappingProxyType])

@@ -49,7 +49,7 @@ def test_cosine_of_a_tiny_angle():
     [
         (np.ones(2), "euclidean", ValueError, "XA must be a 2-dimensional"),
         (np.ones((2, 1)), "euclidean", ValueError, "same number of columns"),
-        (np.ones((2, 2)), "hamming", ValueError, "unknown metric"),
+        (np.ones((2, 2)), "jaccard", ValueError, "unknown metric"),
         (np.ones((2, 2), complex), "euclidean", TypeError, "real numbers"),
     ],
 )

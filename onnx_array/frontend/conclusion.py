@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Location, TracingError, located
+from ..functions.host.sites import Site
 from ..graph import shape_env
 from ..graph.graph import Graph
 from ..graph.node import Node
@@ -20,6 +21,7 @@ from .semantics.callbacks import Callback
 from .state import effects, spaces
 from .state.carried import require_stateless
 from .state.effects import Effect
+from .state.generators import Use
 from .state.guards import Guards, Reading, Source, identifier, is_atom
 from .state.outside import Watched
 from .state.rebuilding import Builder, Rebuilder, Run, traced_within
@@ -46,7 +48,7 @@ class State:
     checks: list[Callable[[Run], None]]
     """They raise if a call's arguments share memory with what the function captured."""
     identities: list[Callable[[Run], bool]]
-    """The answers to `is` about arguments, on which the trace relied."""
+    """The answers to `is` about arguments, and their flags, on which the trace relied."""
     catches: list[Catch]
     volatile: tuple[str, Location | None] | None
     arrays: Mapping[str, np.ndarray]
@@ -55,6 +57,9 @@ class State:
     uses_given: bool
     written: list[str]
     """The places that each call writes."""
+    host_calls: list[Site]
+    generators: list[Use]
+    is_random: bool
 
 
 class Conclusion:
@@ -64,6 +69,8 @@ class Conclusion:
         self._tracer, self._outside = tracer, tracer.outside
         self.outputs: list[Node] = []
         self.rebuilder = Rebuilder(tracer.outside, tracer.given, self.outputs, self._observed)
+        self.rebuilder.special = tracer.generators.builder
+        self._generators: list[tuple[Node, Builder, Builder]] = []
         self._effects: list[Effect] = []
         self._checks: list[Callable[[Run], None]] = []
         self._written: list[str] = []
@@ -132,6 +139,12 @@ class Conclusion:
                 )
         for watched in logs:
             self._add_all(watched) if self._effects else self._log_once(watched)
+        self._generators = self._tracer.generators.outputs(self.rebuilder)
+        for site in self._tracer.host_calls.sites:
+            self._outside.guards.require(
+                self._outside.guards.fixed(site, f"what {site} returns"), "not {0}.is_stale"
+            )
+        self.outputs += [self._tracer.host_calls.token.node] if self._tracer.host_calls.sites else []
         effects.require_apart(self._outside, arrays)
         self._require_apart_from_arguments(arrays, written_arguments, changed)
 
@@ -213,6 +226,7 @@ class Conclusion:
         """`graph` has every output. Return the state, and its reading for the call that was traced."""
         tracer, inputs = self._tracer, self._outside.inputs
         identities = [self._identity(*pair, answer) for pair, answer in tracer.identities.items()]
+        identities += [self._flag(*question, answer) for question, answer in tracer.flags.items()]
         used = inputs.used_by(graph)
         if tracer.volatile is not None:
             self._outside.guards.require(Source("", None, tracer.volatile[0]), "False")
@@ -225,6 +239,7 @@ class Conclusion:
             tracer.outer.outside.guards.require(source, "type({0}()) is not int")
         named = {identifier(label): node.value for node, label in inputs.names.items()}
         arrays = {name: array for name, array in named.items() if array is not None}
+        positions = {node: position for position, node in enumerate(used)}
         state = State(
             guards,
             list(used),
@@ -238,8 +253,15 @@ class Conclusion:
             sum(array.nbytes for array in arrays.values()),
             self.rebuilder.uses_given,
             list(dict.fromkeys(self._written)),
+            tracer.host_calls.sites,
+            [Use(positions.get(state), *builders) for state, *builders in self._generators],
+            tracer.generators.has_drawn,
         )
         return state, first
+
+    def _flag(self, index: int, flag: str, answer: bool) -> Callable[[Run], bool]:
+        array = self.rebuilder.given_object(index)
+        return lambda run: getattr(array(run).flags, flag) == answer
 
     def _identity(self, index: int, other: int | Source, answer: bool) -> Callable[[Run], bool]:
         first = self.rebuilder.given_object(index)

@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
-from ..errors import TracingError
+from ..errors import TracingError, located
+from ..functions.host.calls import Policy
+from ..graph.node import Node
 from ..tensors.scope import current_scope
 from . import hooks, packages
 from .adapters import scikit_learn
@@ -76,6 +78,9 @@ class Following:
     is_for_a_model: bool = True
     originals: Sequence[Any] = ()
     """The caller's arrays, and then the containers around them."""
+    host: Policy = dataclasses.field(default_factory=Policy)
+    examples: dict[Node, Any] = dataclasses.field(default_factory=dict)
+    """The value of each argument's parameter."""
     attempt: Attempt = dataclasses.field(default_factory=Attempt)
 
 
@@ -84,16 +89,20 @@ def front_end(following: Following) -> Iterator[Tracer]:
     """Enter it inside the trace's scope. On leaving, whatever the function wrote outside itself is undone."""
     outer, scope = active(), current_scope()
     capture = Capture.NONE if outer is not None and not outer.is_for_a_model else following.capture
-    tracer = Tracer(hooks, following.changes, capture, following.is_symbolic, following.is_for_a_model)
+    tracer = Tracer(
+        hooks, following.changes, capture, following.is_symbolic, following.is_for_a_model, following.host
+    )
+    tracer.examples = following.examples
     tracer.originals, tracer.outer, inputs = list(following.originals), outer, tracer.outside.inputs
     assert scope is not None
-    scope.specialise = inputs.specialise
+    scope.specialise, scope.flag_of = inputs.specialise, tracer.flag_of
     try:
         with tracer.activated():
             yield tracer
     except Exception:
         attempt = following.attempt
-        attempt.has_consumed, attempt.has_symbols = tracer.has_consumed, inputs.has_symbols
+        attempt.has_consumed = tracer.has_consumed or tracer.host_calls.raised is not None
+        attempt.has_symbols = inputs.has_symbols
         attempt.fallback = inputs.fallback()
         raise
     finally:
@@ -116,6 +125,10 @@ def call(tracer: Tracer, function: Function, args: Sequence[Any], kwargs: Mappin
         raise
     if tracer.handlers.swallowed is not None:
         raise tracer.handlers.swallowed
+    if (site := tracer.host_calls.raised) is not None:
+        message = f"the function caught what {site.name} raised, which other values may not make it raise"
+        raise located(TracingError(f"{message}. Catch that inside a function for ox.callback"), site.location)
+    tracer.generators.require_untouched()
     return exposure.result(tracer, result)
 
 

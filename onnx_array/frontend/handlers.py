@@ -70,7 +70,11 @@ def translated(error: Exception, catches: list[Catch]) -> TracingError | None:
     """Return the refusal to raise in place of a run's error, if the function would not have raised that."""
     where = getattr(error, "location", None)
     for catch in catches:
-        if isinstance(error, catch.kind) and where in (None, catch.source):
+        if (
+            isinstance(error, catch.kind)
+            and not isinstance(error, TracingError)
+            and where in (None, catch.source)
+        ):
             message = (
                 f"the run raised {type(error).__name__}, which the function's own handler would have "
                 f"caught; compiled code cannot go on there. Test for that case first. The cause: {error}"
@@ -123,6 +127,12 @@ class Handlers:
         if node is not None:
             self._kept.append(node)
         return True
+
+    def may_raise_anything(self, source: Location | None) -> None:
+        for attempt in list(self._active):
+            for kinds, _ in attempt.clauses():
+                for kind in kinds if isinstance(kinds, tuple) else [kinds or Exception]:
+                    self.may_raise(kind, source)
 
     def refuse(self, kind: type[BaseException], location: Location | None) -> None:
         message = (

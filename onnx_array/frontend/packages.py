@@ -66,6 +66,8 @@ def origin_of_module(name: str) -> Origin:
 @functools.lru_cache(maxsize=4096)
 def _origin(name: str, path: str | None) -> Origin:
     package, is_installed = name.partition(".")[0], any(marker in (path or "") for marker in _INSTALLED)
+    if name.startswith("numpy.polynomial"):  # unlike the rest of NumPy, it does not dispatch on tensors
+        return Origin.TRUSTED
     if package in _NATIVE or "array_api_compat" in name:
         return Origin.NATIVE
     if package in sys.stdlib_module_names and (path or _STANDARD_LIBRARY).startswith(_STANDARD_LIBRARY):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
@@ -11,14 +11,17 @@ from typing import Any
 import numpy as np
 
 from ..errors import Location, TracingError, located, user_location
+from ..functions.host.calls import HostCalls, Policy
+from ..functions.host.journal import next_token
 from ..graph import shape_env
-from ..graph.node import node_observer
+from ..graph.node import INT64, Node, node_observer
 from ..tensors import JitTensor
 from ..tensors.promotion import to_node
-from ..tensors.scope import current_scope, recording_in
+from ..tensors.scope import Buffer, Scope, current_scope, recording_in
 from . import packages
 from .handlers import Handlers
 from .state.bodies import Snapshot, frozen_by_a_body
+from .state.generators import Generators
 from .state.guards import ATOMS
 from .state.inputs import Capture, Changes, is_capturable
 from .state.outside import Outside
@@ -46,12 +49,24 @@ def undisguised(value: Any) -> Any:
 
 class Tracer:
     def __init__(
-        self, hooks: ModuleType, changes: Changes, capture: Capture, is_symbolic: bool, is_for_a_model: bool
+        self,
+        hooks: ModuleType,
+        changes: Changes,
+        capture: Capture,
+        is_symbolic: bool,
+        is_for_a_model: bool,
+        host: Policy,
     ) -> None:
         self.hooks, self.is_for_a_model = hooks, is_for_a_model
         self.outside = Outside(changes, capture, is_symbolic)
         self.handlers = Handlers(is_for_a_model, self._error_modes)
         self.taints = Taints()
+        self.generators = Generators(self.outside, is_for_a_model)
+        self.host_calls = HostCalls(self, None if is_for_a_model else host)
+        self.examples: Mapping[Node, np.ndarray] = {}
+        """The values of the arguments in the call being traced."""
+        self.may_go_to_the_host = True
+        """It may not inside a call that would then go there as a whole."""
         self.is_open = True
         self.outer: Tracer | None = None
         """The tracer around that of a custom operator's body."""
@@ -64,14 +79,16 @@ class Tracer:
         """The surroundings of each function without source that is running."""
         self.proxies: dict[int, Disguise] = {}
         self.bodies: list[Snapshot] = []
-        self.seeded: dict[int, tuple[Any, int]] = {}
-        """The random generators that the function made from a seed, and inside how many bodies."""
+        self.seeded: dict[int, tuple[Any, Scope | None]] = {}
+        """The random generators that the function made from a fixed seed, and where."""
         self.given: list[Any] = []
         """The tensors for the caller's arrays, and then the copies of the containers around them."""
         self.originals: list[Any] = []
         """What the caller passed for each of those, where there was a call."""
         self.identities: dict[tuple[Any, Any], bool] = {}
         """Answers to `a is b`, where `a` is the index of a given object, and `b` one too or a Source."""
+        self.flags: dict[tuple[int, str], bool] = {}
+        """The flags that were asked of given arrays."""
         self.subclasses: set[type] = set()
         """The subclasses of ndarray that arguments have."""
         self.volatile: tuple[str, Location | None] | None = None
@@ -115,6 +132,25 @@ class Tracer:
 
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return self.hooks.callee(function)(*args, **kwargs)
+
+    def first_token(self) -> JitTensor:
+        inputs, feed = self.outside.inputs, f"{self.outside.guards.constant(next_token)}()"
+        return inputs.in_root(JitTensor(inputs.computed(INT64, (1,), "host_calls", feed)))
+
+    def flag_of(self, buffer: Buffer, flag: str) -> bool:
+        for index, (tensor, original) in enumerate(zip(self.given, self.originals)):
+            if type(tensor) is JitTensor and tensor._buffer is buffer:
+                return self.flags.setdefault((index, flag), getattr(original.flags, flag))
+        for captured in self.outside.inputs:
+            if captured.tensor._buffer is buffer and captured.source is not None:
+                answer = getattr(captured.array.flags, flag)
+                self.outside.guards.require(captured.source, f"{{0}}.flags.{flag} is {answer}")
+                return answer
+        return True
+
+    def value_of(self, parameter: Node) -> np.ndarray | None:
+        known = self.examples.get(parameter)
+        return self.outside.inputs.value_of(parameter) if known is None else known
 
     def watch(self, value: Any, label: str | None = None) -> None:
         """Follow a function, class or module, which are taken to be older than the trace."""

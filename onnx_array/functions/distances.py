@@ -18,6 +18,8 @@ __all__ = ["cdist"]
 
 _COORDINATES = (2,)
 
+Metric = Callable[[Node, Node], Node]
+
 
 def _squared_norm(x: Node) -> Node:
     return p.reduce(x * x, p.add, _COORDINATES)
@@ -34,23 +36,53 @@ def _cosine(a: Node, b: Node) -> Node:
     return p.minimum(_squared_norm(u - v) / (_squared_norm(u) + _squared_norm(v)), 2)
 
 
-_METRICS: dict[str, Callable[[Node, Node], Node]] = {
+def _mean(x: Node) -> Node:
+    return p.reduce(x, p.add, _COORDINATES) / p.cast(p.size(x.shape[2]), FLOAT64)
+
+
+def _sum(x: Node) -> Node:
+    return p.reduce(x, p.add, _COORDINATES)
+
+
+def _canberra(a: Node, b: Node) -> Node:
+    size = abs(a) + abs(b)
+    return _sum(abs(a - b) / p.where(p.equal(size, 0), 1, size))
+
+
+_METRICS: dict[str, Metric] = {
     "euclidean": lambda a, b: p.sqrt(_squared_norm(a - b)),
     "sqeuclidean": lambda a, b: _squared_norm(a - b),
-    "cityblock": lambda a, b: p.reduce(abs(a - b), p.add, _COORDINATES),
+    "cityblock": lambda a, b: _sum(abs(a - b)),
     "chebyshev": _chebyshev,
     "cosine": _cosine,
+    "correlation": lambda a, b: _cosine(a - _mean(a), b - _mean(b)),
+    "hamming": lambda a, b: _mean(p.cast(p.not_equal(a, b), FLOAT64)),
+    "canberra": _canberra,
+    "braycurtis": lambda a, b: _sum(abs(a - b)) / _sum(abs(a + b)),
 }
+NAMES = (*_METRICS, "minkowski")
+
+
+def _minkowski(exponent: float) -> Metric:
+    if not exponent > 0:
+        raise ValueError("p must be greater than 0")
+    usual = {1: "cityblock", 2: "euclidean", float("inf"): "chebyshev"}.get(exponent, "")
+    return _METRICS.get(usual) or (lambda a, b: p.power(_sum(p.power(abs(a - b), exponent)), 1 / exponent))
 
 
 @array_function(c_order=True)
-def cdist(XA: Array, XB: Array, metric: str = "euclidean") -> Node:
+def cdist(XA: Array, XB: Array, metric: str = "euclidean", *, p: float = 2) -> Node:
     """The distance from each row of `XA` to each row of `XB`, in float64, as in `scipy.spatial.distance`.
 
-    `metric` is "euclidean", "sqeuclidean", "cityblock", "chebyshev" or "cosine".
+    `metric` is "euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation", "hamming",
+    "canberra", "braycurtis", or "minkowski" with the exponent `p`.
     """
-    if metric not in _METRICS:
-        raise ValueError(f"unknown metric {metric!r}; choose from {', '.join(_METRICS)}")
+    if metric not in NAMES:
+        raise ValueError(f"unknown metric {metric!r}; choose from {', '.join(NAMES)}")
+    return _pairwise(XA, XB, _METRICS.get(metric) or _minkowski(float(p)))
+
+
+def _pairwise(XA: Array, XB: Array, metric: Metric) -> Node:
     for name, points in ("XA", XA), ("XB", XB):
         if points.ndim != 2:
             raise ValueError(f"{name} must be a 2-dimensional array.")
@@ -58,5 +90,5 @@ def cdist(XA: Array, XB: Array, metric: str = "euclidean") -> Node:
             raise TypeError(f"{name} must hold real numbers, not {points.dtype}")
     a, b = to_node(XA, FLOAT64), to_node(XB, FLOAT64)
     width = shape_env.agree(a.shape[1], b.shape[1], lambda: "XA and XB must have the same number of columns")
-    distances = _METRICS[metric](p.reshape(a, (a.shape[0], 1, width)), p.reshape(b, (1, b.shape[0], width)))
+    distances = metric(p.reshape(a, (a.shape[0], 1, width)), p.reshape(b, (1, b.shape[0], width)))
     return p.reshape(distances, (a.shape[0], b.shape[0]))

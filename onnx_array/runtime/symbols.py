@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 
-from . import numpy_loops, shim
+from . import numpy_loops, samplers, shim
 
 _DECLARED = re.compile(r"^(?:declare [^@\n]*)?@((?:onnx_array|numpy)\.[\w.]+)", re.MULTILINE)
 
@@ -22,4 +22,6 @@ def _address(symbol: str) -> int:
             return ctypes.addressof(numpy_loops.loop(ufunc, f"{operands}->{results}"))
         case ["numpy", "dtype", name]:
             return ctypes.addressof(numpy_loops.functions_of(np.dtype(name)))
+        case ["numpy", "sampler", name]:
+            return samplers.address_of(name)
     return shim.address_of(symbol)

@@ -18,6 +18,7 @@ from ..graph.node import Node
 from ..graph.sizes import Shape, Size, to_size
 from . import aliasing
 from .numbers import to_dim
+from .scope import current_scope
 from .tensor import Tensor
 from .traced import JitTensor
 from .views import Part, Pick, Reshape, Slice, Transpose, ViewStep
@@ -122,9 +123,8 @@ class Flags:
 
     def _of_an_argument(self, flag: str) -> bool:
         first = self._x._buffer.first
-        if first is not None and first.op is p.parameter:
-            raise located(TracingError(f"flags.{flag} of an argument is not known while tracing"))
-        return True
+        is_given = first is not None and first.op is p.parameter
+        return not is_given or (scope := current_scope()) is None or scope.root.flag_of(self._x._buffer, flag)
 
     def __getitem__(self, name: str) -> bool:
         return getattr(self, self._SHORT.get(name, name.lower()))
@@ -152,3 +152,11 @@ def require_view(reshaped: Any, x: JitTensor) -> None:
         strides(x)  # only a known layout tells
     if reshaped._buffer is not x._buffer:
         raise ValueError("Unable to avoid creating a copy while reshaping.")
+
+
+def share_memory(a: JitTensor, b: JitTensor) -> bool | None:
+    """Return None where that depends on the caller, on a layout, or on which parts two views show."""
+    if a._buffer is b._buffer:
+        return None if a._steps and b._steps else bool(a.size != 0 and b.size != 0)
+    are_given = all(x._buffer.first is not None and x._buffer.first.op is p.parameter for x in (a, b))
+    return None if are_given or a._doubts or b._doubts else False

@@ -48,6 +48,8 @@ class Scope:
         """Whether the graph will only be a portable model, so that no fused loop will run it."""
         self.specialise: Callable[[Node], np.ndarray | None] = lambda node: None
         """Gives the value of a node that only captured arrays decide, on which the trace then relies."""
+        self.flag_of: Callable[[Buffer, str], bool] = lambda buffer, flag: True
+        """Gives a flag of the caller's array, on which the trace then relies. A model's inputs have all."""
         self.relies_on_c_order = False
         """Whether a write through a reshaped view is right only for C-contiguous arguments."""
         self.placeholders: dict[Node, Buffer] = parent.placeholders if parent else {}

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import located
+from ..functions.random.states import Kind, is_generator
 from ..graph.node import DTYPES
 from ..runtime import codec
 from ..runtime.devices import CPU, Array
@@ -62,6 +63,8 @@ def static_key(value: Any) -> Any:
             array.shape,
             repr(array.tolist()) if array.dtype.kind == "T" else array.tobytes(),
         )
+    if is_generator(value):
+        return Kind.of(value)  # its state is an input
     if isinstance(value, float | complex):
         return type(value), repr(value)
     if isinstance(value, set | frozenset):
@@ -148,6 +151,10 @@ class Call:
     tables: list[Any]
     arguments: Any
     """The pair `(args, kwargs)` itself."""
+
+    def generators(self) -> list[Any]:
+        leaves = (trees.flattened(x.value)[0] if type(x) is Static else [x] for x in self.leaves)
+        return [leaf for group in leaves for leaf in group if is_generator(leaf)]
 
     def given(self) -> list[Any]:
         """Return the caller's own arrays, and then the containers around the leaves."""

@@ -75,6 +75,7 @@ def lowered_model(
         assumptions=(*trace.graph.assumptions, *_guards(trace.shape_env)),
     )
     graph = _with_numbers(graph, len(input_names), numbers or {})
+    input_names = [*input_names, *trees.unique_names(["seed"] * len(trace.state.inputs), taken=input_names)]
     needed = [assumption for assumption in graph.assumptions if assumption[0].verdict() is not True]
     graph = dataclasses.replace(graph, assumptions=tuple(dict([*bounds, *needed]).items()))
     names = output_names or trees.unique_names((x.name or "output" for x in outputs), taken=input_names)
@@ -143,7 +144,7 @@ def _with_numbers(graph: Graph, arrays: int, numbers: Mapping[Any, int | float])
         for node, value in zip(graph.parameters[arrays:], numbers.values())
     }
     graph = graph.rewritten(lambda node, inputs: fixed[node] if node in fixed else node.rebuild(inputs))
-    graph = dataclasses.replace(graph, parameters=graph.parameters[:arrays])
+    graph = dataclasses.replace(graph, parameters=tuple(x for x in graph.parameters if x.op is p.parameter))
     return substitute_sizes(
         graph, {key: int(value) for key, value in numbers.items() if isinstance(key, Symbol)}
     )

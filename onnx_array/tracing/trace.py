@@ -18,6 +18,7 @@ from ..frontend.state.carried import Fingerprint
 from ..frontend.state.guards import Reading, same
 from ..frontend.state.inputs import Retrace
 from ..frontend.tracer import Tracer
+from ..functions.random.states import is_generator
 from ..graph import shape_env
 from ..graph.graph import Graph
 from ..graph.node import DTYPES, Node
@@ -127,6 +128,7 @@ class _Call:
         self._tracer, self._inputs = tracer, [leaf.node for leaf in leaves if isinstance(leaf, Input)]
         self.tensors: list[JitTensor] = []
         self._static: list[tuple[Any, Any]] = []
+        tracer.generators.restart()
         labels = _labels(function, structure)
         self.arguments = trees.unflatten(structure, list(map(self._argument, leaves, labels)))
         self.before = trees.flattened(self.arguments)
@@ -149,6 +151,8 @@ class _Call:
             value = trees.unflatten(structure, [self._argument(part, label) for part in parts])
             self._static.append((value, trees.flattened(value)))
             return value
+        if is_generator(leaf):
+            return self._tracer.generators.argument(leaf, label)
         if type(leaf) is set:
             self._static.append((value := set(leaf), leaf))
             return value

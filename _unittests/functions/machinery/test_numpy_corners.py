@@ -124,3 +124,8 @@ def test_refused_as_by_numpy(error, function):
     for call in function, ox.jit(function), lambda x: function(ox.asarray(x)):
         with pytest.raises(error):
             call(X)
+
+
+def test_the_flags_of_an_argument_are_guarded():
+    jitted, frozen = ox.jit(lambda x: x + x.flags.writeable), np.broadcast_to(X, X.shape)
+    assert_same([jitted(X), jitted(frozen), jitted(X)], [X + 1, X, X + 1])

@@ -47,6 +47,11 @@ def functions_of(f: IRBuilder, dtype: np.dtype) -> str:
     return _declared(f, f"numpy.dtype.{dtype.name}")
 
 
+def sampler_named(f: IRBuilder, name: str) -> str:
+    """Return the address of one of NumPy's functions for random numbers."""
+    return _declared(f, f"numpy.sampler.{name}")
+
+
 def _declared(f: IRBuilder, name: str) -> str:
     f.declarations[f"@{name} = external global i8"] = None
     return f"@{name}"

@@ -1,4 +1,7 @@
-"""The native forms of sorts, transforms, factorisations, products and scatters. Importing registers them."""
+"""The native forms of sorts, transforms, factorisations, products, scatters and draws.
 
-from . import bits, fourier, indexing, linalg, pairs, products, sorting
+Importing registers them.
+"""
+
+from . import bits, draws, fourier, indexing, linalg, pairs, products, sorting
 from .registry import with_native_forms, without_needless_routines

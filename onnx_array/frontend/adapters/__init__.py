@@ -3,7 +3,17 @@
 A callable is swapped where it is called, so that it keeps its identity everywhere else.
 """
 
-from . import array_libraries, builtins, numbers, numpy, randomness, scikit_learn, standard_library
+from . import (
+    array_libraries,
+    builtins,
+    numbers,
+    numpy,
+    polynomials,
+    randomness,
+    scikit_learn,
+    scipy,
+    standard_library,
+)
 from .registry import replacement
 
 __all__ = ["replacement"]

@@ -73,7 +73,7 @@ def _on_constants(tracer: Tracer, function: Callable[..., Any]) -> Callable[...,
     """A library that is given only constants computes with NumPy itself, as it was written and tested to."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if tracer.lent is not None or not _are_constant(tracer, [*args, *kwargs.values()]):
+        if tracer.lent is not None or not are_constant(tracer, [*args, *kwargs.values()]):
             return function(*args, **kwargs)
         with tracer.lending():
             result = function(*map(tracer.adopted, args), **{k: tracer.adopted(x) for k, x in kwargs.items()})
@@ -103,8 +103,8 @@ def _reached(tracer: Tracer, pending: list[Any]) -> Any:
             pending += exposure.parts_of(tracer, value)
 
 
-def _are_constant(tracer: Tracer, values: list[Any]) -> bool:
-    return all(_is_constant(tracer, value) for value in _reached(tracer, values))
+def are_constant(tracer: Tracer, values: list[Any]) -> bool:
+    return all(_is_constant(tracer, value) for value in _reached(tracer, list(values)))
 
 
 def _is_constant(tracer: Tracer, value: Any) -> bool:

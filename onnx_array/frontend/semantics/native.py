@@ -12,18 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import TracingError, located
 from ...functions.machinery.eager import map_tensors
 from ...tensors.numbers import plain
 from .. import packages
-from ..handlers import refusal_in
 from ..state.rebuilding import traced_within
 from ..tracer import Tracer
-from . import attributes, exposure, text
+from . import attributes, exposure, host, text
 
 Function = Callable[..., Any]
 
 _TABLE_METHODS_WITH_STATE = frozenset(["pop", "sample"])
+_EXTENSION_FUNCTIONS = ("builtin_function_or_method", "fortran")
+"""An extension need not tell the module of these, as OpenCV and f2py do not."""
 _READ_AT_EACH_CALL = (Mapping, weakref.ref)
 
 
@@ -43,6 +43,8 @@ def package_of_callable(function: Any) -> str:
     if packages.is_python_class(type(function)) and not isinstance(function, type):
         return packages.package_of(type(function))  # and not of the function that it may wrap
     named = getattr(function, "__objclass__", function)
+    if not packages.package_of(named) and type(function).__name__ in _EXTENSION_FUNCTIONS:
+        return ""
     return packages.package_of(named) or packages.package_of(type(function))
 
 
@@ -116,13 +118,10 @@ def compiled_call(tracer: Tracer, function: Function, args: tuple[Any, ...], kwa
             positional, keywords = exposed(tracer, tuple(positional), keywords)
             result = function(*map(plain, positional), **{name: plain(x) for name, x in keywords.items()})
         return adopted(tracer, result)
-    try:
-        return adopted(tracer, function(*positional, **keywords))
-    except Exception as error:
-        if refusal_in(error) is not None:
-            raise
-        message = f"{packages.name_of(function)} is compiled code, which cannot take a traced value: {error}"
-        raise located(TracingError(message)) from error
+    # Some compiled code takes any object that behaves as an array.
+    return host.traced_or_on_the_host(
+        tracer, lambda: adopted(tracer, function(*positional, **keywords)), function, args, kwargs
+    )
 
 
 def _on_an_outside_object(
@@ -145,6 +144,10 @@ def _on_an_outside_object(
     if not exposure.is_known(tracer, operands) or any(
         map(exposure.runs_users_code, (*args, *kwargs.values()))
     ):
+        if packages.origin_of(type(receiver)) is not packages.Origin.NATIVE and not is_table:
+            result = host.call(tracer, label.removesuffix("()"), function, args, kwargs)
+            tracer.host_calls.warn(label.removesuffix("()"))
+            return result
         exposure.freeze(tracer, receiver)
         positional, keywords = exposed(tracer, args, kwargs)
         result = function(*positional, **keywords)

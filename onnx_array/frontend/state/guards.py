@@ -118,6 +118,10 @@ class GuardWriter:
         self._lines.append(line)
         self._reasons.append(reason)
 
+    def present(self, code: str) -> Any:
+        """Return the value of an expression of the program, for the call being traced."""
+        return eval(code, self._constants | self._values)
+
     def pin(self, source: Source, value: Any) -> None:
         """Require the very object."""
         if not source.is_fixed:
@@ -139,7 +143,7 @@ class GuardWriter:
         )
         if inputs or numbers or objects:
             result = f"{self.constant(tuple.__new__)}({self.constant(Reading)}, ({found}))"
-            first = eval(result, self._constants | self._values)
+            first = self.present(result)
         else:
             result = self.constant(first := Reading([], (), ()))
         body = "".join(f"        {line}\n" for line in (*self._lines, f"return {result}"))

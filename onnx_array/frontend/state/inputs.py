@@ -147,7 +147,7 @@ class HiddenInputs:
             self._numbers[symbol] = source.name
             return Dim(symbol.expr)
         array = np.array(value)
-        captured = Captured(array, self._in_root(JitTensor(node, True)), source, node)
+        captured = Captured(array, self.in_root(JitTensor(node, True)), source, node)
         self._by_parameter[node] = captured, array
         return captured.tensor
 
@@ -156,7 +156,15 @@ class HiddenInputs:
         self._feeds[node] = feed
         return node
 
-    def _in_root(self, tensor: JitTensor) -> JitTensor:
+    def computed(self, dtype: np.dtype, shape: Any, name: str, feed: str) -> Node:
+        """Return an input that the code `feed` gives at each call."""
+        return self._input(dtype, shape, Source("", None, name), feed)
+
+    def value_of(self, node: Node) -> np.ndarray | None:
+        """Return what a hidden input holds in the call being traced."""
+        return self._guards.present(self._feeds[node]) if node in self._feeds else None
+
+    def in_root(self, tensor: JitTensor) -> JitTensor:
         tensor._buffer.scope = self._scope  # even if it is first reached inside a branch or a loop
         return tensor
 
@@ -181,7 +189,7 @@ class HiddenInputs:
         else:
             node = to_node(laid_out)
         self.names.setdefault(node, source.label)
-        tensor = self._in_root(JitTensor(node, c_order=array.flags.forc and not is_live))
+        tensor = self.in_root(JitTensor(node, c_order=array.flags.forc and not is_live))
         captured = self._add(Captured(array, tensor.T if is_transposed else tensor, source, node))
         if is_live:
             self._by_parameter[node] = captured, np.asarray(laid_out, dtype)
@@ -244,7 +252,7 @@ class HiddenInputs:
         if (known := self.of_array(array)) is not None:
             return known.tensor
         tensor = JitTensor(to_node(array.T if array.flags.fnc else array))
-        tensor = tensor if is_fresh else self._in_root(tensor)
+        tensor = tensor if is_fresh else self.in_root(tensor)
         return self._add(Captured(array, tensor.T if array.flags.fnc else tensor, None, tensor.node)).tensor
 
     def alias(self, array: np.ndarray, tensor: JitTensor) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import Location, user_location
+from ...functions.random.states import is_generator
 from ...graph.node import DTYPES
 from ...tensors import EagerTensor, JitTensor
 from ...tensors.numbers import TracedNumber
@@ -132,7 +133,7 @@ class Outside:
 
     def _is_interchangeable(self, value: Any, source: Source) -> bool:
         """Whether another object with the same contents would do as well, since all its reads are guarded."""
-        if isinstance(value, CONTAINERS):
+        if isinstance(value, CONTAINERS) or is_generator(value):
             return True
         kind = type(value)
         is_plain = kind is SimpleNamespace or (

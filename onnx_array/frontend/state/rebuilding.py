@@ -91,6 +91,8 @@ class Rebuilder:
         self.objects: dict[str, int] = {}
         """The outside values that the builders need, by their names in the guards' program."""
         self.uses_given = False
+        self.special: Callable[[Any, Rebuilder], Builder | None] = lambda value, rebuilder: None
+        """Gives the builder of an object whose state the trace keeps elsewhere."""
         self._place, self._location = "", None
 
     def builder(self, value: Any, place: str, location: Location | None = None) -> Builder:
@@ -153,7 +155,7 @@ class Rebuilder:
         elif kind is MethodType:
             function, owner = value.__func__, self._of(value.__self__)
             return lambda run: MethodType(function, owner(run))
-        return self._opaque(value)
+        return self.special(value, self) or self._opaque(value)
 
     def _tensor(self, tensor: JitTensor) -> Builder:
         captured = self._outside.inputs.of_tensor(tensor)

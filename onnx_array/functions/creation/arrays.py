@@ -143,13 +143,7 @@ def require(a: Any, dtype: Any = None, requirements: Any = None, *, like: Any = 
         raise ValueError('Cannot specify both "C" and "F" order')
     order = min(wanted & {"C", "F"}, default="K")
     x = asarray(a, dtype, order)
-    flags = x.flags
-    # A traced argument that is read-only raises when it is written, so it needs no question here.
-    is_read_only = (
-        not all(step.writable for step in x._steps) if type(x) is JitTensor else not flags.writeable
-    )
-    lacks = ("W" in wanted and is_read_only) or any(not flags[name] for name in sorted(wanted & {"A", "O"}))
-    return x.copy(order) if lacks else x
+    return x if all(x.flags[name] for name in sorted(wanted & set("AOW"))) else x.copy(order)
 
 
 @takes_device

@@ -14,7 +14,7 @@ from ...graph.node import INT64, Node
 from ...graph.sizes import Shape, Size, to_shape, to_size
 from ...tensors import JitTensor, Tensor, layout
 from ...tensors.numbers import require_at_least, require_equal, to_dim
-from ...tensors.views import ReadOnly, ViewStep
+from ...tensors.views import ViewStep
 from ..machinery.axes import as_int, as_sequence, as_shape, one_axis
 from ..machinery.definition import Array, view_function
 from ..manipulation.shapes import broadcast_to
@@ -28,20 +28,37 @@ def windows_of(x: Node, axis: int, width: Size) -> Node:
     return p.move_axis(p.take(x, p.along(starts, 0, 2) + p.iota(width), axis), axis + 1, -1)
 
 
-def _window_step(axis: int, width: Size) -> ReadOnly:
-    return ReadOnly(
-        lambda node: windows_of(node, axis, width),
-        lambda array: np.lib.stride_tricks.sliding_window_view(array, sizes.estimate(width), axis),
-    )
+class _Overlapping(ViewStep):
+    """A view that may show an element more than once."""
+
+    def back(self, x: Node, view: Node) -> Node:
+        # The places that were not written must not undo those that were.
+        old, positions = self.on_node(x), self.on_node(p.reshape(p.iota(x.size), x.shape))
+        is_kept = p.equal(view, old) | (p.not_equal(view, view) & p.not_equal(old, old))
+        targets = p.reshape(p.where(is_kept, -1, positions), (view.size,))
+        padded = p.concat(p.reshape(x, (x.size,)), p.full((1,), 0, x.dtype), axis=0)
+        written = p.scatter(padded, targets, p.reshape(view, (view.size,)), 0)
+        return p.reshape(p.slice_axis(written, 0, 0, x.size), x.shape)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Windows(_Overlapping):
+    axis: int
+    width: Size
+
+    def on_node(self, x: Node) -> Node:
+        return windows_of(x, self.axis, self.width)
+
+    def on_array(self, x: np.ndarray) -> np.ndarray:
+        width = sizes.estimate(self.width)
+        return np.lib.stride_tricks.sliding_window_view(x, width, self.axis, writeable=x.flags.writeable)
 
 
 @view_function
 def sliding_window_view(
     x: Array, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False
 ) -> Tensor:
-    """A read-only view of every window of the given shape; the windows' axes come last."""
-    if writeable:
-        raise NotImplementedError("sliding_window_view does not support writeable=True")
+    """A view of every window of the given shape; the windows' axes come last."""
     widths = [as_int(width) for width in as_sequence(window_shape)]
     axes = range(x.ndim) if axis is None else [one_axis(index, x.ndim) for index in as_sequence(axis)]
     if len(widths) != len(axes):
@@ -49,12 +66,12 @@ def sliding_window_view(
     for index, width in zip(axes, widths):
         require_at_least(width, 0, "`window_shape` cannot contain negative values")
         require_at_least(x.shape[index], width, "window shape cannot be larger than input array shape")
-        x = x._view(_window_step(index, to_size(width)))
-    return x
+        x = x._view(_Windows(index, to_size(width)))
+    return x if writeable else broadcast_to(x, x.shape)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Strided(ViewStep):
+class _Strided(_Overlapping):
     """`moves` has, for each new axis, how far one step along it goes along each old one."""
 
     shape: Shape
@@ -83,15 +100,6 @@ class _Strided(ViewStep):
     def on_array(self, x: np.ndarray) -> np.ndarray:
         shape, strides = ([sizes.estimate(size) for size in own] for own in (self.shape, self.strides))
         return np.lib.stride_tricks.as_strided(x, shape, strides)
-
-    def back(self, x: Node, view: Node) -> Node:
-        # Elements may overlap, so those that were not written must not undo those that were.
-        old = self.on_node(x)
-        is_kept = p.equal(view, old) | (p.not_equal(view, view) & p.not_equal(old, old))
-        targets = p.reshape(p.where(is_kept, -1, self._positions(x)), (view.size,))
-        padded = p.concat(p.reshape(x, (x.size,)), p.full((1,), 0, x.dtype), axis=0)
-        written = p.scatter(padded, targets, p.reshape(view, (view.size,)), 0)
-        return p.reshape(p.slice_axis(written, 0, 0, x.size), x.shape)
 
 
 def _move(stride: Any, old_strides: Sequence[Any]) -> Shape:

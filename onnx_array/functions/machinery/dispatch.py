@@ -86,15 +86,25 @@ def _takes(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> b
     return True
 
 
-def _array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+def home_of(ufunc: np.ufunc) -> str:
+    """Return the public module that has `ufunc`, or "" if it is neither NumPy's nor SciPy's."""
+    found = (
+        home
+        for home, module in _UFUNC_HOMES
+        if getattr(sys.modules.get(module), ufunc.__name__, None) is ufunc
+    )
+    return next(found, "")
+
+
+def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
     if any(isinstance(operand, ArrayLike) for operand in inputs):
         return NotImplemented  # the result is a table
     name = ufunc.__name__
-    homes = [home for home, module in _UFUNC_HOMES if getattr(sys.modules.get(module), name, None) is ufunc]
-    ours = counterpart(homes[0], name) if homes else None
+    home = home_of(ufunc)
+    ours = counterpart(home, name)
     if len(kwargs.get("out", ())) == 1:
         (kwargs["out"],) = kwargs["out"]
-    label = ".".join([*homes[:1], name])
+    label = f"{home}.{name}" if home else name
     if method == "__call__":
         return call(label, ufunc, ours, inputs, kwargs)
     return call(f"{label}.{method}", getattr(ufunc, method), getattr(ours, method, None), inputs, kwargs)
@@ -136,5 +146,5 @@ def _missing_attribute(self: Tensor, name: str) -> Any:
 def bind() -> None:
     kinds: tuple[Any, ...] = (Tensor, TracedNumber)
     for kind in kinds:
-        kind.__array_ufunc__, kind.__array_function__ = _array_ufunc, _array_function
+        kind.__array_ufunc__, kind.__array_function__ = array_ufunc, _array_function
     Tensor.__getattr__ = _missing_attribute  # type: ignore[method-assign]

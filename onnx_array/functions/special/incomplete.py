@@ -20,7 +20,7 @@ from .rare import where_needed
 from .stirling import gamma_density, log_beta_density
 
 _LARGE = 30
-_GAMMA_STEPS, _BETA_STEPS, _UNROLLED = 64, 80, 8
+_GAMMA_STEPS, _BETA_STEPS, _UNROLLED = 64, 80, 4
 _NODES = 32
 _NEGLIGIBLE = 40  # an integrand is cut off where it has fallen by this exponent
 _EXP_SERIES = [1 / math.factorial(n) for n in range(2, 27)]  # enough within 2.5 of 0

@@ -69,6 +69,7 @@ def export(
         False drops the run-time checks. What the model does with inputs that would fail them is undefined.
     verify
         If every input has an example, run the model and raise ValueError unless it matches the function.
+        A model that draws random numbers has a stream of its own, and is not compared.
     external_data
         Whether the weights go to a file beside `path`. By default they do from 1.9 GB on. A model that
         large is returned with references to that file in place of its weights.
@@ -101,7 +102,7 @@ def export(
         draft.weights.clear()
         if is_large:
             gc.collect()  # the trace's copy of the weights must go before onnxruntime makes its own
-        if verify and inputs.examples is not None:
+        if verify and inputs.examples is not None and not draft.is_random:
             _verify(function, inputs, source, draft)
         return files.read(source, with_data=False) if is_large else draft.model
 
@@ -148,6 +149,7 @@ class _Draft:
     """The inputs that the function writes into. They are the outputs if it returns nothing."""
     libraries: list[str]
     tables: Tables | None
+    is_random: bool
 
 
 def _draft(
@@ -190,7 +192,9 @@ def _draft(
     floats = {node.dtype for node in arrays if node.dtype in DTYPES and node.dtype.kind in "fc"}
     epsilon = max(float(np.finfo(dtype).eps) for dtype in {*floats, FLOAT64})
     libraries = list(dict.fromkeys(path for params in foreign for path in params["libraries"]))
-    return _Draft(lowered.model, lowered.weights, epsilon, traced.written, libraries, tables)
+    return _Draft(
+        lowered.model, lowered.weights, epsilon, traced.written, libraries, tables, traced.state.is_random
+    )
 
 
 def _trace(function: Callable[..., Any], inputs: Inputs) -> tuple[Trace, Tables | None]:

@@ -15,7 +15,10 @@ import numpy as np
 from ... import settings
 from ...errors import Location
 from ...frontend.entry import Following
+from ...frontend.state import generators
 from ...frontend.state.guards import Reading
+from ...functions.host.calls import Policy
+from ...functions.host.journal import TypesChanged
 from ...locks import Lock
 from ...tensors.scope import TraceTooLong
 from ..arguments import Call
@@ -57,6 +60,7 @@ class SignatureCache:
             self.log: collections.deque[Compilation] = collections.deque(maxlen=_LOGGED)
             self.widened: dict[Hashable, frozenset[int]] = {}
             """The guesses about columns' dtypes that last held, by the kinds of that call's arguments."""
+            self._host = Policy(self._recipe.host_calls)
             self.hits = self._misses = 0
 
     def info(self) -> CacheInfo:
@@ -70,7 +74,11 @@ class SignatureCache:
     def compiled_for(self, call: Call) -> tuple[Compiled, Reading]:
         """Return the signature that serves a call, with what it reads from outside the function."""
         key = settings.current(), call.structure, call.kinds
-        compiled, reading = self._find(key, call) or self._add(key, call)
+        reset = generators.arguments.set(call.generators())
+        try:
+            compiled, reading = self._find(key, call) or self._add(key, call)
+        finally:
+            generators.arguments.reset(reset)
         compiled.last_numbers, compiled.last_used = call.numbers, tick()
         return compiled, reading
 
@@ -127,14 +135,16 @@ class SignatureCache:
         function, dynamic = self._recipe.function, self._recipe.dynamic
         while True:
             is_symbolic = dynamic is not False and not history.must_be_exact
-            following = Following(history.outside, history.capture, is_symbolic, False, call.given())
+            following = Following(
+                history.outside, history.capture, is_symbolic, False, call.given(), self._host
+            )
             arguments = function, call, names, history, is_symbolic and dynamic, following
             try:
                 # In a context of its own, so that a Ctrl-C inside `__exit__` cannot leave the thread tracing.
                 return contextvars.copy_context().run(trace_call, *arguments)
             except Exception as error:
                 attempt = following.attempt
-                if attempt.has_consumed or isinstance(error, TraceTooLong):
+                if attempt.has_consumed or isinstance(error, TraceTooLong | TypesChanged):
                     raise
                 if is_symbolic and (dynamic or any(history.has_changed) or attempt.has_symbols):
                     history.must_be_exact = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from ... import settings
 from ...errors import TracingError, located
 from ...frontend.conclusion import Rebuilt
 from ...frontend.handlers import translated
+from ...frontend.state.generators import drawing
 from ...frontend.state.guards import Reading, identifier
 from ...frontend.state.rebuilding import Run
 from ...runtime.devices import CPU, Array, on_host, overlap
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 
 _COMPUTED = (Form.ARRAY, Form.SCALAR)
 _LARGE = 1 << 20
+_AS_IT_IS = contextlib.nullcontext()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Recipe:
     donated: frozenset[str]
     target: Target
     placement: Placement
+    host_calls: bool = True
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,7 +100,14 @@ class Compiled:
         self._asks_about_state = bool(state.numbers) and self.trace.shape_env.has_guards
         self.is_plain = not (
             self.trace.written or self.trace.relies_on_c_order or self._donated or is_rebuilt
-        ) and not (state.effects or state.uses_given or state.catches or self._asks_about_state)
+        ) and not (
+            state.host_calls
+            or state.generators
+            or state.effects
+            or state.uses_given
+            or state.catches
+            or self._asks_about_state
+        )
         """Whether a call is no more than a check of the guards and a run."""
         self._lone_form = self.trace.results[0][0] if self.trace.structure is None else None
 
@@ -118,6 +129,8 @@ class Compiled:
     def is_spent(self) -> bool:
         """Whether it can serve no call again, or keeps large copies of arrays that have since changed."""
         state = self.trace.state
+        if any(site.is_stale for site in state.host_calls):
+            return True
         return state.volatile is not None or (state.frozen_bytes > _LARGE and type(self.check_state()) is int)
 
     def run(self, call: Call, reading: Reading, out: Any, binds: bool) -> Any:
@@ -126,7 +139,12 @@ class Compiled:
         for check in state.checks:
             check(run)
         try:
-            run.outputs, targets, given = self._outputs(call, reading, out, binds)
+            with (
+                drawing(state.generators, run, reading.inputs, bool(state.host_calls))
+                if state.generators
+                else _AS_IT_IS
+            ):
+                run.outputs, targets, given = self._outputs(call, reading, out, binds)
         except Exception as error:
             if (refusal := translated(error, state.catches)) is not None:
                 raise refusal from error
@@ -142,8 +160,8 @@ class Compiled:
         if trace.relies_on_c_order and not all(x.device != CPU or x.flags.c_contiguous for x in inputs):
             raise located(
                 TracingError(
-                    "the function writes through a reshaped array, which it can do only for C-contiguous "
-                    "arguments; pass np.ascontiguousarray(x), or copy before reshaping"
+                    "the function writes through a reshaped array or asks for a layout, which it can do only "
+                    "for C-contiguous arguments; pass np.ascontiguousarray(x), or copy it first"
                 )
             )
         targets = self._targets(call) if trace.written else []
@@ -234,7 +252,7 @@ class Compiled:
 
     def model(self, name: str, target: Target) -> onnx.ModelProto:
         signature, state = self.signature, self.trace.state
-        if state.inputs or state.effects or state.catches or state.volatile:
+        if state.inputs or state.is_random or state.effects or state.catches or state.volatile:
             call = dataclasses.replace(self.outline, numbers=tuple(self.last_numbers))
             names = call.names(self._recipe.parameters)
             signature = trace_call(self._recipe.function, call, names, signature.history, signature.dynamic)

@@ -75,6 +75,7 @@ def _details(compiled: Compiled) -> Iterator[str]:
     if state.written:
         yield "written after each run: " + ", ".join(state.written)
     yield from (f"checked when run: {_assumption(item)}" for item in compiled.trace.graph.assumptions)
+    yield from (f"on the host: {site}" for site in dict.fromkeys(map(str, compiled.trace.state.host_calls)))
     model = compiled.executable.session.outline()
     nodes = [node for graph in graphs_in(model.graph) for node in graph.node]
     counts = collections.Counter(node.op_type for node in nodes)

@@ -17,6 +17,7 @@ from ... import settings
 from ...errors import located
 from ...frontend import entry
 from ...frontend.syntax import carrying
+from ...functions.host.journal import journalled
 from ...runtime.options import DEFAULT_TARGET, Target
 from ...runtime.workers import is_worker
 from ...tensors.scope import current_scope
@@ -46,6 +47,7 @@ class JitFunction(Placed):
         static_argnames: str | Iterable[str] = (),
         dynamic: bool | None = None,
         target: Target = DEFAULT_TARGET,
+        host_calls: bool = True,
         **options: Unpack[RunOptions],
     ) -> None:
         if not callable(function):
@@ -57,7 +59,7 @@ class JitFunction(Placed):
         self.__wrapped__ = function
         self._parameters = Parameters(function, static_argnames)
         self._parameters.require(self._donated, "donate_argnames")
-        self._dynamic, self._target = dynamic, target
+        self._dynamic, self._target, self._host_calls = dynamic, target, bool(host_calls)
         self._as_decorated = self._placement, self._use_io_binding
         self._forget_sessions()
 
@@ -73,7 +75,9 @@ class JitFunction(Placed):
         cache = self._cache
         shortcut = cache.shortcuts.get(tuple(key)) if is_plain else None
         if shortcut is None or self._use_io_binding or type(reading := shortcut[0].check_state()) is int:
-            return self._call(args, kwargs, tuple(key) if is_plain else None, arrays)
+            return journalled(
+                lambda: self._call(args, dict(kwargs), tuple(key) if is_plain else None, arrays)
+            )
         compiled, numbers, scalars = shortcut
         compiled.last_numbers, compiled.last_used = numbers, tick()
         cache.hits += 1
@@ -129,7 +133,13 @@ class JitFunction(Placed):
 
     def _recipe(self) -> Recipe:
         return Recipe(
-            self.__wrapped__, self._parameters, self._dynamic, self._donated, self._target, self._placement
+            self.__wrapped__,
+            self._parameters,
+            self._dynamic,
+            self._donated,
+            self._target,
+            self._placement,
+            self._host_calls,
         )
 
     def _forget_sessions(self) -> None:
@@ -177,7 +187,14 @@ class JitFunction(Placed):
         return (
             _arrival,
             (sources,),
-            (function, self._parameters.static, self._dynamic, self._target, self._options()),
+            (
+                function,
+                self._parameters.static,
+                self._dynamic,
+                self._target,
+                self._host_calls,
+                self._options(),
+            ),
         )
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
@@ -235,11 +252,16 @@ def jit(
     *,
     static_argnames: str | Iterable[str] = (),
     dynamic: bool | None = None,
+    host_calls: bool = True,
     **options: Unpack[RunOptions],
 ) -> JitFunction: ...
 @overload
 def jit(
-    *, static_argnames: str | Iterable[str] = (), dynamic: bool | None = None, **options: Unpack[RunOptions]
+    *,
+    static_argnames: str | Iterable[str] = (),
+    dynamic: bool | None = None,
+    host_calls: bool = True,
+    **options: Unpack[RunOptions],
 ) -> Callable[[Callable[..., Any]], JitFunction]: ...
 
 
@@ -249,6 +271,7 @@ def jit(
     *,
     static_argnames: str | Iterable[str] = (),
     dynamic: bool | None = None,
+    host_calls: bool = True,
     **options: Unpack[RunOptions],
 ) -> Any:
     """Compile `function` for onnxruntime, with its element-wise work and reductions fused into loops.
@@ -258,6 +281,8 @@ def jit(
     dynamic
         None compiles for exact shapes first, and makes symbolic the sizes and Python numbers that then
         change. True makes every size symbolic at once, and False none ever.
+    host_calls
+        False refuses a call that cannot be traced, which otherwise runs on the host with a warning.
     donate_argnames
         Parameters whose arrays may be overwritten with results, in this call or the next.
     device, providers, provider_options, session_options, use_io_binding
@@ -266,5 +291,7 @@ def jit(
     A call also takes `out=`, the arrays to write the results into, unless `function` has that parameter.
     """
     if function is None:
-        return functools.partial(jit, static_argnames=static_argnames, dynamic=dynamic, **options)
-    return JitFunction(function, static_argnames, dynamic, **options)
+        return functools.partial(
+            jit, static_argnames=static_argnames, dynamic=dynamic, host_calls=host_calls, **options
+        )
+    return JitFunction(function, static_argnames, dynamic, host_calls=host_calls, **options)

@@ -8,11 +8,14 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from ...frontend.entry import Following
 from ...frontend.state.guards import Reading
 from ...frontend.state.inputs import Capture, Changes
 from ...graph.node import FLOAT64, INT64, Node, parameter
 from ...graph.sizes import Symbol
+from ...runtime.devices import on_host
 from ...tables.native import TableKind
 from ...tensors.numbers import Dim, TracedFloat
 from ..arguments import ArrayKind, Call
@@ -133,6 +136,11 @@ def trace_call(
             leaves.append(TableInput(kind, size(f"{name}_rows"), name))
         else:
             leaves.append(number(name) if kind in (int, float) else leaf)
+    if following is not None:
+        following.examples.update(
+            zip((x.node for x in leaves if isinstance(x, Input)), map(on_host, call.arrays))
+        )
+        following.examples.update((x, np.array(call.numbers[at], x.dtype)) for at, x in scalars.items())
     tables = Tables(leaves) if any(isinstance(kind, TableKind) for kind in call.kinds) else None
     traced = (tables.trace if tables else trace)(
         function, call.structure, leaves, list(scalars.values()), following=following

@@ -1,0 +1,1 @@
+"""Calls of Python and of compiled libraries from a running graph, on real arrays and in program order."""
