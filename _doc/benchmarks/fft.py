@@ -1,4 +1,4 @@
-"""Print the error of `ox.fft.fft` at fixed and symbolic lengths, in units of the dtype's epsilon."""
+"""Print the error of the portable FFT at fixed and symbolic lengths, in units of the dtype's epsilon."""
 
 import numpy as np
 import onnxruntime as ort
@@ -12,7 +12,9 @@ def errors(length, dtype):
     model = ox.export(ox.fft.fft, ox.Spec(("n",), dtype))
     session = ort.InferenceSession(model.SerializeToString())
     (pairs,) = session.run(None, {model.graph.input[0].name: x[:, None].view(x.real.dtype)})
-    for got in (np.fft.fft(x), ox.jit(ox.fft.fft)(x), pairs.view(dtype)[:, 0]):
+    with ox.config(fusion=False):
+        fixed = ox.jit(ox.fft.fft)(x)
+    for got in (np.fft.fft(x), fixed, pairs.view(dtype)[:, 0]):
         yield np.linalg.norm(got - exact) / np.linalg.norm(exact) / np.finfo(dtype).eps
 
 

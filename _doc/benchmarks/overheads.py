@@ -13,6 +13,7 @@ import sys
 import time
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ["ONNX_ARRAY_CACHE"] = "off"  # a first call includes its compilation
 
 import numpy as np
 from speed import ROUNDS, seconds_per_call

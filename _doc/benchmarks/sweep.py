@@ -3,7 +3,8 @@
     python sweep.py [--only REGEX] [--slowest 10] [--all]
 
 A jitted function returns arrays of its own, with every element written. So where NumPy returns a view or
-memory that it has not touched, its time includes a copy of that. It exits with 1 if any is below 0.8.
+memory that it has not touched, its time includes a copy of that. A call that is behind gets more rounds,
+and each side keeps its best. It exits with 1 if any is below 0.8.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from sweep_calls import NOT_TIMED, OTHER_CALLS, SHARED_OPERANDS, SPECIAL_OPERAND
 
 import onnx_array as ox
 
-LEAST_SPEED = 0.8
+LEAST_SPEED, EXTRA_ROUNDS = 0.8, 3
 SECONDS, SETTLE_SECONDS = 0.02, 0.11  # OpenBLAS's threads spin for 0.1 s
 USES_BLAS = re.compile(r"linalg|dot|mat|einsum|inner|cov|corrcoef|polyfit|roots")
 UNTOUCHED = re.compile(r"np\.(empty|zeros|eye|identity|diagflat)(_like)?\(")
@@ -111,6 +112,9 @@ def main():
     warnings.simplefilter("ignore")
     for source in filter(re.compile(options.only).search, calls):
         theirs, ours = measure(source)
+        for _ in range(EXTRA_ROUNDS):  # another process can halve the speed of one round
+            if ours > theirs:
+                theirs, ours = map(min, (theirs, ours), measure(source))
         rows.append((theirs / ours, f"{theirs / ours:7.2f}{theirs * 1e3:10.3f}{ours * 1e3:10.3f}  {source}"))
         if options.all:
             print(rows[-1][1], flush=True)

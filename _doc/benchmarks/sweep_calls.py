@@ -29,6 +29,7 @@ def arrays():
 
 
 NOT_TIMED = """
+    grad hessian jacfwd jacrev jvp stop_gradient value_and_grad vjp vmap
     broadcast_shapes can_cast common_type cond config custom_op diff_graphs einsum_path export finfo
     fori_loop from_dlpack iinfo intermediates iscomplexobj isdtype isnat isrealobj isscalar jit load_model
     min_scalar_type ndim op optimize ort_optimized_model plot profile real_if_close result_type scan shape

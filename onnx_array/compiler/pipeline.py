@@ -21,6 +21,7 @@ from ..graph.passes.views import compose_views
 from ..lowering import Lowered, Style, lower
 from .direct import direct_plan
 from .forms import with_native_forms, without_needless_routines
+from .forms.registry import Context
 from .in_place import InPlacePairs
 from .kernel_calls import with_kernel_calls
 from .program import Program
@@ -63,6 +64,7 @@ def compile_program(
     has_kernels: bool,
     fuse: bool,
     has_numpy_loops: bool = True,
+    has_all_cores: bool = True,
 ) -> Program:
     """Compile a graph for a session of ours. Unless it `has_kernels`, every node is a standard one."""
     outputs = traced.outputs or (p.constant(False),)  # a model must have one
@@ -72,7 +74,7 @@ def compile_program(
     graph = _simplified(graph, keeps_routines=has_kernels)
     if on_cpu:
         graph = _with_bools_as_bytes(graph)
-    compiled = with_native_forms(graph) if has_forms else graph
+    compiled = with_native_forms(graph, Context(has_all_cores)) if has_forms else graph
     compiled = with_kernel_calls(compiled, fuse) if has_kernels else compiled
     lowered = lower(compiled, input_names, _output_names(len(outputs), input_names), opsets)
     foreign = [node for node in compiled.nested_nodes() if node.op is p.foreign]

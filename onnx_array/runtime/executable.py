@@ -53,6 +53,7 @@ def build_executable(
         has_kernels=has_kernels,
         fuse=fuse,
         has_numpy_loops=has_kernels and numpy_loops.are_available(),
+        has_all_cores=_kernel_threads(threads, placement) >= physical_cores(),
     )
     return Executable(program, threads=threads, arena=arena, placement=placement)
 
@@ -75,8 +76,7 @@ class Executable:
         ]
         kernels = {code: load_kernel(code) for code in lowered.kernels}
         model = copy_of(lowered.model)
-        asked: Any = placement.session_options.values.get("intra_op_num_threads", threads)
-        kernel_threads = asked or default_threads() or physical_cores()
+        kernel_threads = _kernel_threads(threads, placement)
         _name_kernels(model, list(kernels.values()), kernel_threads)
         if not placement.is_cpu:
             check_on_host(model)
@@ -152,6 +152,11 @@ class Executable:
             elif type(results[index]) is np.ndarray:
                 results[index] = results[index].view(dtype)
         return results
+
+
+def _kernel_threads(threads: int, placement: Placement) -> int:
+    asked = int(placement.session_options.values.get("intra_op_num_threads", threads))
+    return asked or default_threads() or physical_cores()
 
 
 def _name_kernels(model: onnx.ModelProto, kernels: Sequence[shim.Kernel], threads: int) -> None:

@@ -6,6 +6,7 @@ from support.paths import assert_same, check
 
 import onnx_array as ox
 from onnx_array.runtime import numpy_loops
+from onnx_array.runtime.cores import physical_cores
 
 FUSED = ("jit", "symbolic")
 
@@ -40,6 +41,7 @@ def test_without_numpys_loops_the_answers_are_the_same(monkeypatch):
         ((50, 41), (41, 35), "i8"),
         ((301, 1100), (1100,), "f4"),
         ((301,), (301, 205), "f8"),
+        ((40_003,), (40_003,), "f4"),
     ],
 )
 def test_products(left, right, dtype):
@@ -71,8 +73,31 @@ def test_a_product_keeps_an_infinity_to_its_row_and_column_on_any_threads():
 
 def test_a_matrix_times_its_transpose_goes_to_blas():
     x, gram = normal(300, 100), ox.jit(lambda x: x.T @ x)
-    np.testing.assert_array_equal(gram(x), x.T @ x)
+    with ox.config(threads=physical_cores()):
+        np.testing.assert_array_equal(gram(x), x.T @ x)
     assert "matmul(BLAS)" in gram.explain()
+
+
+@pytest.mark.skipif(physical_cores() < 2, reason="needs two cores")
+def test_blas_is_not_called_where_threads_are_limited():
+    x, gram = normal(300, 100), ox.jit(lambda x: x.T @ x)
+    with ox.config(threads=1):
+        product = gram(x)
+    assert_same(product, x.T @ x, ulps=16, scaled=True)
+    assert (product == product.T).all() and "BLAS" not in gram.explain()
+
+
+def test_a_long_sum_of_squares_is_as_accurate_as_numpys():
+    x, length = np.full((1000, 1001), 0.1, "f4"), ox.jit(lambda x: (x * x).sum())
+    exact = (x * x).sum(dtype="f8")
+    assert abs(length(x) - exact) <= max(abs((x * x).sum() - exact), np.spacing(np.float32(exact)))
+    assert "dot" in length.explain()
+
+
+@pytest.mark.parametrize("rank", [4, 3])
+def test_least_squares_with_many_rows(rank):
+    a, b = normal(2000, rank) @ normal(rank, 4), normal(2000, 2)
+    check(lambda xp, a, b: xp.linalg.lstsq(a, b), a, b, paths=["jit"], ulps=256, scaled=True)
 
 
 def factors(xp, a, b):
@@ -123,7 +148,7 @@ def test_one_singular_matrix_in_a_large_stack_is_reported():
 
 
 @pytest.mark.parametrize("dtype", ["f8", "c16"])
-@pytest.mark.parametrize("shape", [(200, 5, 3), (2, 3, 5)])
+@pytest.mark.parametrize("shape", [(200, 5, 3), (1, 3, 5)])
 def test_factorisations_are_numpys_own(shape, dtype):
     def function(xp, a):
         la, square = xp.linalg, a[:, :3, :3]

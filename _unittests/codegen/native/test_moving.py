@@ -102,6 +102,13 @@ def test_bits(bitorder):
     check(function, M, paths=["jit"])
 
 
+def test_common_divisors_of_every_size():
+    a, b = (
+        np.random.default_rng(seed).integers(-(2**63), 2**63, 9000) >> np.arange(9000) % 64 for seed in (0, 1)
+    )
+    check(lambda xp, a, b: (xp.gcd(a, b), xp.lcm(a.astype("i1"), b[7].astype("i1"))), a, b, paths=["jit"])
+
+
 def test_mantissas_and_exponents_of_every_size():
     x = np.concatenate(
         [np.frombuffer(np.random.default_rng(0).bytes(80_000)), [0, -0.0, np.inf, 5e-324, -1e-310]]

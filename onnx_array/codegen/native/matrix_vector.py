@@ -1,4 +1,4 @@
-"""Products of a large matrix and a vector. The time goes into reading it, several rows at once."""
+"""Large products with a vector. The time goes into reading, which is quickest several rows at once."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ from ..accumulators import Accumulator
 from ..frame import Frame
 from ..ir_builder import IRBuilder, Register, literal, sequence
 from ..memory import Place
-from .node import Writer, require_equal
+from .node import Writer, require_equal, results_of
 
-BLOCK_ROWS = 128
+BLOCK_ROWS, BLOCK_LENGTH = 128, 1024
+_TERMS_IN_A_RUN = 8  # as in NumPy's pairwise sum
 _ROWS_AT_ONCE, _REGISTERS_PER_ROW = 4, 2
 _STRETCH = 1 << 10  # of a row, after which its sum is set aside, so that rounding errors grow slowly
 
@@ -101,6 +102,32 @@ class ColumnSums(_MatrixVector):
                         total = functools.reduce(functools.partial(f.binary, "fadd"), terms)
                         total = f.binary("fadd", _load(f, sums, at, dtype, mask), total)
                         memory.store(f, Place(sums, at, lanes, literal(1)), total, mask)
+
+
+class BlockDots(Writer):
+    """The dot product of two vectors within each block of `BLOCK_LENGTH` elements."""
+
+    def extent(self, node: Node) -> Size:
+        return results_of(node)[0].shape[0]
+
+    def work(self, node: Node) -> Size:
+        return node.inputs[0].size * node.inputs[0].dtype.itemsize // 4
+
+    def write(self, frame: Frame, node: Node, buffers: Sequence[str], begin: Register, end: Register) -> None:
+        f, (a, b), dtype = frame.f, node.inputs, node.inputs[0].dtype
+        require_equal(frame, node, a.size, b.size)
+        length, lanes = frame.evaluate(a.size), _lanes(dtype)
+        with f.counting(begin, end, 1) as block:
+            first, total = f.binary("mul", block, BLOCK_LENGTH), Accumulator(f, p.add, dtype, lanes)
+            last = f.intrinsic("smin", f.binary("add", first, BLOCK_LENGTH), length)
+            with f.counting(first, last, _TERMS_IN_A_RUN * lanes) as start:
+                run = Accumulator(f, p.add, dtype, lanes)
+                stop = f.intrinsic("smin", f.binary("add", start, _TERMS_IN_A_RUN * lanes), last)
+                for at, mask in _vectors(f, start, stop, lanes):
+                    x = _load(f, buffers[0], at, dtype, mask)
+                    run.add(f.binary("fmul", x, x if a is b else _load(f, buffers[1], at, dtype, mask)), None)
+                total.add(run.per_lane(), None)
+            memory.store(f, Place(buffers[2], block), total.across_lanes(), None)
 
 
 def _lanes(dtype: np.dtype) -> int:

@@ -69,7 +69,7 @@ class NumpyLoop(Writer):
         f, batch = frame.f, self._batch(node)
         stacks, depth = broadcast(frame, node, stacks_of(node, self.axes), batch), len(batch)
         if self.overwrites:
-            item = frame.evaluate(stacks[0].strides[0])
+            item = frame.evaluate(stacks_of(node, self.axes)[0].strides[0])
             source, target = (f.offset(x, BYTE, f.binary("mul", begin, item)) for x in buffers[:2])
             copy_bytes(frame, target, source, f.binary("mul", f.binary("sub", end, begin), item))
         lengths: dict[str, Size] = {}

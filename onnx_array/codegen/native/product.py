@@ -27,6 +27,7 @@ from .stacks import Axes, broadcast, item_addresses, stacks_of
 _PACKED_BYTES = 1 << 17  # stays in the second cache, and suits the stack of any thread
 _STRETCH, _STRETCH_FOR_FEW_ROWS, _FEW_ROWS = 256, 32, 32
 _BLOCK_ROWS = 256  # pay for packing
+_ENOUGH_TASKS, _SMALLEST_BLOCK = 4, 64
 
 
 class _Layout(NamedTuple):
@@ -51,7 +52,7 @@ def _even_share(length: Size, most: int, multiple: int) -> int:
 
 
 def _layout(node: Node) -> _Layout:
-    ((dtype, (*_, rows, columns)),) = results_of(node)
+    ((dtype, (*batch, rows, columns)),) = results_of(node)
     lanes, registers = target.vector_bytes() // dtype.itemsize, target.vector_registers()
     is_short = sizes.bounds(rows)[1] <= _FEW_ROWS
     tile_rows = _even_share(rows, 6, 1) if is_short else 6
@@ -62,10 +63,20 @@ def _layout(node: Node) -> _Layout:
     vectors = 1 if sizes.bounds(columns)[1] <= lanes else vectors
     # With few rows the time goes into reading the right operand, which is quickest in long runs.
     stretch, packed = (_STRETCH_FOR_FEW_ROWS, _PACKED_BYTES // 4) if is_short else (_STRETCH, _PACKED_BYTES)
-    block_columns = _even_share(columns, packed // stretch // dtype.itemsize, vectors * lanes)
-    return _Layout(
-        tile_rows, vectors, lanes, _even_share(rows, _BLOCK_ROWS, tile_rows), block_columns, stretch
-    )
+    height, width = _BLOCK_ROWS, packed // stretch // dtype.itemsize
+
+    def is_coarse() -> bool:
+        count = sizes.estimate(sizes.product(batch))
+        return (
+            count * -(-sizes.estimate(rows) // height) * -(-sizes.estimate(columns) // width) < _ENOUGH_TASKS
+        )
+
+    while width > _SMALLEST_BLOCK and is_coarse():
+        width //= 2
+    while height > _SMALLEST_BLOCK and is_coarse():
+        height //= 2
+    block = _even_share(rows, height, tile_rows), _even_share(columns, width, vectors * lanes)
+    return _Layout(tile_rows, vectors, lanes, *block, stretch)
 
 
 def _padded(length: Size, multiple: int) -> int:

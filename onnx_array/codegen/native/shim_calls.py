@@ -1,4 +1,4 @@
-"""Calls of the shim's sorts, searches and long Fourier transforms, which share out a long row themselves."""
+"""Calls of the shim's C functions. Those that sort or transform share out a long row themselves."""
 
 from __future__ import annotations
 
@@ -111,6 +111,20 @@ class Search(_OnRows):
         call_shim(
             f, "searchsorted", functions_of(f, table.dtype), *arguments, literal(int(self.is_from_right))
         )
+
+
+class CommonDivisors(_OnRows):
+    """Its operands are two vectors of uint64."""
+
+    def grain(self, node: Node) -> int:
+        return 1
+
+    def work(self, node: Node) -> Size:
+        return node.inputs[0].size * _CYCLES_TO_SEARCH
+
+    def write(self, frame: Frame, node: Node, buffers: Sequence[str], begin: Register, end: Register) -> None:
+        f, rows = frame.f, self.rows(frame, node, buffers, begin, end)
+        call_shim(f, "gcd", *rows, f.offset(buffers[1], node.inputs[1].dtype, begin))
 
 
 class Membership(Writer):

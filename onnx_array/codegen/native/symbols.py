@@ -23,10 +23,10 @@ UFUNCS: dict[str, tuple[tuple[str, ...], str]] = {
     "qr_r_raw": (("mn", "p"), "d->d D->D"),
     "qr_reduced": (("mn", "k", "mk"), "dd->d DD->D"),
     "qr_complete": (("mn", "n", "mm"), "dd->d DD->D"),
-    "fft": (("n", "", "m"), "Ff->F Dd->D"),
-    "ifft": (("m", "", "n"), "Ff->F Dd->D"),
-    **dict.fromkeys(("rfft_n_even", "rfft_n_odd"), (("n", "", "m"), "ff->F dd->D")),
-    "irfft": (("m", "", "n"), "Ff->f Dd->d"),
+    "fft": (("n", "", "m"), "Dd->D"),
+    "ifft": (("m", "", "n"), "Dd->D"),
+    **dict.fromkeys(("rfft_n_even", "rfft_n_odd"), (("n", "", "m"), "dd->D")),
+    "irfft": (("m", "", "n"), "Dd->d"),
 }
 """The ufuncs whose loops may be called: a letter for each axis of each operand, and the dtypes."""
 

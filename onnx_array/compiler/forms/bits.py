@@ -1,4 +1,4 @@
-"""What is quick with the bits of a number, which ONNX's older opsets cannot read."""
+"""Work on the bits of numbers, and on integers one at a time, which ONNX can only do the long way."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import numpy as np
 
 from ...codegen.native.bits import Bits
 from ...codegen.native.node import call
+from ...codegen.native.shim_calls import CommonDivisors
 from ...graph import primitives as p
+from ...graph import sizes
 from ...graph.node import FLOAT64, INT64, ArrayType, Node
 from .registry import routine_form
 from .views import as_flags
@@ -26,6 +28,13 @@ def _unpack(node: Node, is_big_endian: bool) -> list[Node]:
     return call(
         Bits("unpackbits", False, is_big_endian), [p.reshape(x, (x.size,))], ArrayType(x.dtype, (8 * x.size,))
     )
+
+
+@routine_form("gcd")
+def _common_divisors(node: Node) -> list[Node]:
+    ((dtype, shape),) = node.types
+    a, b = (p.reshape(p.cast(x, np.dtype("u8")), (sizes.product(shape),)) for x in node.inputs)
+    return [p.cast(call(CommonDivisors("gcd"), [a, b], a.type)[0], dtype)]
 
 
 @routine_form("power of two")

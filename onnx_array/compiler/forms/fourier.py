@@ -20,7 +20,8 @@ _CYCLES_PER_ELEMENT = 6
 def _transform(
     node: Node, axis: int, length: Size, is_real: bool, is_inverse: bool, divisor: str | None
 ) -> list[Node]:
-    (x,), ((dtype, shape),) = node.inputs, node.types
+    """It computes in double precision and then rounds, as NumPy does."""
+    x, ((dtype, shape),) = p.cast(node.inputs[0], FLOAT64), node.types
     parts = [() if is_real and is_signal else (2,) for is_signal in (not is_inverse, is_inverse)]
     outer, inner = sizes.product(x.shape[:axis]), sizes.product(x.shape[axis + 1 : x.ndim - len(parts[0])])
     count = p.cast(p.size(length), FLOAT64)
@@ -33,24 +34,17 @@ def _transform(
     )
     if is_long or (name == "rfft" and not isinstance(length, int)):  # only there is parity decided when run
         moved = p.move_axis(p.reshape(x, (outer, x.shape[axis], inner, *parts[0])), 1, 2)
-        rows = p.cast(p.reshape(moved, (outer * inner, x.shape[axis], *parts[0])), FLOAT64)
+        rows = p.reshape(moved, (outer * inner, x.shape[axis], *parts[0]))
         result = ArrayType(FLOAT64, (outer * inner, shape[axis], *parts[1]))
         (y,) = call(LongTransform(label, is_real, is_inverse), [rows, scale], result)
         return [p.move_axis(p.reshape(p.cast(y, dtype), (outer, inner, shape[axis], *parts[1])), 2, 1)]
 
-    real = dtype.char
-    operand, spectrum = (real.upper() if part else real for part in parts)
     ufunc = f"rfft_n_{'odd' if length % 2 else 'even'}" if name == "rfft" else name
     lanes = (
         (2, 0, 1) if inner == 1 else (0, 2, 1)
     )  # pocketfft has its vectors along the last axis of the stack
-    writer = NumpyLoop(
-        label,
-        ufunc,
-        f"{operand}{real}->{spectrum}",
-        (lanes, (0, 1), lanes),
-        _CYCLES_PER_ELEMENT,
-        _ROWS_PER_TASK,
-    )
-    operands = p.reshape(x, (outer, x.shape[axis], inner, *parts[0])), p.reshape(p.cast(scale, dtype), (1, 1))
-    return call(writer, operands, ArrayType(dtype, (outer, shape[axis], inner, *parts[1])))
+    codes = "{}d->{}".format(*("D" if part else "d" for part in parts))
+    writer = NumpyLoop(label, ufunc, codes, (lanes, (0, 1), lanes), _CYCLES_PER_ELEMENT, _ROWS_PER_TASK)
+    operands = p.reshape(x, (outer, x.shape[axis], inner, *parts[0])), p.reshape(scale, (1, 1))
+    (y,) = call(writer, operands, ArrayType(FLOAT64, (outer, shape[axis], inner, *parts[1])))
+    return [p.cast(y, dtype)]

@@ -10,7 +10,7 @@ from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import Node
 from ...graph.sizes import Size
-from .registry import FORMS
+from .registry import FORMS, Context
 from .sorting import as_sort
 from .views import as_flags, before_broadcast
 
@@ -19,12 +19,12 @@ _FEWEST_UPDATES = 256  # fewer are not worth compiling a kernel for
 
 
 @FORMS.register(p.nonzero)
-def _nonzero(node: Node, is_in_loop: bool) -> Node:
+def _nonzero(node: Node, context: Context) -> Node:
     return call(Nonzero("nonzero"), [as_flags(*node.inputs)], node.type)[0]
 
 
 @FORMS.register(p.take, p.take_along)
-def _gather(node: Node, is_in_loop: bool) -> Node | None:
+def _gather(node: Node, context: Context) -> Node | None:
     """Spare a gather the positions that a sort or a mask gives."""
     (x, positions), axis = node.inputs, node.params["axis"]
     maker = positions.inputs[0] if positions.op is p.pick else positions
@@ -38,10 +38,10 @@ def _gather(node: Node, is_in_loop: bool) -> Node | None:
 
 
 @FORMS.register(p.scatter)
-def _scatter(node: Node, is_in_loop: bool) -> Node | None:
+def _scatter(node: Node, context: Context) -> Node | None:
     """In a loop, a scatter is left to write in place."""
     (x, indices, updates), axis, combine = node.inputs, node.params["axis"], node.params["combine"]
-    if is_in_loop or x.ndim > MOST_AXES or sizes.bounds(indices.size)[1] < _FEWEST_UPDATES:
+    if context.is_in_loop or x.ndim > MOST_AXES or sizes.bounds(indices.size)[1] < _FEWEST_UPDATES:
         return None
     compact, values = before_broadcast(indices), before_broadcast(updates)
     if compact.shape[axis] != indices.shape[axis]:

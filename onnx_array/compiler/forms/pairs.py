@@ -10,14 +10,14 @@ from ...codegen.native.node import call
 from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import ArrayType, Node
-from .registry import FORMS
+from .registry import FORMS, Context
 
 _MOST_COORDINATES, _FEWEST_POINTS, _FEWEST_ELEMENTS = 7, 16, 1 << 16
 
 
 @FORMS.register(p.add, p.subtract, p.multiply, p.divide, p.maximum, p.minimum, p.less, p.less_equal, p.equal)
-def _with_coordinates_apart(node: Node, is_in_loop: bool) -> Node | None:
-    if is_in_loop or node.ndim < 3 or sizes.estimate(node.size) < _FEWEST_ELEMENTS:
+def _with_coordinates_apart(node: Node, context: Context) -> Node | None:
+    if context.is_in_loop or node.ndim < 3 or sizes.estimate(node.size) < _FEWEST_ELEMENTS:
         return None
     points, width = node.shape[-2:]
     if not (

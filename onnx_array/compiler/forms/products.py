@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from ...codegen.native.matrix_vector import BLOCK_ROWS, ColumnSums, RowSums
+from ...codegen.native.matrix_vector import BLOCK_LENGTH, BLOCK_ROWS, BlockDots, ColumnSums, RowSums
 from ...codegen.native.node import Writer, call
 from ...codegen.native.numpy_loops import NumpyLoop
 from ...codegen.native.product import Product
@@ -13,24 +13,24 @@ from ...fusion.rewrites import suits_loops
 from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import BOOL, ArrayType, Node
-from .registry import FORMS
+from .registry import FORMS, Context
 from .views import is_in_memory
 
-_LEAST_FOR_BLAS, _HUGE = 1 << 20, 1 << 29  # multiplications for each matrix
+_LEAST_FOR_BLAS, _HUGE = 1 << 20, 1 << 28  # multiplications for each matrix
 _SHORTEST_SIDE, _LEAST_ELEMENTS = 64, 1 << 15  # of a matrix that has a kernel for its product with a vector
 
 
 @FORMS.register(p.matmul)
-def _product(node: Node, is_in_loop: bool) -> Node | None:
+def _product(node: Node, context: Context) -> Node | None:
     if node.dtype == BOOL:
         return None
     if suits_loops(node):
-        return None if is_in_loop else _with_vector(node)
+        return None if context.is_in_loop else _with_vector(node)
     rank = max(node.ndim, 3)
     (a, left), (b, right) = (_where_it_lies(x, rank) for x in node.inputs)
     axes = left, right, tuple(range(rank))
     writer: Writer = Product("matmul", axes)
-    if _suits_blas(node, is_symmetric=a is b and left != right):
+    if context.has_all_cores and _suits_blas(node, is_symmetric=a is b and left != right):
         code = node.dtype.char
         writer = NumpyLoop("matmul(BLAS)", "matmul", f"{code}{code}->{code}", axes, 8, None)
     (product,) = call(writer, [a, b], ArrayType(node.dtype, _of_rank(node, rank).shape))
@@ -42,6 +42,8 @@ def _with_vector(node: Node) -> Node | None:
     a, b = node.inputs
     if node.ndim != 2 or node.dtype.kind != "f" or 1 not in node.shape:
         return None
+    if node.shape == (1, 1):
+        return _dot(node, a, b)
     is_left = node.shape[1] == 1
     matrix, vector = (a, b) if is_left else (b, a)
     if matrix.op is p.transpose:
@@ -56,6 +58,22 @@ def _with_vector(node: Node) -> Node | None:
         )
     blocks = (matrix.shape[0] + BLOCK_ROWS - 1) // BLOCK_ROWS
     (sums,) = call(ColumnSums("matmul"), operands, ArrayType(node.dtype, (blocks, matrix.shape[1])))
+    return p.reshape(p.reduce(sums, p.add, [0]), node.shape)
+
+
+@FORMS.register(p.reduce)
+def _sum_of_products(node: Node, context: Context) -> Node | None:
+    (terms,) = node.inputs
+    is_dot = node.params["combine"] is p.add and node.size == 1 and terms.op is p.multiply
+    return _dot(node, *terms.inputs) if is_dot and node.dtype.kind == "f" and not context.is_in_loop else None
+
+
+def _dot(node: Node, a: Node, b: Node) -> Node | None:
+    is_aligned = a.shape == b.shape or (node.op is p.matmul and a.size == b.size)
+    if not (is_aligned and is_in_memory(a) and is_in_memory(b)) or sizes.estimate(a.size) < _LEAST_ELEMENTS:
+        return None
+    blocks = ArrayType(node.dtype, ((a.size + BLOCK_LENGTH - 1) // BLOCK_LENGTH,))
+    (sums,) = call(BlockDots("dot"), [p.reshape(x, (x.size,)) for x in (a, b)], blocks)
     return p.reshape(p.reduce(sums, p.add, [0]), node.shape)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 from ...codegen.native.node import native
 from ...graph import primitives as p
@@ -15,8 +16,16 @@ from ...graph.rules import RuleTable
 from ...graph.sizes import Shape
 from .copies import copied
 
+
+class Context(NamedTuple):
+    has_all_cores: bool
+    """Whether the call may use them all, as BLAS would."""
+    is_body: bool = False
+    is_in_loop: bool = False
+
+
 FORMS: RuleTable[Callable[..., Node | None]] = RuleTable("native forms")
-"""`form(node, is_in_loop)` returns what computes the node, or None to leave it as it is."""
+"""`form(node, context)` returns what computes the node, or None to leave it as it is."""
 ROUTINE_FORMS: dict[str, Callable[..., Sequence[Node]]] = {}
 """By `Routine.kernel`, `form(node, **options)` returns the results. Complex values are packed as pairs."""
 
@@ -73,26 +82,25 @@ def _is_sliver(node: Node) -> bool:
     return False
 
 
-def with_native_forms(graph: Graph, is_body: bool = False, is_in_loop: bool = False) -> Graph:
+def with_native_forms(graph: Graph, context: Context) -> Graph:
     """The graph must have no complex values and no float16 arithmetic."""
     results: dict[Node, Sequence[Node]] = {}
 
     def replace(node: Node, inputs: list[Node]) -> Node:
         if node.op is p.pick and inputs[0] in results:
             return results[inputs[0]][node.params["index"]]
-        node = rebuild_with_bodies(
-            node, inputs, lambda body: with_native_forms(body, True, is_in_loop or node.op.is_loop)
-        )
+        inside = context._replace(is_body=True, is_in_loop=context.is_in_loop or node.op.is_loop)
+        node = rebuild_with_bodies(node, inputs, lambda body: with_native_forms(body, inside))
         if node.op is p.routine and (kernel := node.params["algorithm"].kernel):
             values = ROUTINE_FORMS[kernel](node, **dict(node.params["options"]))
             results[node] = [p.reshape(y, shape) for y, (_, shape) in zip(values, node.types, strict=True)]
         form = FORMS.find(node.op)
-        replacement = form(node, is_in_loop) if form else None
+        replacement = form(node, context) if form else None
         return node if replacement is None else replacement
 
     if any(node.op is p.routine or FORMS.find(node.op) for node in graph.nested_nodes()):
         graph = graph.rewritten(replace)
-    if not is_body:
+    if not context.is_body:
         graph = dataclasses.replace(graph, outputs=tuple(copied(y, graph) for y in graph.outputs))
     return _without_reshapes(graph)
 

@@ -7,14 +7,14 @@ from ...codegen.native.shim_calls import Argsort, Extreme, Membership, Search, S
 from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import FLOAT16, FLOAT32, INT64, ArrayType, Node
-from .registry import FORMS, routine_form
+from .registry import FORMS, Context, routine_form
 from .views import as_rows, from_rows, is_in_memory
 
 _SHORTEST_VECTOR_ROW = 64
 
 
 @FORMS.register(p.argsort, p.top)
-def _argsort(node: Node, is_in_loop: bool) -> Node:
+def _argsort(node: Node, context: Context) -> Node:
     axis = node.params["axis"]
     rows = as_rows(node.inputs[0], axis)
     writer = Argsort(f"{node.op}(NumPy's sort)", node.params.get("largest", False))
@@ -40,11 +40,11 @@ def as_sort(node: Node) -> Node | None:
 
 
 @FORMS.register(p.arg_reduce)
-def _extreme(node: Node, is_in_loop: bool) -> Node | None:
+def _extreme(node: Node, context: Context) -> Node | None:
     """For long rows that are in memory anyway. Others fuse with what computes them."""
     axis, is_largest = node.params["axis"], node.params["combine"] is p.maximum
     rows = as_rows(node.inputs[0], axis)
-    if is_in_loop or not is_in_memory(rows) or sizes.estimate(rows.shape[1]) < _SHORTEST_VECTOR_ROW:
+    if context.is_in_loop or not is_in_memory(rows) or sizes.estimate(rows.shape[1]) < _SHORTEST_VECTOR_ROW:
         return None
     writer = Extreme(f"arg{'max' if is_largest else 'min'}(NumPy's loop)", is_largest)
     return from_rows(call(writer, [rows], ArrayType(INT64, (rows.shape[0], 1)))[0], node, axis)

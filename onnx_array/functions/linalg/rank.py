@@ -17,14 +17,16 @@ from ...tensors.promotion import to_node
 from ..creation.arrays import asarray
 from ..creation.triangles import eye, tril
 from ..machinery.definition import Array, Operand, array_function
+from ..manipulation.shapes import concat
 from ..mathematics import elementwise as ew
 from ..searching import count_nonzero, where
 from ..statistics.reductions import any, max, sum
-from .factorisations import adjoint, svd
+from .factorisations import adjoint, qr, svd
 from .norms import squared_modulus
 from .operands import inexact_dtype, rounded, widened
 
 _NUMPY_PINV_RTOL = 1e-15
+_FEWEST_ROWS_TO_REDUCE = 1000
 
 
 class _Unset:
@@ -98,6 +100,17 @@ def pinv(x: Any, /, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _
     return _pseudo_inverse(x, rtol, hermitian)
 
 
+def _with_fewer_rows(a: Tensor, sides: Tensor) -> tuple[Tensor, Tensor]:
+    """Reduce a very tall system to a square one with the same solution, as LAPACK does, to spare a tall U."""
+    (rows, columns), count = a.node.shape, sides.node.shape[1]
+    if not (isinstance(rows, int) and isinstance(columns, int) and isinstance(count, int)):
+        return a, sides
+    if rows < _FEWEST_ROWS_TO_REDUCE or rows < 8 * (columns + count) or not 0 < count <= columns:
+        return a, sides
+    triangle = qr(concat([a, sides], 1), "r")[:columns]
+    return triangle[:, :columns], triangle[:, columns:]
+
+
 def least_squares(a: Tensor, b: Tensor, rcond: Any) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """`lstsq`, but with the residuals whatever the rank."""
     if a.ndim != 2 or b.ndim not in (1, 2):
@@ -108,11 +121,14 @@ def least_squares(a: Tensor, b: Tensor, rcond: Any) -> tuple[Tensor, Tensor, Ten
     a, sides = widened(a), widened(b[:, None] if b.ndim == 1 else b)
     rcond = _rounding_level(a, FLOAT64) if rcond is None else asarray(rcond, FLOAT64)
     rcond = where((rcond > 0) & (rcond < 1), rcond, np.finfo(FLOAT64).epsneg)  # as LAPACK's gelsd has it
-    u, values, vh = svd(a, full_matrices=False)
+    short, short_sides = _with_fewer_rows(a, sides)
+    u, values, vh = svd(short, full_matrices=False)
     is_kept = _exceeds(values, rcond) | ew.isnan(values)
-    coordinates = adjoint(u) @ sides
+    coordinates = adjoint(u) @ short_sides
     x = adjoint(vh) @ where(is_kept[:, None], coordinates / values[:, None], 0)
-    residuals = sum(squared_modulus(sides - u @ coordinates), 0)
+    residuals = sum(squared_modulus(sides - (u @ coordinates if short is a else a @ x)), 0)
+    if short is not a:
+        values = JitTensor(differentiated_as(values.node, svd(a, compute_uv=False).node))
     plain = _pseudo_inverse(a, rcond, False) @ sides
     x = JitTensor(differentiated_as(x.node, plain.node))
     residuals = JitTensor(differentiated_as(residuals.node, sum(squared_modulus(sides - a @ plain), 0).node))

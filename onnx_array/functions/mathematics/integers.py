@@ -6,6 +6,7 @@ import numpy as np
 
 from ...graph import primitives as p
 from ...graph.node import BOOL, Node
+from ..machinery import kernels
 from ..machinery.ufunc import Ufunc
 
 __all__ = ["bitwise_count", "gcd", "lcm"]
@@ -17,12 +18,17 @@ def _magnitude(x: Node) -> Node:
 
 
 def _euclid(a: Node, b: Node) -> Node:
+    shape = p.common_shape([a.shape, b.shape])
+    a, b = p.broadcast(a, shape), p.broadcast(b, shape)
+    return kernels.run(_common_divisors, [a, b], a.type)[0]
+
+
+@kernels.with_kernel("gcd")
+def _common_divisors(*state: Node) -> list[Node]:
     def step(a: Node, b: Node) -> list[Node]:
         return [p.where(p.equal(b, 0), a, b), a % b]  # the remainder by 0 is 0, so a finished pair stays
 
-    shape = p.common_shape([a.shape, b.shape])
-    state = [p.broadcast(a, shape), p.broadcast(b, shape)]
-    return p.while_loop(lambda _, b: p.reduce_all(p.cast(b, BOOL), p.maximum), step, state)[0]
+    return p.while_loop(lambda _, b: p.reduce_all(p.cast(b, BOOL), p.maximum), step, state)[:1]
 
 
 def _gcd(a: Node, b: Node) -> Node:

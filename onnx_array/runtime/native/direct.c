@@ -139,7 +139,8 @@ static int launch(Machine *m, const Kernel *kernel) {
             bytes *= next[axis] < 0 ? INFINITY : (double)next[axis];
         if (!(bytes < 0x1p48))
             return 0;
-        data[index] = value.data = result == TEMPORARY ? new_temporary(m, (int64_t)bytes) : new_result(m, result, value);
+        value.data = result == TEMPORARY ? new_temporary(m, (int64_t)bytes) : new_result(m, result, value);
+        data[index] = value.data;
         if (!value.data || !add_value(m, value))
             return 0;
     }

@@ -24,7 +24,7 @@ typedef struct {
     Run run;
 } Kernel;
 
-const Kernel *find_kernel(int64_t key);
-int64_t run_kernel(const Kernel *kernel, void **data, const int64_t *sizes, Plan plan, int64_t threads);
+INTERNAL const Kernel *find_kernel(int64_t key);
+INTERNAL int64_t run_kernel(const Kernel *kernel, void **data, const int64_t *sizes, Plan plan, int64_t threads);
 
 #endif

@@ -8,8 +8,10 @@
 
 #ifdef _WIN32
 #define EXPORT __declspec(dllexport)
+#define INTERNAL
 #else
 #define EXPORT __attribute__((visibility("default")))
+#define INTERNAL __attribute__((visibility("hidden")))
 #endif
 
 #ifdef _MSC_VER

@@ -12,8 +12,8 @@ enum { WORK_WORTH_THREADS = 150000 };
 typedef int64_t (*Run)(void **data, const int64_t *sizes, int64_t begin, int64_t end);
 
 /* Set how many threads the loops that this thread starts may use, and return the former number. */
-int64_t allow_threads(int64_t count);
-int64_t allowed_threads(void);
+INTERNAL int64_t allow_threads(int64_t count);
+INTERNAL int64_t allowed_threads(void);
 
 /* Call `run` on ranges that cover `extent` and start at multiples of `grain`. `work` is in cycles.
  * Returns the failure of the first range that has one. Within a task, or while another thread has the pool,
@@ -23,6 +23,6 @@ EXPORT int64_t onnx_array_share(Run run, void **data, const int64_t *sizes, int6
 
 /* The same for items that are each worth a task. */
 typedef int64_t (*Item)(void *context, int64_t index);
-int64_t share_items(Item item, void *context, int64_t count, int64_t work);
+INTERNAL int64_t share_items(Item item, void *context, int64_t count, int64_t work);
 
 #endif
