@@ -15,7 +15,7 @@ from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import BOOL, INT64, Node, Primitive
 from ...graph.sizes import Size, Symbol
-from ...loops.ir import Block, Buffer, Check, Define, Scalar, Store, View
+from ...loops.ir import Block, Buffer, Check, Define, Scalar, Store, View, is_tiny
 from ...loops.nest import Loop, Op, Value, all_values
 from ...loops.work import scalar_cost
 from ..stage import Stage
@@ -33,7 +33,8 @@ def unrolled(stage: Stage, sources: Mapping[Node, Buffer], targets: Mapping[Node
     values = all_values(store.value for store in stage.body.stores)
     counters = {loop.counter for loop in loops}
     if (
-        not sizes.is_static(loop.extent for loop in loops)
+        not all(is_tiny(loop.extent) for loop in loops)
+        or not is_tiny(sizes.product(loop.extent for loop in stage.body.path()))
         or any(math.prod(sizes.estimate(x.extent) for x in loop.path()) > _MOST_POINTS for loop in loops)
         or not all(sizes.symbols_of(value.predicate) <= counters for value in values)
     ):
