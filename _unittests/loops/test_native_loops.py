@@ -283,3 +283,9 @@ def test_random_nests(options):
         command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": paths}, check=False
     )
     assert done.returncode == 0 and f"{options[1]} passed" in done.stdout, done.stdout + done.stderr
+
+
+def test_a_loop_with_symbolic_bounds_is_the_only_node():
+    jitted = ox.jit(lambda v, k, n: ox.fori_loop(n, len(k), lambda i, s: s * 0.5 + i, v), dynamic=True)
+    assert_same(jitted(V, K[:9], 3), jitted.__wrapped__(V, K[:9], 3))
+    assert "nodes: 1 Fused\n" in jitted.explain()

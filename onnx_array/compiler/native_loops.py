@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..codegen.kernel_code import MAX_BUFFERS
 from ..codegen.native.node import native
 from ..codegen.statements.kernel import graph_kernel
-from ..fusion.partition import has_expansion
+from ..fusion.partition import MOST_AXES, has_expansion
 from ..graph import primitives as p
-from ..graph import shape_env
+from ..graph import shape_env, sizes
 from ..graph.graph import Graph, bodies_of
 from ..graph.node import DTYPES, FLOAT16, Node, parameter, standing_for, walk
 from ..graph.passes.calls import inline_calls
 from ..graph.shape_env import Assumption
+from ..graph.sizes import Symbol
 from ..loops import target
 from .forms.registry import FORMS
 
@@ -53,6 +55,11 @@ def with_native_loops(graph: Graph, assumed: Sequence[Assumption]) -> Graph:
     new: dict[Node, Node] = {}
     positions: dict[Node, list[int]] = {}
 
+    def defined(operand: Node) -> Node:
+        """Give the kernel the scalar behind a size, as it takes a session to run a `size` node."""
+        symbol = sizes.as_symbol(operand.params["value"]) if operand.op is p.size else None
+        return new.get(graph.definitions[symbol], operand) if symbol in graph.definitions else operand
+
     def replace(node: Node, inputs: list[Node]) -> Node:
         if node in controls:
             picked = {user.params["index"] for user in users[node] if user is not None}
@@ -60,8 +67,11 @@ def with_native_loops(graph: Graph, assumed: Sequence[Assumption]) -> Graph:
                 picked | {x.length for x in node.params["varying"] if x.result in picked}
             )
             inner, operands = _closed(node, positions[node], _absorbed(node, users))
-            call = graph_kernel(inline_calls(inner), [new[operand] for operand in operands], assumed)
-            new[node] = call.on(call.inputs)
+            carriers = _carriers(inner.symbols, operands, graph.parameters)
+            parameters = (*inner.parameters, *(parameter(*x.type) for x in carriers))
+            inner = inline_calls(dataclasses.replace(inner, parameters=parameters))
+            call = graph_kernel(inner, [new[x] for x in (*operands, *carriers)], assumed)
+            new[node] = call.on([defined(x) for x in call.inputs])
         elif node.op is p.pick and node.inputs[0] in controls:
             new[node] = node.rebuild(inputs, index=positions[node.inputs[0]].index(node.params["index"]))
         else:
@@ -69,6 +79,17 @@ def with_native_loops(graph: Graph, assumed: Sequence[Assumption]) -> Graph:
         return new[node]
 
     return graph.rewritten(replace)
+
+
+def _carriers(symbols: Iterable[Symbol], operands: Sequence[Node], parameters: Sequence[Node]) -> list[Node]:
+    """Return parameters from whose axes a kernel can read the sizes that its operands do not tell."""
+    missing = set(symbols).difference(sizes.as_symbol(size) for x in operands for size in x.shape)
+    carriers = []
+    for x in (x for x in parameters if x.dtype in DTYPES and x.ndim <= MOST_AXES):
+        if told := missing.intersection(map(sizes.as_symbol, x.shape)):
+            carriers.append(x)
+            missing -= told
+    return carriers
 
 
 def _absorbed(control: Node, users: Mapping[Node, Sequence[Node | None]]) -> set[Node]:
