@@ -16,7 +16,7 @@ from ..graph import sizes
 from ..graph.graph import Graph, rebuild_with_bodies
 from ..graph.node import Node, standing_for, walk
 from ..graph.shape_env import Assumption
-from .native_loops import with_native_loops
+from .native_loops import carriers_of, with_native_loops
 
 _SMALL = 1 << 13
 """Below this many elements, a loop saves only the overhead of a few nodes, at some 10 ms of compiling."""
@@ -42,9 +42,13 @@ class _Compiler:
         assumed += graph.assumptions
         made_by: dict[Node, tuple[KernelCall, int]] = {}
         if self._fuse:
+            has_loops = any(node.op.is_loop for node in graph.nodes)
             graph = prepare(with_native_loops(graph, assumed))
             stages = partition(graph)
             for stage in stages:
+                if has_loops:  # a call that needs its session then also needs a thread, for Ctrl-C
+                    symbols = (s for x in (*stage.computed, *stage.inputs) for s in x.symbols)
+                    stage.inputs |= dict.fromkeys(carriers_of(symbols, list(stage.inputs), graph.parameters))
                 if (call := self._kernel(stage, assumed, is_body or len(stages) <= _FEW_STAGES)) is not None:
                     made_by.update((node, (call, index)) for index, node in enumerate(stage.outputs))
 

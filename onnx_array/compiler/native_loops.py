@@ -67,7 +67,7 @@ def with_native_loops(graph: Graph, assumed: Sequence[Assumption]) -> Graph:
                 picked | {x.length for x in node.params["varying"] if x.result in picked}
             )
             inner, operands = _closed(node, positions[node], _absorbed(node, users))
-            carriers = _carriers(inner.symbols, operands, graph.parameters)
+            carriers = carriers_of(inner.symbols, operands, graph.parameters)
             parameters = (*inner.parameters, *(parameter(*x.type) for x in carriers))
             inner = inline_calls(dataclasses.replace(inner, parameters=parameters))
             call = graph_kernel(inner, [new[x] for x in (*operands, *carriers)], assumed)
@@ -81,7 +81,9 @@ def with_native_loops(graph: Graph, assumed: Sequence[Assumption]) -> Graph:
     return graph.rewritten(replace)
 
 
-def _carriers(symbols: Iterable[Symbol], operands: Sequence[Node], parameters: Sequence[Node]) -> list[Node]:
+def carriers_of(
+    symbols: Iterable[Symbol], operands: Sequence[Node], parameters: Sequence[Node]
+) -> list[Node]:
     """Return parameters from whose axes a kernel can read the sizes that its operands do not tell."""
     missing = set(symbols).difference(sizes.as_symbol(size) for x in operands for size in x.shape)
     carriers = []
