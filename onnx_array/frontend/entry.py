@@ -13,7 +13,6 @@ from ..functions.host.calls import Policy
 from ..graph.node import Node
 from ..tensors.scope import current_scope
 from . import hooks, packages
-from .adapters import scikit_learn
 from .semantics import exposure
 from .semantics.callbacks import Callback
 from .state.bodies import Snapshot, frozen_by_a_body
@@ -118,8 +117,6 @@ def call(tracer: Tracer, function: Function, args: Sequence[Any], kwargs: Mappin
             tracer.outside.root(wrapped, packages.name_of(wrapped))
         result = tracer.call(function, *args, **kwargs)
     except Exception as error:
-        if isinstance(error, TracingError) and (refusal := scikit_learn.refusal_outside_export(error)):
-            raise refusal from error
         if (swallowed := tracer.handlers.swallowed) is not None and swallowed is not error:
             raise swallowed from None
         raise

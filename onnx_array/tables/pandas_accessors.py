@@ -41,7 +41,7 @@ class Times(_Accessor):
     _stands_for = "pandas.Series.dt"
 
     def _field(self, name: str, own_name: str) -> TracedSeries:
-        sample, series = getattr(self._native(), name), self._series
+        sample, series = getattr(self._native(), own_name.replace("weekday", "day_of_week")), self._series
         return series._widened(sample, time_fields.date_field(series, own_name), series._missing())
 
     @property

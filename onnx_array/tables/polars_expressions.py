@@ -97,7 +97,7 @@ class Evaluation:
     def _of_literal(self, fields: Any, sample: Any) -> PolarsSeries:
         if len(sample) != 1:
             refuse("a real Series in an expression")
-        return self._blank()._taken(sample, functions.asarray(0))
+        return self._blank()._taken(sample, functions.asarray([0]))
 
     def _of_cast(self, fields: Any, sample: Any) -> PolarsSeries:
         if fields["options"] != "Strict":

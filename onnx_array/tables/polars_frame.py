@@ -130,6 +130,8 @@ class PolarsFrame(TracedFrame):
         masks = [series._content.mask for series in self if series._content.mask is not None]
         if any(series._type.kind in "mM" for series in self) and len(set(self.dtypes)) > 1:
             refuse("an array of times and other values")
+        if any(series._type.kind == "b" and series._content.mask is not None for series in self):
+            refuse("an array of bools that may be null")
         if dtype.kind not in "iu" or not masks:
             return self._matrix(dtype)
         is_wide, check = self._rows.guesses.widens(functions.stack(masks))

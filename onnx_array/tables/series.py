@@ -25,6 +25,7 @@ from ..runtime import codec
 from ..tensors import Tensor
 from ..tensors.numbers import Dim, TracedFloat
 from .columns import ColumnType, library_of, type_of, values_of
+from .lookup import positions_among
 from .traced import Function, Rows, TracedTable, python_operator, refuse
 from .widening import checked
 
@@ -180,15 +181,8 @@ class TracedSeries(TracedTable):
             return values.positions_in(codec.encode(keys).tolist())
         if isinstance(values, TimeTensor):
             keys, values = codec.encode(keys), values.codes
-        if not len(keys):
-            return self._along_rows(functions.asarray(-1))
-        order = np.argsort(keys)
-        table = functions.asarray(keys[order])
-        nearest = functions.searchsorted(table[:-1], values)
-        is_found = table[nearest] == values
-        if self._content.mask is not None:
-            is_found &= ~self._content.mask
-        return functions.where(is_found, functions.asarray(order)[nearest], -1)
+        positions, mask = positions_among(keys, values), self._content.mask
+        return positions if mask is None else functions.where(mask, -1, positions)
 
     def _known(self, keys: Iterable[Any]) -> Any:
         """Return, as a real Series, those of the keys that a value of this type can equal."""

@@ -52,8 +52,8 @@ class Rows:
     """The rows of an argument, which all that is computed from it shares."""
 
     length: Any
-    source: int
-    """The position of that argument among the call's tables."""
+    source: int | None
+    """The position of that argument among the call's tables. None for a frame that was made of arrays."""
     guesses: Guesses
 
 

@@ -1,6 +1,6 @@
 """Nested tuples, lists, dicts, named tuples and dataclasses, as a structure and a flat list of leaves.
 
-A tensor of strings or times is a container too, whose only leaf is its carrier.
+A tensor of strings or times is a container too, whose only leaf is its carrier. So is a sparse matrix.
 """
 
 from __future__ import annotations
@@ -10,12 +10,17 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..errors import located
 from ..functions.coded.conversion import from_carrier
+from ..tables.sparse import TracedSparse
+from ..tensors import JitTensor
 from ..tensors.coded import CodedTensor, Encoded
 from ..tensors.traced import OpenShape
 
 MAX_DEPTH = 64
+_WRAPPERS = (CodedTensor, TracedSparse)
 
 
 class Branch(NamedTuple):
@@ -47,6 +52,8 @@ def flatten(value: Any, leaves: list[Any], depth: int = 0) -> Structure:
         extra = tuple(map(type, keys)), getattr(value, "default_factory", None)  # as 1 == 1.0 == True
     elif issubclass(kind, CodedTensor | Encoded):
         kind, items, extra = CodedTensor, [value.carrier()], value.dtype
+    elif kind is TracedSparse:
+        items, extra = [value.dense], value.kind
     elif hasattr(kind, "__dataclass_fields__"):
         attributes = _attributes(value)
         keys, items = tuple(attributes), attributes.values()
@@ -75,6 +82,9 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
     items = [_build(child, leaves) for child in children]
     if kind is CodedTensor:
         return from_carrier(items[0], extra)  # type: ignore[arg-type]
+    if kind is TracedSparse:
+        is_traced = type(items[0]) is JitTensor
+        return TracedSparse(items[0], extra) if is_traced else extra(np.asarray(items[0]))  # type: ignore[arg-type, misc, operator]
     if keys is None:
         return items if kind is list else tuple.__new__(kind, items)
     if kind is defaultdict:
@@ -89,7 +99,7 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
 
 def containers(value: Any, structure: Structure) -> list[Any]:
     """Return the containers in `value`, which has this structure, each before those inside it."""
-    if structure is None or structure.kind is CodedTensor:
+    if structure is None or structure.kind in _WRAPPERS:
         return []
     children = [item for _, item in items_of(value)]
     return [value, *(x for pair in zip(children, structure.children) for x in containers(*pair))]
@@ -119,7 +129,7 @@ def refill(container: Any, items: Iterable[tuple[Any, Any]]) -> None:
 
 def paths(structure: Structure, prefix: str = "") -> Iterator[str]:
     """Yield a readable name for each leaf."""
-    if structure is None or structure.kind is CodedTensor:
+    if structure is None or structure.kind in _WRAPPERS:
         yield prefix
         return
     keys = structure.keys or getattr(structure.kind, "_fields", None) or range(len(structure.children))
@@ -130,7 +140,7 @@ def paths(structure: Structure, prefix: str = "") -> Iterator[str]:
 def result_names(structure: Structure) -> Iterator[str]:
     """Yield a name for each leaf of a function's result."""
     is_positional = structure is None or (
-        structure.keys is None and structure.kind in (tuple, list, CodedTensor)
+        structure.keys is None and structure.kind in (tuple, list, *_WRAPPERS)
     )
     return paths(structure, "output" if is_positional else "")
 

@@ -13,6 +13,7 @@ from . import (
     scikit_learn,
     scipy,
     standard_library,
+    tables,
 )
 from .registry import replacement
 

@@ -15,7 +15,9 @@ from ...functions.machinery import dispatch
 from ...functions.machinery.catalogue import counterpart
 from ...functions.vectorizing import call_vectorized
 from ...graph.node import DTYPES
-from ...tensors import JitTensor, layout
+from ...tensors import JitTensor, Tensor, layout
+from ...tensors.coded import ArrayLike
+from ...tensors.numbers import TracedNumber
 from ...tensors.promotion import holds_tensor
 from .. import packages
 from ..semantics import attributes, exposure, host, native, types
@@ -27,6 +29,7 @@ from .registry import Function, adapts, adapts_each, finder
 # Tracing these, even with static sizes, keeps large uniform arrays out of the graph.
 _LAZY = frozenset("zeros ones empty full eye identity arange tri".split())
 _NOT_HERE = ("numpy.polynomial", "numpy.random")
+_MAKING_ARRAYS = ("array", "asanyarray", "asarray", "ascontiguousarray")
 _FUNCTION_TYPES = (FunctionType, BuiltinFunctionType, type(np.sum))
 
 
@@ -52,8 +55,10 @@ def call(tracer: Tracer, theirs: Any, /, *args: Any, **kwargs: Any) -> Any:
     module, name = theirs.__module__, theirs.__name__
     tracer.handlers.operation = name
     positional, keywords = native.exposed(tracer, args, kwargs)
+    if name not in _MAKING_ARRAYS and holds_tensor([positional, list(keywords.values())], ArrayLike):
+        return theirs(*positional, **keywords)  # a traced table knows which functions would skip its NaNs
     is_lazy = module == "numpy" and name in _LAZY and tracer.lent is None
-    if is_lazy or holds_tensor([positional, list(keywords.values())]):
+    if is_lazy or holds_tensor([positional, list(keywords.values())], (Tensor, TracedNumber, ArrayLike)):
         ours = counterpart(module, name)
         if ours is not None or hasattr(theirs, "_implementation"):
             return dispatch.call(

@@ -12,6 +12,7 @@ import numpy as np
 from ... import functions
 from ...functions.machinery.catalogue import counterpart
 from ...tensors import Tensor
+from ...tensors.coded import ArrayLike
 from ...tensors.promotion import holds_tensor
 from .. import packages
 from ..state import spaces
@@ -118,6 +119,8 @@ def _put(tracer: Tracer, owner: Any, key: Any, value: Any) -> None:
 
 
 def length(tracer: Tracer, value: Any) -> Any:
+    if issubclass(type(value), ArrayLike):
+        return value.shape[0]
     value = tracer.adopted(value)
     if isinstance(value, Tensor) and value.ndim:
         return value.shape[0]

@@ -189,7 +189,7 @@ def parts_of(tracer: Tracer, value: Any) -> list[Any]:
     ]
 
 
-def freeze(tracer: Tracer, root: Any, is_outside: bool = False) -> Any:
+def freeze(tracer: Tracer, root: Any, is_outside: bool = False, trusts_tables: bool = False) -> Any:
     """Rely on all that an object holds, as the real objects hold it, and return the object."""
     pending, seen, outside = [(root, is_outside)], set(), tracer.outside
     while pending:
@@ -210,7 +210,7 @@ def freeze(tracer: Tracer, root: Any, is_outside: bool = False) -> Any:
             known(tracer, value)
         if (watched := outside.watched(value)) is not None and not isinstance(value, CONTAINERS):
             outside.guards.pin(watched.source, value)
-            if is_table(value):
+            if is_table(value) and not trusts_tables:
                 tracer.depends_on(f"the contents of {watched.source.label}")()
         pending += [
             (part, watched is not None or (is_outside and value is root)) for part in parts_of(tracer, value)

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...errors import TracingError, located
+from ...estimators import is_estimator
+from ...estimators.own_python import asks_for_a_row
 from ...frontend import entry
-from ...frontend.adapters import scikit_learn
 from ...graph import primitives as p
 from ...graph.node import DTYPES, FLOAT64, folding_at_most
 from ...runtime.options import DEFAULT_OPSET, DEFAULT_TARGET, Target
@@ -109,7 +110,7 @@ def export(
 
 def _plain_function(function: Any) -> Callable[..., Any]:
     if not callable(function):
-        hint = "; pass a method of it, such as .predict" if scikit_learn.is_estimator(function) else ""
+        hint = "; pass a method of it, such as .predict" if is_estimator(function) else ""
         raise located(TypeError(f"export needs a function, not {type(function).__name__}{hint}"))
     if current_scope() is not None:
         raise located(TracingError("export cannot be called while a function is being traced"))
@@ -163,7 +164,7 @@ def _draft(
     try:
         traced, tables = _trace(function, inputs)
     except TracingError as error:
-        if not scikit_learn.asks_for_a_row(error):
+        if not asks_for_a_row(error):
             raise
         inputs.require_rows()  # scikit-learn refuses an empty batch, and so will the model
         traced, tables = _trace(function, inputs)
@@ -215,10 +216,9 @@ def _trace(function: Callable[..., Any], inputs: Inputs) -> tuple[Trace, Tables 
     with_checked_outputs.__wrapped__ = function  # type: ignore[attr-defined]
     leaves = inputs.to_trace()
     tables = Tables(leaves, is_exporting=True) if inputs.tables else None
-    with scikit_learn.EstimatorSupport():
-        if tables:
-            return tables.trace(with_checked_outputs, inputs.structure, leaves), tables
-        return trace(with_checked_outputs, inputs.structure, leaves, is_exporting=True), None
+    if tables:
+        return tables.trace(with_checked_outputs, inputs.structure, leaves), tables
+    return trace(with_checked_outputs, inputs.structure, leaves, is_exporting=True), None
 
 
 def _verify(

@@ -1,4 +1,4 @@
-"""Fitted scikit-learn estimators, exported with no converter and no set-up."""
+"""Estimators whose own Python runs on tensors."""
 
 import os
 import pickle
@@ -10,17 +10,14 @@ import sklearn
 from sklearn import (
     decomposition,
     discriminant_analysis,
-    ensemble,
     kernel_approximation,
     linear_model,
     mixture,
     naive_bayes,
-    neighbors,
     neural_network,
     pipeline,
     preprocessing,
     svm,
-    tree,
 )
 from support.paths import assert_same, run_model
 
@@ -141,7 +138,7 @@ def test_an_estimator_inside_the_users_function():
 
 def test_an_empty_batch_is_refused_as_scikit_learn_does():
     model = ox.export(linear_model.Ridge().fit(X, NUMBERS).predict, BATCH)
-    with pytest.raises(Exception, match="n must be at least 1"):
+    with pytest.raises(Exception, match="Ridge needs at least 1 row"):
         run_model(model, X[:0])
 
 
@@ -151,32 +148,27 @@ def test_float32_stays_float32():
     assert_same(run_model(model, X.astype("f4")), scaler.transform(X.astype("f4")))
 
 
-@pytest.mark.parametrize(
-    "estimator",
-    [
-        tree.DecisionTreeClassifier(),
-        ensemble.RandomForestClassifier(2),
-        ensemble.GradientBoostingRegressor(n_estimators=2),
-        ensemble.HistGradientBoostingRegressor(max_iter=2),
-        neighbors.KNeighborsClassifier(),
-        svm.SVC(),
-    ],
-    ids=lambda estimator: type(estimator).__name__,
-)
-def test_compiled_code_gets_an_error_that_says_so(estimator):
-    with pytest.raises(ox.TracingError, match="cannot be traced: it runs compiled code"):
-        ox.export(estimator.fit(X, CLASSES).predict, BATCH)
-
-
 def test_an_unfitted_estimator_gets_its_own_error():
     with pytest.raises(sklearn.exceptions.NotFittedError):
         ox.export(linear_model.Ridge().predict, BATCH)
 
 
-def test_under_jit_an_estimator_points_to_export():
-    x = np.arange(6.0).reshape(3, 2)
-    scaler = preprocessing.StandardScaler().fit(x)
-    with pytest.raises(ox.TracingError, match=r"only by export.*test_estimators.py"):
-        ox.jit(lambda x: -scaler.transform(x))(x)
-    model = ox.load_model(ox.export(scaler.transform, x))
-    np.testing.assert_allclose(ox.jit(lambda x: -model(x))(x), -scaler.transform(x))
+def test_under_jit_a_refit_is_seen():
+    scaler = preprocessing.StandardScaler().fit(X)
+    scaled = ox.jit(lambda x: -scaler.transform(x))
+    for change in (
+        lambda: None,
+        lambda: scaler.fit(X * 2),
+        lambda: scaler.partial_fit(X),
+        lambda: scaler.mean_.fill(0),
+    ):
+        change()
+        np.testing.assert_allclose(scaled(X), -scaler.transform(X))
+
+
+def test_nan_is_refused_where_the_estimator_refuses_it():
+    x = np.where(np.eye(4), np.nan, 1.0)
+    with pytest.raises(ValueError, match="input of LogisticRegression contains NaN"):
+        ox.jit(linear_model.LogisticRegression().fit(X, WORDS).predict)(x)
+    scaler = preprocessing.StandardScaler().fit(X)
+    np.testing.assert_allclose(ox.jit(scaler.transform)(x), scaler.transform(x))
