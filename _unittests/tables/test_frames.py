@@ -150,3 +150,31 @@ def test_a_model_of_polars():
 def test_no_library_of_tables_is_imported_with_ours():
     code = "import sys, onnx_array; assert not {'narwhals', 'pandas', 'polars', 'sklearn'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_captured_table_keeps_its_labels_and_is_followed():
+    rates, other = pd.Series({"Oslo": 2.0, "東京": 3.0}), TABLE.price[::-1]
+    rate = ox.jit(lambda df: df.town.map(rates))
+    for value in (2.0, 5.0):
+        rates["Oslo"] = value
+        assert_alike(rate(TABLE), TABLE.town.map(rates))
+
+    def assign(df):
+        df = df.copy()
+        df["other"] = other
+        return df
+
+    for function in (
+        lambda df: df.price + other,
+        lambda df: other + df.price,
+        lambda df: np.add(df.price, other),
+        assign,
+    ):
+        with pytest.raises(ox.TracingError, match="aligning"):
+            ox.jit(function)(TABLE)
+
+
+def test_a_captured_expression():
+    double = pl.col("count") * 2
+    table = pl.from_pandas(TABLE)
+    assert_alike(ox.jit(lambda df: df.with_columns(double))(table), table.with_columns(double))

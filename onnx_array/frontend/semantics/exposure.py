@@ -6,6 +6,7 @@ import array
 import copy
 import dataclasses
 import itertools
+import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import GeneratorType, ModuleType, SimpleNamespace
@@ -121,10 +122,10 @@ def with_contents(container: Any, items: list[Any]) -> Any:
     return twin
 
 
-def values(tracer: Tracer, value: Any, freezes: bool = False) -> Any:
+def values(tracer: Tracer, value: Any, freezes: bool = False, keeps_tables: bool = False) -> Any:
     """Return `value` for code that computes with it: its containers hold what the function sees.
 
-    With `freezes`, that code may also look into objects.
+    With `freezes`, that code may also look into objects. With `keeps_tables`, it minds a table's labels.
     """
 
     def convert(leaf: Any) -> Any:
@@ -141,6 +142,9 @@ def values(tracer: Tracer, value: Any, freezes: bool = False) -> Any:
         if (watched := tracer.outside.watched(leaf)) is not None:
             if isinstance(leaf, Iterator):
                 return iterator(tracer, leaf)
+            if is_table(leaf) and keeps_tables:
+                read_again(tracer, pickle.dumps, [leaf], f"the contents of {watched.source.label}")
+                return leaf
             if is_table(leaf):
                 return read_again(tracer, np.asarray, [leaf], watched.source.label)
             if hasattr(kind, "__dataclass_fields__") and not freezes:

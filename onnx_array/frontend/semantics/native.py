@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...functions.machinery.eager import map_tensors
+from ...tensors.coded import ArrayLike
 from ...tensors.numbers import plain
 from .. import packages
 from ..state.rebuilding import traced_within
@@ -49,11 +50,12 @@ def package_of_callable(function: Any) -> str:
 
 
 def exposed(
-    tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any], freezes: bool = False
+    tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any], freezes: bool = False, receiver: Any = None
 ) -> tuple[list[Any], dict[str, Any]]:
+    keeps_tables = any(issubclass(type(x), ArrayLike) for x in (receiver, *args))  # which would align on them
     return (
-        [exposure.values(tracer, arg, freezes) for arg in args],
-        {name: exposure.values(tracer, value, freezes) for name, value in kwargs.items()},
+        [exposure.values(tracer, arg, freezes, keeps_tables) for arg in args],
+        {name: exposure.values(tracer, value, freezes, keeps_tables) for name, value in kwargs.items()},
     )
 
 
@@ -73,7 +75,7 @@ def adopted(tracer: Tracer, result: Any) -> Any:
 def array_call(tracer: Tracer, function: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Call a function that takes tensors."""
     tracer.handlers.operation = getattr(function, "__name__", "")
-    positional, keywords = exposed(tracer, args, kwargs)
+    positional, keywords = exposed(tracer, args, kwargs, receiver=receiver_of(function))
     return adopted(tracer, function(*positional, **keywords))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...tensors import JitTensor, Tensor
+from ...tensors.coded import ArrayLike
 from ...tensors.numbers import Dim, TracedFloat, TracedNumber
 from .. import packages
 from ..state.guards import ATOMS
@@ -50,6 +51,8 @@ def binary(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
         _note_division(tracer, name, a, b)
         return PLAIN[name](a, b)
     a, b = tracer.adopted(a), tracer.adopted(b)
+    if issubclass(type(a), ArrayLike) or issubclass(type(b), ArrayLike):
+        return native.array_call(tracer, PLAIN[name], a, b)
     if _has_own_operators(a) or _has_own_operators(b):
         return _by_methods(tracer, name, a, b)
     return _natively(tracer, name, a, b)
