@@ -175,6 +175,22 @@ def test_threads_never_get_the_same_numbers():
     assert sorted(found) == sorted(np.random.default_rng(0).random((90, 2000))[:, 0])
 
 
+def test_without_fusion():
+    with ox.config(fusion=False):
+        assert_same(*(f(np.random.default_rng(0), X) for f in (ox.jit(new_draws), new_draws)))
+
+
+def test_a_host_call_draws_in_its_turn():
+    def function(rng):
+        return rng.random(), ox.callback(lambda generator: generator.bytes(1)[0], rng), rng.random()
+
+    jitted = ox.jit(function)
+    for seed in 0, 1:
+        assert jitted(np.random.default_rng(seed)) == function(np.random.default_rng(seed))
+    with pytest.raises(ox.TracingError, match="not traced"):
+        ox.jit(lambda: (np.random.rand(), ox.callback(lambda: np.random.rand())))()
+
+
 def test_scipys_samplers_draw_through_it():
     def function(rng):
         return scipy.stats.norm.rvs(1, 2, size=4, random_state=rng)
@@ -191,6 +207,8 @@ def test_scipys_samplers_draw_through_it():
         (ValueError, lambda rng, x: rng.choice(6, p=x)),
         (ValueError, lambda rng, x: rng.normal(x, size=2)),
         (ox.TracingError, lambda rng, x: rng.bytes(3)),
+        (ox.TracingError, lambda rng, x: (rng.random(), rng.bit_generator.state)),
+        (ox.TracingError, lambda rng, x: ox.vmap(lambda value: value + rng.random())(x)),
         (ox.TracingError, lambda rng, x: x + random.random()),
     ],
 )

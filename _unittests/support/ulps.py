@@ -265,7 +265,11 @@ FURTHER = [
     Function("gammaincc", _gamma_tail(False), _gamma_arguments, _magnified, ulps=64),
     Function("betainc", _lower_beta, _beta_arguments, _beta_magnified, ulps=256),
     Function(
-        "betaincc", lambda a, b, x: _lower_beta(b, a, mp.fsub(1, x, exact=True)), _beta_arguments, _beta_magnified, ulps=256
+        "betaincc",
+        lambda a, b, x: _lower_beta(b, a, mp.fsub(1, x, exact=True)),
+        _beta_arguments,
+        _beta_magnified,
+        ulps=256,
     ),
     *map(_bessel, "j0 j1 y0 y1 i0 i1 i0e i1e k0 k1 k0e k1e".split()),
 ]

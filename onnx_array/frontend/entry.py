@@ -125,7 +125,7 @@ def call(tracer: Tracer, function: Function, args: Sequence[Any], kwargs: Mappin
     if (site := tracer.host_calls.raised) is not None:
         message = f"the function caught what {site.name} raised, which other values may not make it raise"
         raise located(TracingError(f"{message}. Catch that inside a function for ox.callback"), site.location)
-    tracer.generators.require_untouched()
+    tracer.generators.require_untouched(bool(tracer.host_calls.sites))
     return exposure.result(tracer, result)
 
 

@@ -13,8 +13,11 @@ import numpy as np
 from ..errors import Location, TracingError, located, user_location
 from ..functions.host.calls import HostCalls, Policy
 from ..functions.host.journal import next_token
+from ..functions.random.portable import state_from
+from ..functions.random.states import words_of
+from ..functions.random.streams import Stream
 from ..graph import shape_env
-from ..graph.node import INT64, Node, node_observer
+from ..graph.node import INT64, Node, constant, node_observer
 from ..tensors import JitTensor
 from ..tensors.promotion import to_node
 from ..tensors.scope import Buffer, Scope, current_scope, recording_in
@@ -136,6 +139,14 @@ class Tracer:
     def first_token(self) -> JitTensor:
         inputs, feed = self.outside.inputs, f"{self.outside.guards.constant(next_token)}()"
         return inputs.in_root(JitTensor(inputs.computed(INT64, (1,), "host_calls", feed)))
+
+    def stream_of(self, generator: Any) -> Stream | None:
+        """Return the stream of a NumPy generator. One with a fixed seed gives no constants from then on."""
+        if id(generator) in self.seeded:
+            words = constant(words_of(generator))
+            state = state_from([words]) if self.is_for_a_model else words
+            self.generators.add(generator, state, self.seeded.pop(id(generator))[1])
+        return self.generators.find(generator)
 
     def flag_of(self, buffer: Buffer, flag: str) -> bool:
         for index, (tensor, original) in enumerate(zip(self.given, self.originals)):

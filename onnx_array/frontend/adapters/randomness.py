@@ -159,21 +159,20 @@ def _call(tracer: Tracer, generator: Any, name: str, /, *args: Any, **kwargs: An
     """Call a method of a generator, a bit generator or a seed sequence."""
     if not states.is_generator(generator):
         return _on_constants(tracer, generator, name, args, kwargs)
-    stream = tracer.generators.find(generator)
-    if stream is None and id(generator) not in tracer.seeded:
-        _refuse("a generator that was made by untraced code")
-    if stream is None and tracer.seeded[id(generator)][1] is current_scope():
+    scope = current_scope()
+    if id(generator) in tracer.seeded and tracer.seeded[id(generator)][1] is scope:
         operands = [*args, *kwargs.values()]
         if are_constant(tracer, operands) or (tracer.is_for_a_model and exposure.is_known(tracer, operands)):
             return _on_constants(tracer, generator, name, args, kwargs)
-        with contextlib.suppress(NotFixed):
-            return (
-                _draw(tracer, FixedStream(generator), name, args, kwargs) if name != "seed" else _refuse(name)
-            )
-    if stream is None:
-        words = p.constant(states.words_of(generator))
-        state = portable.state_from([words]) if tracer.is_for_a_model else words
-        stream = tracer.generators.add(generator, state, tracer.seeded.pop(id(generator))[1])
+        if name != "seed":
+            with contextlib.suppress(NotFixed):
+                return _draw(tracer, FixedStream(generator), name, args, kwargs)
+    if (stream := tracer.stream_of(generator)) is None:
+        _refuse("a generator that was made by untraced code")
+    if scope is not None and not scope.may_write(stream.state._buffer):
+        raise located(
+            TracingError("cannot draw inside vmap or apply_along_axis; draw before, and map over that")
+        )
     tracer.generators.has_drawn = True
     if name == "seed" and stream.kind == states.Kind(np.random.RandomState, np.random.MT19937):
         return _seed(tracer, stream, args, kwargs)

@@ -66,6 +66,8 @@ def get(tracer: Tracer, owner: Any, name: str) -> Any:
     kind = type(owner)
     if kind in ATOMS:
         return getattr(owner, name)
+    if name == "bit_generator":
+        tracer.generators.opened[id(owner)] = owner
     if types.is_traced(owner):
         return types.traced_attribute(tracer, owner, name)
     if issubclass(kind, ModuleType):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import itertools
 import pickle
 import sys
@@ -16,6 +17,7 @@ from ...errors import TracingError, user_location
 from ...functions.host import nesting
 from ...functions.host.journal import TypesChanged
 from ...functions.host.sites import Live, changes_an_object, is_constant, is_data
+from ...functions.random.states import is_generator, words_of
 from ...graph import shape_env
 from ...tensors import JitTensor
 from ...tensors.scope import current_scope
@@ -43,6 +45,29 @@ def public_name(function: Any) -> str:
     return ".".join([*public, name])
 
 
+@dataclasses.dataclass
+class _Lent:
+    """A generator for a host call, which moves its traced state on."""
+
+    kind: Any
+    state: Any
+
+
+def _with_generators(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    made: dict[int, tuple[Any, Any]] = {}
+
+    def real(leaf: Any) -> Any:
+        if type(leaf) is _Lent and id(leaf.state) not in made:
+            made[id(leaf.state)] = leaf.state, leaf.kind.made(leaf.state)
+        return made[id(leaf.state)][1] if type(leaf) is _Lent else leaf
+
+    function, args, kwargs = nesting.mapped(real, (function, args, kwargs), lambda x: type(x) is _Lent)
+    result = function(*args, **kwargs)
+    for state, generator in made.values():
+        state[...] = words_of(generator)
+    return result
+
+
 def _for_the_host(tracer: Tracer, value: Any) -> Any:
     """Return `value` with tensors for its arrays. What is from outside stays itself, and is live."""
 
@@ -54,6 +79,8 @@ def _for_the_host(tracer: Tracer, value: Any) -> Any:
         leaf = tracer.taints.observed(undisguised(leaf))
         if type(leaf) is Callback:
             return _for_the_host(tracer, leaf.__wrapped__)
+        if is_generator(leaf) and (stream := tracer.stream_of(leaf)) is not None:
+            return _Lent(Live(stream.kind), stream.state)
         if (watched := tracer.outside.watched(leaf)) is not None:
             tracer.outside.guards.pin(watched.source, leaf)
             return Live(leaf)
@@ -81,6 +108,8 @@ def call(tracer: Tracer, name: str, function: Function, args: Any, kwargs: dict[
     if (receiver := getattr(function, "__self__", None)) is not None and tracer.outside.watched(receiver):
         function, args = _call_method, (receiver, function.__name__, *args)
     arguments = _for_the_host(tracer, (function, args, kwargs))
+    if any(type(leaf) is _Lent for leaf in nesting.leaves_of(arguments, lambda x: type(x) is _Lent)):
+        arguments = _with_generators, (arguments[0], *arguments[1]), arguments[2]
     before = _states(name, arguments)
     result = tracer.host_calls.call(name, *arguments)
     if _states(name, arguments) != before:

@@ -59,6 +59,8 @@ class Generators:
         self._entropy: Stream | None = None
         self.recipes: dict[int, tuple[Any, Any]] = {}
         """For each object that was made from a traced seed, how a run can make it."""
+        self.opened: dict[int, Any] = {}
+        """Those whose bit generator the function has asked for."""
         self.has_drawn = False
 
     def restart(self) -> None:
@@ -124,24 +126,23 @@ class Generators:
             self._entropy = self._stream(Kind.of(example), state, self._root)
         return self._entropy
 
-    def require_untouched(self) -> None:
+    def require_untouched(self, calls_the_host: bool) -> None:
+        """Raise if the function has used a real generator, whose state is not that of its stream."""
         for followed in self._followed.values():
-            if followed.source is None and not np.array_equal(words_of(followed.generator), followed.words):
+            if id(followed.generator) in self.opened:
                 raise located(
-                    TracingError("code that cannot be traced drew from a generator with a traced seed")
+                    TracingError("the function reads the bit generator of a generator that it draws from")
                 )
+            is_ours_alone = followed.source is None or calls_the_host  # else another thread may have drawn
+            if is_ours_alone and not np.array_equal(words_of(followed.generator), followed.words):
+                raise _clash()
 
     def builder(self, generator: Any, rebuilder: Rebuilder) -> Builder | None:
         """Return what makes again a generator that the function made, and then returned or stored."""
         if (followed := self._followed.get(id(generator))) is None:
             return None
         kind, state = followed.stream.kind, rebuilder.output(followed.stream.state.node)
-
-        def build(run: Run) -> Any:
-            restore(made := kind.front(kind.bits(0)), state(run))
-            return made
-
-        return build
+        return lambda run: kind.made(state(run))
 
     def outputs(self, rebuilder: Rebuilder) -> list[tuple[Node, Builder, Builder]]:
         """Have a run give the last state of each generator from outside. Return the first states too."""
@@ -150,6 +151,11 @@ class Generators:
             for x in self._followed.values()
             if x.source is not None and x.first is not None
         ]
+
+
+def _clash() -> TracingError:
+    message = "code that is not traced, or another thread, drew from a generator that the function draws from"
+    return located(TracingError(f"{message}. Pass the generator to that code as an argument, or use two"))
 
 
 @contextlib.contextmanager
@@ -169,8 +175,5 @@ def drawing(uses: Sequence[Use], run: Run, inputs: list[np.ndarray], calls_the_h
         yield
         for use, generator, words in zip(uses, generators, before):
             if calls_the_host and not np.array_equal(words_of(generator), words):
-                message = (
-                    "a host call or another thread drew from a generator that the function draws from too"
-                )
-                raise located(TracingError(f"{message}; give each a generator of its own"))
+                raise _clash()
             restore(generator, use.state(run))

@@ -39,11 +39,16 @@ class Kind:
     def is_legacy(self) -> bool:
         return issubclass(self.front, np.random.RandomState)
 
+    def made(self, words: np.ndarray) -> Any:
+        """Return a new generator in this state."""
+        restore(generator := self.front(self.bits(0)), words)
+        return generator
+
     def holding(self, words: np.ndarray) -> Any:
         """Return a generator in this state, which the thread's next such call will reuse."""
         kept: dict[Any, Any] = vars(_scratch)
         if self not in kept:
-            kept[self] = self.front(self.bits(0))
+            kept[self] = self.made(words)
         restore(kept[self], words)
         return kept[self]
 

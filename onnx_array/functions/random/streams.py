@@ -50,6 +50,7 @@ def _by_python(
     names: Sequence[str],
     settings: Sequence[tuple[str, Any]],
     rank: int | None,
+    sampler: str | None,
 ) -> None:
     (words, *operands), (state, values) = inputs, results
     generator = kind.holding(words)
@@ -62,7 +63,7 @@ def _by_python(
 
 @functools.cache
 def _routine(method: str, kernel: str = "") -> p.Routine:
-    return p.Routine(f"{method}(NumPy's generator)", _only_here, None if kernel else _by_python, kernel)
+    return p.Routine(f"{method}(NumPy's generator)", _only_here, _by_python, kernel)
 
 
 class NumpyStream(Stream):
@@ -71,23 +72,10 @@ class NumpyStream(Stream):
             return -p.log(1 - self.sample("random", {}, result, size))
         nodes = {name: value for name, value in parameters.items() if isinstance(value, Node)}
         settings = tuple((name, value) for name, value in parameters.items() if name not in nodes)
-        options: dict[str, Any]
-        if sampler := self._sampler(method, parameters, result):
-            operands = _bounds(parameters) if method in ("integers", "randint") else []
-            algorithm, options = (
-                _routine(method, "draw"),
-                {"sampler": sampler, "bits": self.kind.bits.__name__},
-            )
-        else:
-            operands, algorithm = list(nodes.values()), _routine(method)
-            rank = None if size is None else len(size)
-            options = {
-                "kind": self.kind,
-                "method": method,
-                "names": tuple(nodes),
-                "settings": settings,
-                "rank": rank,
-            }
+        sampler = self._sampler(method, parameters, result)
+        options = {"kind": self.kind, "method": method, "names": tuple(nodes), "settings": settings}
+        options |= {"rank": None if size is None else len(size), "sampler": sampler}
+        operands, algorithm = nodes.values(), _routine(method, "draw" if sampler else "")
         before = self.state.node
         node = p.routine(
             before,
@@ -113,14 +101,6 @@ class NumpyStream(Stream):
             return "polar" if method == "standard_normal" else None
         name = f"{method}_{result.dtype}"
         return name if parameters.get("method", "zig") == "zig" and samplers.exists(name) else None
-
-
-def _bounds(parameters: Parameters) -> list[Node]:
-    """Return the least integer to draw, and how far above it the greatest lies."""
-    low, high = (p.cast(parameters[end], "i8") for end in ("low", "high"))
-    is_closed = bool(parameters.get("endpoint"))
-    ok, complaint = (low <= high, "low > high") if is_closed else (low < high, "low >= high")
-    return [low, p.require(high - low - int(not is_closed), ok, ValueError, complaint)]
 
 
 def _seed(inputs: Sequence[np.ndarray], results: Sequence[np.ndarray], make: Callable[..., Any]) -> None:

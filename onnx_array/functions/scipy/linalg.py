@@ -73,7 +73,7 @@ def _substitute_by_blas(inputs: Any, results: Any, lower: bool) -> None:
         x.T[...] = trsm(1, a.T, b.T, side=1, lower=not lower)  # the transposes are in Fortran's order
 
 
-TRIANGULAR_SOLVE = p.Routine("solve_triangular", _substitute, _substitute_by_blas)
+TRIANGULAR_SOLVE = p.Routine("solve_triangular", _substitute, _substitute_by_blas, is_optional=True)
 """`x` for which `tril(a) @ x == b` if `lower`, and else `triu(a) @ x == b`."""
 
 
