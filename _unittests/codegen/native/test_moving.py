@@ -114,4 +114,10 @@ def test_mantissas_and_exponents_of_every_size():
         [np.frombuffer(np.random.default_rng(0).bytes(80_000)), [0, -0.0, np.inf, 5e-324, -1e-310]]
     )
     shifts = np.random.default_rng(1).integers(-2200, 2200, len(x))
-    check(lambda xp, x, shifts: (*xp.frexp(x), xp.ldexp(x, shifts)), x, shifts, paths=["jit"], ulps=0)
+
+    def function(xp, x, shifts):
+        mantissas, exponents = xp.frexp(x)
+        # The exponent of an infinity or a NaN is the C library's choice.
+        return mantissas, xp.where(xp.isfinite(x), exponents, 0), xp.ldexp(x, shifts)
+
+    check(function, x, shifts, paths=["jit"], ulps=0)

@@ -200,7 +200,43 @@ static PyObject *run_directly(PyObject *module, PyObject *const *args, Py_ssize_
     Py_RETURN_NONE;
 }
 
+/* describe_arrays(ndarray, first, arguments) -> `(first, the shapes as bytes, *dtypes)`, a key that is quick to
+ * hash; or None unless the arguments are a few arrays of just that class. */
+static PyObject *describe_arrays(PyObject *module, PyObject *const *args, Py_ssize_t given) {
+    static PyObject *dtype_name;
+    Py_ssize_t count = given == 3 ? PyTuple_Size(args[2]) : -1, words[MOST_BUFFERS], used = 0;
+    if (count < 0 || !(dtype_name || (dtype_name = PyUnicode_InternFromString("dtype"))))
+        return PyErr_Format(PyExc_TypeError, "describe_arrays takes a class, any object and a tuple");
+    for (Py_ssize_t index = 0; index < count; index++)
+        if ((PyObject *)Py_TYPE(PyTuple_GetItem(args[2], index)) != args[0])
+            Py_RETURN_NONE;
+    PyObject *key = PyTuple_New(2 + count), *part = key;
+    for (Py_ssize_t index = 0; part && index < count; index++) {
+        PyObject *array = PyTuple_GetItem(args[2], index);
+        Py_buffer view;
+        part = NULL;
+        if (PyObject_GetBuffer(array, &view, PyBUF_STRIDES) < 0)
+            break;
+        if (used + view.ndim < MOST_BUFFERS && (part = PyObject_GetAttr(array, dtype_name))) {
+            PyTuple_SetItem(key, 2 + index, part);
+            words[used++] = view.ndim;
+            for (int axis = 0; axis < view.ndim; axis++)
+                words[used++] = view.shape[axis];
+        }
+        PyBuffer_Release(&view);
+    }
+    if (part && (part = PyBytes_FromStringAndSize((char *)words, used * (Py_ssize_t)sizeof *words))) {
+        PyTuple_SetItem(key, 0, Py_NewRef(args[1]));
+        PyTuple_SetItem(key, 1, part);
+        return key;
+    }
+    Py_XDECREF(key);
+    PyErr_Clear();
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef methods[] = {
+    {"describe_arrays", (PyCFunction)(void (*)(void))describe_arrays, METH_FASTCALL, NULL},
     {"run_directly", (PyCFunction)(void (*)(void))run_directly, METH_FASTCALL, NULL},
     {NULL},
 };

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     import onnx
 
 _COMPUTED = (Form.ARRAY, Form.SCALAR)
+_ARRAY, _SCALAR = Form.ARRAY, Form.SCALAR  # reading a member of an enum is a tenth of a small call
 _LARGE = 1 << 20
 _AS_IT_IS = contextlib.nullcontext()
 
@@ -206,9 +207,9 @@ class Compiled:
         run: Run | None = None,
     ) -> Any:
         if not (as_tensors or given):
-            if self._lone_form is Form.ARRAY:
+            if self._lone_form is _ARRAY:
                 return outputs[0]
-            if self._lone_form is Form.SCALAR:
+            if self._lone_form is _SCALAR:
                 return outputs[0][()]
 
         def deliver(form: Form, value: Any) -> Any:

@@ -18,6 +18,7 @@ from ...errors import located
 from ...frontend import entry
 from ...frontend.syntax import carrying
 from ...functions.host.journal import journalled
+from ...runtime.call_keys import describe_arrays
 from ...runtime.options import DEFAULT_TARGET, Target
 from ...runtime.workers import is_worker
 from ...tensors.scope import current_scope
@@ -67,17 +68,12 @@ class JitFunction(Placed):
         if current_scope() is not None:
             return self._inline(args, kwargs)
         # A repeat of a call with plain arguments costs a single look-up.
-        key: list[Any] = [settings.current(), len(args)]
-        arrays: list[np.ndarray] = []
-        is_plain = describe_plain(args, key, arrays) and (
-            not kwargs or describe_plain((kwargs,), key, arrays)
-        )
+        key = None if kwargs else describe_arrays(np.ndarray, settings.current(), args)
+        key, arrays = (key, [*args]) if key else _plain_key(args, kwargs)
         cache = self._cache
-        shortcut = cache.shortcuts.get(tuple(key)) if is_plain else None
+        shortcut = cache.shortcuts.get(key)
         if shortcut is None or self._use_io_binding or type(reading := shortcut[0].check_state()) is int:
-            return journalled(
-                lambda: self._call(args, dict(kwargs), tuple(key) if is_plain else None, arrays)
-            )
+            return journalled(lambda: self._call(args, dict(kwargs), key, arrays))
         compiled, numbers, scalars = shortcut
         compiled.last_numbers, compiled.last_used = numbers, tick()
         cache.hits += 1
@@ -243,6 +239,14 @@ class _Arrival(JitFunction):
         except pickling.KeepsState:
             self._sharing.stop()
         return self(*args, **kwargs)
+
+
+def _plain_key(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Hashable, list[np.ndarray]]:
+    """Return a key for arguments that are only builtin values and arrays, or else None; and the arrays."""
+    key: list[Any] = [settings.current(), len(args)]
+    arrays: list[np.ndarray] = []
+    is_plain = describe_plain(args, key, arrays) and (not kwargs or describe_plain((kwargs,), key, arrays))
+    return tuple(key) if is_plain else None, arrays
 
 
 @overload
