@@ -53,6 +53,10 @@ class Sweep:
         if cotangent is not None and node in self.active:
             self._terms[node].append(summed_to(cotangent, node.shape))
 
+    def terms(self, node: Node) -> list[Node]:
+        """Return the list of what has been added so far, in which a rule may replace a term."""
+        return self._terms[node]
+
     def patch(self, node: Node, patch: Patch) -> None:
         """Add to a few elements of the cotangent of `node`, which `patch` does at no cost for the others."""
         self._patches[node].append(patch)

@@ -6,6 +6,7 @@ from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import Node
 from ...graph.primitives.derivatives import variable
+from ...graph.sizes import Size
 from ..arrays import flipped, is_inexact, or_zeros, zeros_like
 from ..forward import TANGENTS, Derivative
 from ..reverse import COTANGENTS, Patch, Sweep
@@ -79,7 +80,23 @@ def _slice(sweep: Sweep, node: Node, cotangent: Node) -> None:
         if step < 0:
             cotangent, steps[axis] = flipped(cotangent, axis), -step
             starts[axis] += step * (node.shape[axis] - 1)
-    sweep.add(x, p.update(zeros_like(x), cotangent, starts, steps))
+    terms = sweep.terms(x)
+    for at, term in enumerate(terms):  # as after `x[1:] += y`, which left zeros just there
+        if term.op is p.update and p.slice_(term, starts, steps, node.shape) is zeros_like(node):
+            terms[at] = p.update(term, cotangent, starts, steps)
+            return None
+    return sweep.add(x, _padded(cotangent, x, starts, steps))
+
+
+def _padded(part: Node, whole: Node, starts: list[Size], steps: list[int]) -> Node:
+    """The neighbours in a stencil often have one cotangent. With a border all round, they share one array."""
+    margins = [length - own for length, own in zip(whole.shape, part.shape)]
+    is_thin = all(isinstance(m, int) and 8 * m <= sizes.estimate(n) for m, n in zip(margins, whole.shape))
+    if set(steps) != {1} or not is_thin:
+        return p.update(zeros_like(whole), part, starts, steps)
+    room = p.full([length + margin for length, margin in zip(whole.shape, margins)], 0, whole.dtype)
+    corner = [margin - start for margin, start in zip(margins, starts)]
+    return p.slice_(p.update(room, part, margins, steps), corner, steps, whole.shape)
 
 
 @COTANGENTS.register(p.update)
