@@ -33,6 +33,10 @@ def check(case):
     except Exception:
         return "onnxruntime does not give the standard's answer"
     model, kept = ox.load_model(case.model), []
+    try:
+        run_unfused(lambda first: model(first, *inputs[1:]), inputs[0])
+    except (TypeError, ValueError):
+        return "not traced even without translation"
 
     def function(first):
         with looking_inside():

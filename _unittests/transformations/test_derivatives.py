@@ -287,3 +287,16 @@ wrong.defvjp(lambda x: (x, None), lambda _, g: g)
 def test_errors_name_the_cause_and_the_line(call, error, message):
     with pytest.raises(error, match=rf"{message}.*test_derivatives\.py:\d+"):
         call()
+
+
+def on_the_host(x):
+    return ox.callback(np.sinh, x)
+
+
+def test_a_host_call_needs_a_custom_vjp_only_where_a_derivative_passes():
+    with pytest.raises(TypeError, match=r"differentiate the host call of .*sinh.*test_derivatives\.py:\d+"):
+        ox.grad(lambda x: on_the_host(x).sum())(X)
+    assert_same(ox.grad(lambda x: x @ on_the_host(ox.stop_gradient(x)))(X), np.sinh(X))
+    smooth = ox.custom_vjp(on_the_host)
+    smooth.defvjp(lambda x: (smooth(x), x), lambda x, g: (g * np.cosh(x),))
+    assert_same(ox.grad(lambda x: smooth(x).sum())(X), np.cosh(X))

@@ -2,12 +2,13 @@
 
 import inspect
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import pytest
 from support.derivatives import check_derivatives, check_vmap
 
-import onnx_array as ox
+from onnx_array.functions.machinery.definition import Array, array_function
 from onnx_array.graph import primitives as p
 from onnx_array.graph.node import BOOL, PRIMITIVES, apply_with_numpy, walk
 from onnx_array.graph.primitives.derivatives import MARKERS
@@ -21,7 +22,11 @@ def floats(*shape):
 
 
 def on_tensors(build):
-    return lambda *xs: ox.JitTensor(build(*(x.node for x in xs)))
+    @array_function
+    def function(xs: "Sequence[Array]"):
+        return build(*(x.node for x in xs))
+
+    return lambda *xs: function(xs)
 
 
 def with_numpy(build):

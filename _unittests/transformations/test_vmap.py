@@ -83,9 +83,19 @@ def test_it_composes_with_derivatives(function):
         check_vmap(ox.grad(lambda x: function(x).sum()), *zip(X))
 
 
-def write_outside(x):
-    total = np.zeros(5)
-    ox.vmap(lambda row: total.__iadd__(row))(x)
+def test_writes_outside_draws_and_host_calls_go_in_order():
+    def function(xs, each):
+        total, random = np.zeros(5), np.random.default_rng(0)
+
+        def one(row):
+            total[...] = 2 * total + row
+            return ox.callback(np.sinh, total) + random.normal()
+
+        return each(one)(xs), total
+
+    expected = function(X[0], lambda one: lambda xs: np.stack(list(map(one, xs))))
+    assert_same(ox.jit(lambda xs: function(xs, ox.vmap))(X[0]), expected)
+    assert_same(ox.vmap(lambda row: ox.callback(np.cumsum, row))(X[0]), X[0].cumsum(1))
 
 
 @pytest.mark.parametrize(
@@ -100,7 +110,6 @@ def write_outside(x):
         (lambda: ox.vmap(np.sin, 0, 3)(X), ValueError, "out_axes names axis 3"),
         (lambda: ox.vmap(np.sin, "0"), TypeError, "in_axes must be an int"),
         (lambda: ox.vmap(lambda x: x[x > 0])(X), TypeError, "size depends on the values of each example"),
-        (lambda: ox.jit(write_outside)(X[0]), TypeError, "cannot write into a tensor from outside"),
     ],
 )
 def test_errors_name_the_cause_and_the_line(call, error, message):

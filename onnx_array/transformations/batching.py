@@ -14,6 +14,7 @@ from ..graph.graph import Graph
 from ..graph.node import Node, TupleNode, standing_for, walk
 from ..graph.rules import RuleTable
 from ..graph.sizes import Size, Symbol
+from ..tensors.scope import Scope
 from .bodies import Step, record_scan, row_of
 from .forward import Function
 from .rewriting import Item, Rewriter, needs, redirecting
@@ -25,7 +26,7 @@ SHARED_RESULTS: RuleTable[Callable[[Node, Sequence[bool]], Collection[int]]] = R
 def batched(function: Function, count: Size, operands: Sequence[Value]) -> list[Value]:
     """Apply `function`, which takes and returns the nodes of one example, to `count` of them."""
     draft = Draft()
-    with draft.recording():
+    with draft.recording(), Scope(nested=True):
         examples = [p.parameter(x.dtype, x.shape[1:]) if is_batched else x for x, is_batched in operands]
         outputs = list(function(*examples))
         data_sizes = shape_env.active().data_sizes

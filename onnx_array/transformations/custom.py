@@ -13,7 +13,7 @@ from ..frontend import entry
 from ..graph import primitives as p
 from ..graph.node import Node
 from ..graph.primitives.derivatives import custom_derivative, differentiated_as
-from ..tensors.scope import Scope, current_scope
+from ..tensors.scope import current_scope
 from .arrays import is_inexact, or_zeros
 from .derivatives import conformed
 from .leaves import Leaves, copied
@@ -76,17 +76,16 @@ class custom_vjp:
         def pull_back(arguments: Sequence[Node], cotangents: Sequence[Node]) -> list[Node]:
             if self.fwd is None or self.bwd is None:
                 raise located(TypeError(f"{self._name} has no derivative yet; give it with defvjp(fwd, bwd)"))
-            with Scope(nested=True):
-                own = Leaves(inputs.of_same_kinds(arguments))
-                answer = call(self.fwd, own.of_same_kinds(arguments))
-                if not isinstance(answer, tuple | list) or len(answer) != 2:
-                    raise located(
-                        TypeError(f"the fwd of {self._name} must return a pair: the value and the residuals")
-                    )
-                given = outputs.of_tensors(c if is_inexact(c) else None for c in cotangents)
-                pulled = entry.traced(self.bwd)(*fixed.values(), answer[1], given)
-                what = f"the tuple that the bwd of {self._name} returns"
-                return list(map(or_zeros, conformed(pulled, own, what, "the arguments"), arguments))
+            own = Leaves(inputs.of_same_kinds(arguments))
+            answer = call(self.fwd, own.of_same_kinds(arguments))
+            if not isinstance(answer, tuple | list) or len(answer) != 2:
+                raise located(
+                    TypeError(f"the fwd of {self._name} must return a pair: the value and the residuals")
+                )
+            given = outputs.of_tensors(c if is_inexact(c) else None for c in cotangents)
+            pulled = entry.traced(self.bwd)(*fixed.values(), answer[1], given)
+            what = f"the tuple that the bwd of {self._name} returns"
+            return list(map(or_zeros, conformed(pulled, own, what, "the arguments"), arguments))
 
         marker = custom_derivative(
             *outputs.nodes, *inputs.nodes, count=len(outputs.nodes), pull_back=pull_back

@@ -5,18 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..errors import located
+from ..errors import TracingError, located
+from ..frontend.tracer import active
 from ..graph import primitives as p
 from ..graph import shape_env
 from ..graph.batching import Value
 from ..graph.node import Node
 from ..graph.shape_env import Condition, shown
 from ..graph.sizes import Size, to_size
-from ..tensors.scope import Scope
+from ..tensors import JitTensor
+from ..tensors.numbers import to_dim
 from ..tracing import trees
+from ..tracing.bodies import record_range
 from ..tracing.foreign.transparency import looking_inside
 from . import batching_rules  # noqa: F401 - it fills the table
 from .batching import batched
+from .bodies import row_of
 from .leaves import Leaves, spread
 from .transformed import Transformed
 
@@ -83,19 +87,36 @@ def _vmap(
         if axis is not None
     }
     count = _common_length(list(mapped.values()), axis_size)
+    batches = [p.relabelled(x, (count, *x.shape[1:])) for x in mapped.values()]
     results: list[Leaves] = []
 
     def of_one(*examples: Node) -> list[Node]:
-        with Scope(nested=True), looking_inside():
+        with looking_inside():
             own_args, own_kwargs = inputs.with_examples(dict(zip(mapped, examples)))
-            results.append(Leaves(function(*own_args, **own_kwargs)))
+            results[:] = [Leaves(function(*own_args, **own_kwargs))]
         return results[0].nodes
 
-    values = batched(
-        of_one, count, [Value(p.relabelled(x, (count, *x.shape[1:])), True) for x in mapped.values()]
-    )
+    values = _over_batches(of_one, count, batches)
     axes = _axes_of(results[0], out_axes, f"out_axes={out_axes} does not match the containers of the result")
     return results[0].of_tensors(_placed(y, axis, count) for y, axis in zip(values, axes))
+
+
+def _over_batches(function: Callable[..., list[Node]], count: Size, batches: Sequence[Node]) -> list[Value]:
+    """A function that writes outside itself, draws random numbers or calls the host must go one by one."""
+
+    def step(index: Any, _: None) -> tuple[None, list[JitTensor]]:
+        return None, list(map(JitTensor, function(*(row_of(x, p.size(index)) for x in batches))))
+
+    try:
+        return batched(function, count, [Value(x, True) for x in batches])
+    except TracingError as refusal:
+        if (tracer := active()) is not None:
+            tracer.host_calls.raised = None  # a call that had no example to run on gets one now
+        try:
+            stacks = record_range((0, to_dim(count), 1), step, None)[1]
+        except p.Mismatch:
+            raise refusal from None
+    return [Value(y.node, True) for y in stacks]
 
 
 def _placed(y: Value, axis: int | None, count: Size) -> Node:

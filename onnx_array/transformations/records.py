@@ -18,6 +18,7 @@ from ..graph import shape_env, sizes
 from ..graph.bodies import Draft
 from ..graph.node import BOOL, ArrayType, Node, TupleNode, walk
 from ..graph.sizes import Symbol
+from ..tensors.scope import Scope
 from .arrays import or_zeros
 from .reverse import Sweep
 from .rewriting import Item, Rewriter, needs
@@ -60,7 +61,7 @@ class Reversal:
         restorable: Collection[int],
     ) -> None:
         self._draft = Draft()
-        with self._draft.recording():
+        with self._draft.recording(), Scope(nested=True):
             known = set(shape_env.active().assumptions)
             self.parameters, self.outputs = trace()
             self._assumptions = [

@@ -8,6 +8,7 @@ from typing import Any
 from ...graph import primitives as p
 from ...graph.node import Node
 from ...graph.primitives.derivatives import custom_derivative
+from ...tensors.scope import Scope
 from ..arrays import is_inexact, or_zeros, total
 from ..forward import TANGENTS, Derivative
 from ..reverse import COTANGENTS, Sweep, transposed
@@ -30,6 +31,7 @@ def _pull_back(sweep: Sweep, node: Node, cotangents: Sequence[Derivative]) -> No
 def _transposed_pull_back(node: Node, tangents: Sequence[Derivative], wanted: set[int]) -> Any:
     count = node.params["count"]
     probes = [p.parameter(*type_) for type_ in node.types]
-    pulled = node.params["pull_back"](node.inputs[count:], probes)
+    with Scope(nested=True):  # nothing that follows from the probes may leave
+        pulled = node.params["pull_back"](node.inputs[count:], probes)
     pushed = transposed(pulled, [x if is_inexact(x) else None for x in probes], tangents[count:])
     return p.picks(node), list(map(total, zip(tangents, pushed)))

@@ -91,7 +91,9 @@ def _slice(sweep: Sweep, node: Node, cotangent: Node) -> None:
 def _padded(part: Node, whole: Node, starts: list[Size], steps: list[int]) -> Node:
     """The neighbours in a stencil often have one cotangent. With a border all round, they share one array."""
     margins = [length - own for length, own in zip(whole.shape, part.shape)]
-    is_thin = all(isinstance(m, int) and 8 * m <= sizes.estimate(n) for m, n in zip(margins, whole.shape))
+    is_thin = all(
+        isinstance(m, int) and 0 <= 8 * m <= sizes.estimate(n) for m, n in zip(margins, whole.shape)
+    )
     if set(steps) != {1} or not is_thin:
         return p.update(zeros_like(whole), part, starts, steps)
     room = p.full([length + margin for length, margin in zip(whole.shape, margins)], 0, whole.dtype)
