@@ -182,7 +182,7 @@ def test_minilm():
         (lambda p: ox.jit(lambda x: ox.profile(layer, x))(X), ox.TracingError, "from outside"),
         (lambda p: p.table("file"), ValueError, "by must be"),
         (lambda p: p.chart(top=0), ValueError, "top must be"),
-        (lambda p: p.chart().save("time.png"), ValueError, "end in .svg"),
+        (lambda p: p.chart().save("time.jpg"), ValueError, "end in .svg"),
         (lambda p: p.save_trace("no/such/trace.json"), FileNotFoundError, "folder"),
     ],
 )

@@ -231,13 +231,24 @@ def test_checks_can_be_dropped():
 
 def test_repeated_decompositions_are_functions():
     def series(x, y):
-        return sum(np.cos(k * x) for k in range(1, 9)), np.sin(x), np.cos(y[1:]), np.sin(y[1:]), np.sin(y[0])
+        return sum(np.cos(k * x) for k in range(1, 17)), np.sin(x), np.cos(y[1:]), np.sin(y[1:]), np.sin(y[0])
 
     specs = ox.Spec(("n",), "f8"), ox.Spec(("m",), "f8", {"m": (1, None)})
     model = ox.export(series, *specs)
     onnx.checker.check_model(model, full_check=True)
-    assert len(model.graph.node) < 40 and "cos_float64" in [function.name for function in model.functions]
+    assert len(model.graph.node) < 64 and "cos_float64" in [function.name for function in model.functions]
     x, y = RANDOM.normal(size=5), np.array([1, 1e22, -3.0])
     for results in run_model(model, x, y), ox.load_model(model)(x, y), ox.jit(ox.load_model(model))(x, y):
         assert_same(results, series(x, y), 8, scaled=True)
     assert not ox.export(lambda x: np.cos(x) + np.cos(2 * x), specs[0]).functions
+
+
+def test_weights_keep_their_names_through_folding():
+    layers = {"wide": RANDOM.normal(size=(8, 9))}
+
+    def function(x):
+        window = x * np.hanning(8).astype("f4")
+        return x @ layers["wide"].astype("f4"), x @ WEIGHT[:, :3], x * (1 / GAIN), window
+
+    names = {tensor.name for tensor in ox.export(function, ROWS).graph.initializer}
+    assert names == {"layers_wide", "WEIGHT_derived", "GAIN_derived", "window_constant"}

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..errors import Location, user_location
 from . import sizes
+from .origins import note_folding
 from .sizes import Shape, Symbol, next_serial
 
 BOOL, INT64, FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i8", "f2", "f4", "f8"))
@@ -229,7 +230,9 @@ def make(op: Primitive, inputs: tuple[Node, ...], dtype: np.dtype, shape: Shape,
             return constant(np.empty(shape, dtype))
         node = Node(op, inputs, dtype, shape, params)
         if evaluate is not None and _is_worth_folding(node):
-            return constant(apply_with_numpy(node, [operand.params["value"] for operand in inputs]))
+            folded = constant(apply_with_numpy(node, [operand.params["value"] for operand in inputs]))
+            note_folding(folded, inputs)
+            return folded
         _interned[key] = node
     return node
 

@@ -141,8 +141,9 @@ def graph_proto(
     if style.portable:
         namer = naming.Namer(parts.reserved)
         naming.forget_chance_sources(scope, constants, style.call_site)
+        name_of = naming.ConstantNames(style.arrays, scope)
         renamed = {
-            label: namer(parts.given_names.get(label) or naming.constant_name(node, style.arrays))
+            label: namer(parts.given_names.get(label) or name_of(label, node))
             for label, node in constants.items()
         }
         renamed |= naming.value_names(scope, namer, parts.given_names)

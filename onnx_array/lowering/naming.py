@@ -14,10 +14,11 @@ import numpy as np
 
 from ..errors import Location
 from ..graph.node import Node
+from ..graph.origins import Fingerprint, fingerprint, origin_of
 from .operations import Operation, Subgraph, nested
 
 _LONGEST_SPELLED_CONSTANT = 4
-_SAMPLE = 64  # elements by which a constant is recognised; a wrong guess costs only a name
+_LONGEST_SPELLING = 32
 
 
 class Namer:
@@ -116,22 +117,44 @@ def value_names(scope: Subgraph, namer: Namer, given: Mapping[str, str]) -> dict
     return names
 
 
-def constant_name(node: Node, arrays: Mapping[str, np.ndarray]) -> str:
-    value = node.params["value"]
-    for name, array in arrays.items():
-        if value.size > 1 and (array.size, array.dtype) == (value.size, value.dtype):
-            for suffix, layout in (("", array), ("_T", array.T)):
-                if _sample(layout) == _sample(value):
-                    return name + suffix
-    if value.size > _LONGEST_SPELLED_CONSTANT:
-        return "constant"
-    return "_".join(
-        [value.dtype.name if value.ndim == 0 else f"{value.dtype.name}s", *map(_spelled, value.flat)]
-    )
+class ConstantNames:
+    """Names constants after the user's arrays, or else after their elements or the code that reads them."""
 
+    def __init__(self, arrays: Mapping[str, np.ndarray], scope: Subgraph) -> None:
+        self._arrays = {name: x for name, x in arrays.items() if x.size > 1 and x.dtype.kind in "biuf"}
+        self._by_dtype: dict[np.dtype, dict[Fingerprint, str]] = {}
+        self._first_readers = {
+            x: op.source for op in reversed(list(nested(scope))) for x in op.inputs if op.source
+        }
 
-def _sample(array: np.ndarray) -> bytes:
-    return array.flat[:: max(1, array.size // _SAMPLE)].tobytes()
+    def __call__(self, label: str, node: Node) -> str:
+        value = node.params["value"]
+        if value.dtype.kind in "biuf" and (name := self._known(fingerprint(value))):
+            return name
+        kind = value.dtype.name if value.ndim == 0 else f"{value.dtype.name}s"
+        spelled = "_".join([kind, *map(_spelled, value.flat[: _LONGEST_SPELLED_CONSTANT + 1])])
+        is_short = value.size <= _LONGEST_SPELLED_CONSTANT
+        if value.size <= 1 or (is_short and value.dtype == np.int64):  # a number, or some axes or sizes
+            return spelled
+        if (origin := origin_of(node)) and (name := self._known(origin)):
+            return f"{name}_derived"
+        if is_short and len(spelled) <= _LONGEST_SPELLING:
+            return spelled
+        _, function, variable = _statement_at(self._first_readers.get(label))
+        return "_".join(filter(None, [variable or function.strip("_"), "constant"]))
+
+    def _known(self, wanted: Fingerprint) -> str | None:
+        _, dtype, _ = wanted
+        if dtype not in self._by_dtype:
+            # Later entries win: an array as it is over its transpose, and either over a cast.
+            arrays = [(name, x) for name, x in self._arrays.items() if x.dtype.kind == dtype.kind]
+            arrays.sort(key=lambda item: item[1].dtype != dtype)
+            self._by_dtype[dtype] = {
+                fingerprint(layout, dtype): name + suffix
+                for name, array in reversed(arrays)
+                for suffix, layout in (("_T", array.T), ("", array))
+            }
+        return self._by_dtype[dtype].get(wanted)
 
 
 def _spelled(number: np.generic) -> str:

@@ -16,7 +16,7 @@ from ..graph.sizes import Symbol
 
 DOMAIN = "onnx_array.math"
 _SHORTEST = 10  # nodes of a function
-_LEAST_SAVING = 1000  # nodes. Not every tool reads functions, so a small model does without
+_LEAST_SAVING = 2500  # nodes. OpenVINO cannot read functions, so a small model does without
 _PAIR = (p.sin, p.cos)  # which share their work
 
 

@@ -32,10 +32,12 @@ def _nan_last(node: Node, context: Context, demands: Demands) -> Node | None:
     largest = node.params.get("largest", False)
 
     def exact(x: Node) -> list[Node]:
-        # Sorts are stable, so a second one by whether an element is NaN keeps the order of the first.
+        # A second sort moves the NaNs to one end, and otherwise keeps the order of the first.
         is_nan = p.isnan(x)
         order = p.top(p.where(is_nan, 0, x), axis, x.shape[axis], largest)
-        regrouped = p.top(p.take_along(is_nan, order, axis), axis, node.shape[axis], largest)
+        places = p.along(p.iota(x.shape[axis]), axis, x.ndim)
+        offsets = p.cast(p.take_along(is_nan, order, axis), INT64) * p.size(x.shape[axis])
+        regrouped = p.top(places - offsets if largest else places + offsets, axis, node.shape[axis], False)
         return [p.take_along(order, regrouped, axis)]
 
     return p.branch_on(may_hold_nan(x), exact, lambda x: [node.rebuild([x])], x)[0]

@@ -46,7 +46,8 @@ def branch_on(
 
     def arm(compute: Callable[..., Sequence[Node]]) -> Graph:
         parameters = tuple(parameter(*x.type) for x in operands)
-        return Graph(parameters, tuple(compute(*parameters)))
+        given = (own if x.value is None else x for x, own in zip(operands, parameters))
+        return Graph(parameters, tuple(compute(*given)))
 
     if predicate.op is invert:
         return branch_on(predicate.inputs[0], if_false, if_true, *operands)
