@@ -144,6 +144,9 @@ def test_an_index_beyond_an_array_still_fails():
     )
     with pytest.raises(Exception, match="IndexError"):
         run([np.ones(3), np.ones(1)])
+    run = model_runner(ox.export(dot, ox.Spec((3,), "f8"), ox.Spec((2,), "f8")))
+    with pytest.raises(Exception, match="IndexError"):
+        run([np.ones(3), np.ones(2)])
 
 
 def test_steps_that_would_need_much_memory_at_once_stay_a_loop():

@@ -24,8 +24,12 @@ def _attributes(windowed: Windowed, context: Context) -> dict[str, Any] | None:
     """Return the attributes for these windows, if the operators can take them: in float32, and not empty."""
     (_, steps, counts), (_, dilations, widths) = zip(*windowed.windows), zip(*windowed.taps)
     is_plain = min(*steps, *dilations) > 0 and sizes.is_static(widths) and len(widths) <= _MOST_SPATIAL_AXES
-    # Only the count of all the windows can have a negative bound, and a check makes sure that one fits.
-    is_filled = all(context.is_positive(count) or sizes.bounds(count)[0] < 0 for count in counts)
+    # If the bounds allow the count of all the windows to be negative, a check makes sure that one fits.
+    all_windows = (windowed.view.base.shape[axis] - width + 1 for axis, width in zip(windowed.space, widths))
+    is_filled = all(
+        context.is_positive(count) or (count == every and sizes.bounds(count)[0] < 0)
+        for count, every in zip(counts, all_windows)
+    )
     if windowed.view.base.dtype != FLOAT32 or not is_plain or not is_filled:
         return None
     optional = {"strides": steps, "dilations": dilations}

@@ -110,16 +110,13 @@ def _position_by_blocks(node: Node, x: Node) -> Node:
 def _pick_column_last(node: Node, context: Context, demands: Demands) -> Node | None:
     """Copying a column out of a narrow array costs more than computing all of its columns."""
     parts = [x.inputs[0] if x.op is p.reshape else x for x in node.inputs]
-    if any(x.op is not p.slice_ or x.ndim < 2 or x.size != node.size for x in parts) or not may_be_large(
-        node
-    ):
+    if not all(x.op is p.slice_ and x.ndim > 1 and x.size == node.size for x in parts):
         return None
     (a,), (b,) = (x.inputs for x in parts)
     is_column = parts[0].shape == (*a.shape[:-1], 1) and sizes.bounds(a.shape[-1])[1] <= _MOST_COLUMNS
     is_alike = a is not b and a.shape == b.shape and parts[0].params == parts[1].params
-    if not (
-        is_column and is_alike and all(x.shape == node.shape and context.is_private(x) for x in node.inputs)
-    ):
+    are_own = all(x.shape == node.shape and context.is_private(x) for x in node.inputs)
+    if not (is_column and is_alike and are_own and may_be_large(node)):
         return None
     return p.reshape(parts[0].rebuild([node.op(context.new[a], context.new[b])]), node.shape)
 

@@ -118,7 +118,9 @@ class _Steps:
                 raise _Dependent  # what it guards would now run regardless
             if not (self._runs or hardest.is_about_overflow):
                 hardest = Condition(hardest.size * self._count, ">=")
-            if hardest.verdict() is not True:
+            if hardest.verdict() is False:
+                raise _Dependent  # its sizes would not fit together, and the model would not load
+            if hardest.verdict() is None:
                 yield hardest, failure
 
     def results(self) -> list[Node]:
