@@ -145,7 +145,7 @@ def test_an_index_beyond_an_array_still_fails():
     with pytest.raises(Exception, match="IndexError"):
         run([np.ones(3), np.ones(1)])
     run = model_runner(ox.export(dot, ox.Spec((3,), "f8"), ox.Spec((2,), "f8")))
-    with pytest.raises(Exception, match="IndexError"):
+    with pytest.raises(Exception, match=r"out of (data )?bounds"):
         run([np.ones(3), np.ones(2)])
 
 

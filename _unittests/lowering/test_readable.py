@@ -252,3 +252,14 @@ def test_weights_keep_their_names_through_folding():
 
     names = {tensor.name for tensor in ox.export(function, ROWS).graph.initializer}
     assert names == {"layers_wide", "WEIGHT_derived", "GAIN_derived", "window_constant"}
+
+
+def test_the_weights_of_estimators_have_their_names():
+    from sklearn import decomposition, linear_model, pipeline, preprocessing
+
+    x, y = RANDOM.normal(size=(40, 6)), np.arange(40) % 3
+    steps = preprocessing.StandardScaler(), decomposition.PCA(5), linear_model.LogisticRegression()
+    model = ox.export(pipeline.make_pipeline(*steps).fit(x, y).predict_proba, ox.Spec(("n", 6), "f8"))
+    assert {"mean_", "scale_", "components_T", "coef_T", "intercept_"} <= {
+        w.name for w in model.graph.initializer
+    }

@@ -249,7 +249,7 @@ class Conclusion:
             identities,
             tracer.handlers.catches,
             tracer.volatile,
-            arrays,
+            inputs.fitted | arrays,
             sum(array.nbytes for array in arrays.values()),
             self.rebuilder.uses_given,
             list(dict.fromkeys(self._written)),

@@ -137,7 +137,7 @@ class ConstantNames:
         if value.size <= 1 or (is_short and value.dtype == np.int64):  # a number, or some axes or sizes
             return spelled
         if (origin := origin_of(node)) and (name := self._known(origin)):
-            return f"{name}_derived"
+            return f"{name.removesuffix('_')}_derived"
         if is_short and len(spelled) <= _LONGEST_SPELLING:
             return spelled
         _, function, variable = _statement_at(self._first_readers.get(label))
@@ -150,7 +150,7 @@ class ConstantNames:
             arrays = [(name, x) for name, x in self._arrays.items() if x.dtype.kind == dtype.kind]
             arrays.sort(key=lambda item: item[1].dtype != dtype)
             self._by_dtype[dtype] = {
-                fingerprint(layout, dtype): name + suffix
+                fingerprint(layout, dtype): f"{name.removesuffix('_')}{suffix}" if suffix else name
                 for name, array in reversed(arrays)
                 for suffix, layout in (("_T", array.T), ("", array))
             }

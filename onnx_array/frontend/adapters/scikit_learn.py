@@ -5,12 +5,16 @@ from __future__ import annotations
 from types import MethodType
 from typing import Any
 
+import numpy as np
+
 from ...errors import TracingError, located
 from ...estimators import Calls, is_estimator
 from .. import packages
 from ..semantics import exposure, native
 from ..tracer import Tracer
 from .registry import Function, finder
+
+_MOST_NAMED_ITEMS = 64  # of a list; a forest's trees are merged into tables of their own
 
 
 @finder
@@ -33,8 +37,27 @@ def _estimators_method(tracer: Tracer, method: Any) -> Function | None:
         if "fit" in name:
             raise located(TracingError(f"{type(owner).__name__}.{name} cannot be traced; fit it beforehand"))
         exposure.freeze(tracer, owner, trusts_tables=True)  # such as the Index that names its columns
+        _name_arrays(owner, tracer.outside.inputs.fitted, set())
         positional, keywords = native.exposed(tracer, args, kwargs)
         calls = Calls(tracer.call, tracer.suspended)
         return calls.from_outside(method, *positional, is_for_a_model=tracer.is_for_a_model, **keywords)
 
     return call
+
+
+def _name_arrays(estimator: Any, names: dict[str, np.ndarray], seen: set[int]) -> None:
+    """Add the arrays of an estimator and of those inside it. A name that is taken gets the class's too."""
+
+    def add(name: str, value: Any) -> None:
+        if type(value) is np.ndarray:
+            is_free = names.get(name, value) is value
+            names.setdefault(name if is_free else f"{type(estimator).__name__}_{name}", value)
+        elif is_estimator(value) and id(value) not in seen:
+            _name_arrays(value, names, seen)
+        elif type(value) in (list, tuple) and len(value) <= _MOST_NAMED_ITEMS:
+            for index, item in enumerate(value):
+                add(f"{name.rstrip('_')}_{index}", item)
+
+    seen.add(id(estimator))
+    for attribute, content in vars(estimator).items():
+        add(attribute, content)

@@ -97,6 +97,8 @@ class HiddenInputs:
         self._pins: dict[Node, frozenset[Node] | None] = {}
         self.names: dict[Node, str] = {}
         """What the function called each captured array."""
+        self.fitted: dict[str, np.ndarray] = {}
+        """The arrays of estimators, which become constants without passing through here, by name."""
 
     def __iter__(self) -> Iterator[Captured]:
         return iter(self._by_tensor.values())
