@@ -112,6 +112,7 @@ class _Writer:
             f"{old} = {target}.copy()\n{first} = {x} % 7\n{other}[...] = {old}",
             f"{old} = {target}\n{old}[0] = {x} % 7\n{old}[-1] = {old}[{self.index(length)}] + 0",
             f"{target}[k % {length}] = {self.element()}",
+            f"{rng.choice(['t', 'r.T'])}[k % m, {self.index('n')}] = {self.element()}",
             f"np.add.at({target}, k % {length}, 1)\n{target}[...] %= 7",
             f"{old} = {target}\n{old}[{old} > 3] = {self.element()}",
             f"u = ({self.row('m')} + u[::-1]) % 7",

@@ -13,6 +13,8 @@ _WRITES = (p.update, p.scatter)
 
 def through_windows(graph: Graph) -> Graph:
     """A write into a view is traced as a new view that is put back. Write into the array itself."""
+    if any(node.op is p.scatter for node in graph.nodes):
+        graph = graph.rewritten(_scattered_behind_merged_axes)
     inner, putting_back = _writes_into_views(graph)
     new: dict[Node, Node] = {}
     wholes: dict[Node, Node] = {}
@@ -39,6 +41,16 @@ def through_windows(graph: Graph) -> Graph:
         return new[node]
 
     return graph.rewritten(replace)
+
+
+def _scattered_behind_merged_axes(node: Node, inputs: list[Node]) -> Node:
+    """Several indices merge their axes, as in `a.T[i, columns] = 0`, which would copy a transposed array."""
+    is_merged = node.op is p.scatter and inputs[0].op is p.reshape and not is_window(inputs[0])
+    if not is_merged or not _is_transposed(inputs[0].inputs[0], set()):
+        return node.rebuild(inputs)
+    (x, indices, values), window = inputs, Window.of(inputs[0].inputs[0])
+    positions = window.unravelled(_flat_positions(node, Window.whole(x), indices))
+    return p.reshape(window.on(_scattered(node, window.base, positions, values)).read(), node.shape)
 
 
 def _writes_into_views(graph: Graph) -> tuple[set[Node], set[Node]]:
@@ -87,17 +99,31 @@ def _written(write: Node, window: Window, operands: list[Node]) -> Node:
     if write.op is p.update:
         (part,) = operands
         return window.sliced(write.params["starts"], write.params["steps"], part.shape).written(part)
-    (indices, values), axis = operands, write.params["axis"]
-    positions = window.flat_positions(axis, from_the_front(indices, window.shape[axis], out_of_bounds(write)))
-    flat = [p.reshape(x, (x.size,)) for x in (window.base, positions, values)]
-    return p.reshape(p.scatter(*flat, 0, write.params["combine"]), window.base.shape)
+    indices, values = operands
+    return _scattered(write, window.base, _flat_positions(write, window, indices), values)
+
+
+def _flat_positions(scatter: Node, window: Window, indices: Node) -> Node:
+    axis = scatter.params["axis"]
+    return window.flat_positions(axis, from_the_front(indices, window.shape[axis], out_of_bounds(scatter)))
+
+
+def _scattered(scatter: Node, base: Node, positions: Node, values: Node) -> Node:
+    flat = [p.reshape(x, (x.size,)) for x in (base, positions, values)]
+    return p.reshape(p.scatter(*flat, 0, scatter.params["combine"]), base.shape)
 
 
 def _strided_source(x: Node) -> Window | None:
-    """Return the window that `x` is, or reshapes, if that is a view of an array that is in memory anyway."""
+    """Return the window that `x` is, or reshapes, if a gather had better look behind it."""
     window = Window.of(x.inputs[0] if x.op is p.reshape and not is_window(x) else x)
+    if _is_iota(window.base):  # `ufunc.at` looks up its positions in one
+        return window
     is_view = window.place != Window.whole(window.base).place
     return window if is_view and window.base.op in (p.parameter, p.pick, *_WRITES) else None
+
+
+def _is_iota(x: Node) -> bool:
+    return (x.inputs[0] if x.op is p.reshape else x).op is p.iota
 
 
 def _gathered(take: Node, x: Node, indices: Node, source: Window) -> Node:
@@ -106,4 +132,6 @@ def _gathered(take: Node, x: Node, indices: Node, source: Window) -> Node:
     positions = seen.flat_positions(axis, p.reshape(row, p.replaced([1] * x.ndim, axis, indices.size)))
     if seen is not source:
         positions = source.unravelled(positions)
+    if _is_iota(source.base):
+        return p.reshape(positions, take.shape)
     return p.reshape(p.take(p.reshape(source.base, (source.base.size,)), positions, 0), take.shape)
