@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from support import random_gradients
 from support.derivatives import USUAL_ORDER, check_derivatives, check_vmap, loss_of
 
 import onnx_array as ox
@@ -265,3 +266,7 @@ def test_a_step_that_reads_all_its_state_records_only_what_it_overwrites():
         return x
 
     assert work_in_bodies(function, np.ones(60))[0] == 60
+
+
+def test_random_nests():
+    assert "passed" in [random_gradients.check(seed) for seed in range(1, 5)]
