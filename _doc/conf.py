@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["ONNX_ARRAY_CACHE"] = "off"
 sys.path.insert(0, str(Path(__file__).parent / "extensions"))
 
 import onnx_array
