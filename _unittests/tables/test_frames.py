@@ -178,3 +178,19 @@ def test_a_captured_expression():
     double = pl.col("count") * 2
     table = pl.from_pandas(TABLE)
     assert_alike(ox.jit(lambda df: df.with_columns(double))(table), table.with_columns(double))
+
+
+def test_numpys_functions_treat_a_series_as_they_do_a_real_one():
+    labels = np.array(["a", "b", "c", "d", "e"])
+
+    def function(df):
+        return (
+            np.sum(df.price),
+            np.nanmean(df.price),
+            labels[df["count"]],
+            np.column_stack([df.price, df.rooms]),
+        )
+
+    assert_alike(ox.jit(function)(TABLE), function(TABLE))
+    with pytest.raises(ox.TracingError, match=r"numpy\.clip on a Series"):
+        ox.jit(lambda df: np.clip(df.price.to_numpy(), 0, df["count"]))(TABLE)

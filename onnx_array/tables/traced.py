@@ -39,7 +39,7 @@ _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "
 _TAKE_ARRAYS = frozenset(
     "array asanyarray asarray ascontiguousarray column_stack concatenate diff digitize dot einsum full_like "
     "hstack inner interp isin median nan_to_num nanmedian ndim norm ones_like outer percentile quantile "
-    "select shape size stack vstack where zeros_like".split()
+    "nanmean nanstd nansum select shape size stack vstack where zeros_like".split()
 )
 """The functions of NumPy that see only a table's array. Many others call a method, which skips NaN."""
 _CALL_METHODS = {"amax": "max", "amin": "min", "around": "round"} | {
@@ -165,17 +165,7 @@ class TracedTable(Offering, ArrayLike):
         return self._binary(name, inputs[not is_reflected], is_reflected)
 
     def __array_function__(self, function: Function, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        name = function.__name__
-        if name in _CALL_METHODS and args and args[0] is self and self._stands_for == "pandas.Series":
-            options = {"ddof": 0} if name in ("std", "var") else {}
-            return getattr(self, _CALL_METHODS[name])(*args[1:], **options | kwargs)
-        if name not in _TAKE_ARRAYS:
-            refuse(f"numpy.{name} on a {self._stands_for}")
-        args, items = map_tensors(lambda x: x.as_tensor(), [args, list(kwargs.items())], ArrayLike)
-        ours = counterpart(function.__module__, name)
-        return dispatch.call(
-            f"numpy.{name}", function, ours, *dispatch.by_position(function, args, dict(items))
-        )
+        return on_tables(function, args, kwargs)
 
     def __abs__(self) -> Any:
         return self._ufunc(np.absolute, (self,))
@@ -188,6 +178,24 @@ class TracedTable(Offering, ArrayLike):
 
     def _along_rows(self, x: Tensor) -> Tensor:
         return functions.broadcast_to(x, (self._rows.length,))
+
+
+def on_tables(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Call a function of NumPy's, among whose arguments is a traced table."""
+    name = function.__name__
+    if (
+        name in _CALL_METHODS
+        and args
+        and isinstance(args[0], TracedTable)
+        and args[0]._stands_for == "pandas.Series"
+    ):
+        options = {"ddof": 0} if name in ("std", "var") else {}
+        return getattr(args[0], _CALL_METHODS[name])(*args[1:], **options | kwargs)
+    if name not in _TAKE_ARRAYS:
+        refuse(f"numpy.{name} on a Series or a DataFrame")
+    args, items = map_tensors(lambda x: x.as_tensor(), [args, list(kwargs.items())], ArrayLike)
+    ours = counterpart(function.__module__, name)
+    return dispatch.call(f"numpy.{name}", function, ours, *dispatch.by_position(function, args, dict(items)))
 
 
 def _bind_operators() -> None:

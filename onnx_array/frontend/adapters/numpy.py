@@ -15,6 +15,7 @@ from ...functions.machinery import dispatch
 from ...functions.machinery.catalogue import counterpart
 from ...functions.vectorizing import call_vectorized
 from ...graph.node import DTYPES
+from ...tables.traced import on_tables
 from ...tensors import JitTensor, Tensor, layout
 from ...tensors.coded import ArrayLike
 from ...tensors.numbers import TracedNumber
@@ -56,7 +57,7 @@ def call(tracer: Tracer, theirs: Any, /, *args: Any, **kwargs: Any) -> Any:
     tracer.handlers.operation = name
     positional, keywords = native.exposed(tracer, args, kwargs)
     if name not in _MAKING_ARRAYS and holds_tensor([positional, list(keywords.values())], ArrayLike):
-        return theirs(*positional, **keywords)  # a traced table knows which functions would skip its NaNs
+        return on_tables(theirs, positional, keywords)
     is_lazy = module == "numpy" and name in _LAZY and tracer.lent is None
     if is_lazy or holds_tensor([positional, list(keywords.values())], (Tensor, TracedNumber, ArrayLike)):
         ours = counterpart(module, name)

@@ -34,6 +34,8 @@ def _estimators_method(tracer: Tracer, method: Any) -> Function | None:
         if exposure.is_known(tracer, [args, kwargs]):
             exposure.freeze(tracer, owner, trusts_tables=True)
             return native.call(tracer, method, False, *args, **kwargs)
+        if name == "fit_transform" and not owner.__sklearn_tags__().requires_fit:
+            return tracer.call(owner.transform, *args[:1])
         if "fit" in name:
             raise located(TracingError(f"{type(owner).__name__}.{name} cannot be traced; fit it beforehand"))
         exposure.freeze(tracer, owner, trusts_tables=True)  # such as the Index that names its columns

@@ -39,7 +39,7 @@ def get_item(tracer: Tracer, owner: Any, key: Any) -> Any:
     owner = tracer.adopted(owner)
     if isinstance(owner, Tensor | np.ndarray | np.generic):
         key, tracer.handlers.operation = exposure.values(tracer, key), "subscript"
-        if type(owner) is np.ndarray and holds_tensor(key, Tensor):
+        if type(owner) is np.ndarray and holds_tensor(key, (Tensor, ArrayLike)):
             owner = functions.asarray(owner)
         return native.adopted(tracer, owner[key])
     if (method := attributes.special(tracer, owner, "__getitem__")) is not None:
