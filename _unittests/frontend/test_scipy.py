@@ -7,6 +7,7 @@ import pytest
 from scipy import fft, fftpack, linalg, ndimage, signal, special, stats
 from scipy.spatial import distance
 from support.paths import assert_same, leaves, model_runner
+from support.selection import slow, slow_case, with_slow
 
 import onnx_array as ox
 
@@ -31,7 +32,9 @@ def check(function, *args, ulps=2000, **options):
     assert_same(exported, expected, ulps, scaled=True, label="model")
 
 
-@pytest.mark.parametrize("a", [MATRIX, MATRIX + 0.3j * np.triu(MATRIX, 1), MATRIX.astype("f4")], ids="dDf")
+@pytest.mark.parametrize(
+    "a", [MATRIX, slow_case(MATRIX + 0.3j * np.triu(MATRIX, 1)), slow_case(MATRIX.astype("f4"))], ids="dDf"
+)
 def test_linalg(a):
     def function(a):
         b = a[0]
@@ -73,7 +76,7 @@ def test_errors_are_scipys(error, function):
             call(MATRIX)
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("dynamic", [slow_case(False), True])
 def test_recursive_filters(dynamic):
     def function(x, rows):
         return (
@@ -87,7 +90,7 @@ def test_recursive_filters(dynamic):
     check(function, SIGNAL, IMAGE, dynamic=dynamic)
 
 
-@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+@pytest.mark.parametrize("mode", with_slow(["full", "same", "valid"], "full valid"))
 def test_convolutions(mode):
     def function(x, image):
         small = image[:2, :3]
@@ -109,14 +112,14 @@ def test_convolutions(mode):
         lambda x: signal.stft(x, 8000, nperseg=64),
         lambda x: signal.stft(x.astype("f4").reshape(2, -1), nperseg=32, noverlap=8, nfft=64, boundary=None),
         lambda x: signal.filtfilt(*BUTTERWORTH, x),
-        lambda x: signal.sosfiltfilt(SECTIONS, x),
+        slow_case(lambda x: signal.sosfiltfilt(SECTIONS, x)),
     ],
 )
 def test_scipys_own_python_traces(function):
     check(function, SIGNAL)
 
 
-@pytest.mark.parametrize("mode", ["reflect", "constant", "mirror"])
+@pytest.mark.parametrize("mode", with_slow(["reflect", "constant", "mirror"], "reflect mirror"))
 def test_image_filters(mode):
     def function(image):
         weights = np.arange(12.0).reshape(3, 4) / 70
@@ -136,8 +139,8 @@ def test_image_filters(mode):
         (0, "nearest", True),
         (1, "constant", False),
         (3, "constant", False),
-        (3, "reflect", True),
-        (4, "nearest", True),
+        slow_case(3, "reflect", True),
+        slow_case(4, "nearest", True),
     ],
 )
 def test_zoom(order, mode, grid_mode):
@@ -167,6 +170,7 @@ def test_distances():
     check(lambda x: distance.cdist(x, x[:4], "minkowski", p=3), IMAGE)
 
 
+@slow
 def test_special_functions():
     check(lambda x: (special.psi(x), special.lambertw(abs(x)).real, special.logsumexp(x)), SIGNAL)
 
@@ -178,7 +182,7 @@ CONTINUOUS = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("name", CONTINUOUS)
+@pytest.mark.parametrize("name", with_slow(CONTINUOUS, "beta t chi2 f"))
 def test_continuous_distributions(name):
     def function(x, scale, *shapes):
         model = getattr(stats, name)
@@ -190,7 +194,9 @@ def test_continuous_distributions(name):
     check(function, POINTS, np.array([[2.0], [-1]]), *map(np.float64, CONTINUOUS[name]))
 
 
-@pytest.mark.parametrize(("name", "shapes"), [("binom", (7, 0.3)), ("poisson", (2.5,)), ("nbinom", (3, 0.4))])
+@pytest.mark.parametrize(
+    ("name", "shapes"), [("poisson", (2.5,)), slow_case("binom", (7, 0.3)), slow_case("nbinom", (3, 0.4))]
+)
 def test_discrete_distributions(name, shapes):
     def function(k, *shapes):
         model = getattr(stats, name)(*shapes)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scipy.special
 from support.paths import PATHS, assert_same
+from support.selection import slow, slow_case, with_slow
 from support.ulps import FURTHER, SPECIAL, Reference, assert_accurate
 
 import onnx_array as ox
@@ -38,8 +39,13 @@ def test_accuracy_with_tails_and_edges(function, dtype):
     assert_accurate(getattr(special, function.name), Reference(function, dtype, 40), THREE_PATHS, ulps=8)
 
 
-@pytest.mark.parametrize("function", FURTHER, ids=lambda function: function.name)
-def test_accuracy_of_further_functions(function):
+BY_NAME = {function.name: function for function in FURTHER}
+AKIN_TO_OTHERS = "gammaincc betaincc y0 k0 k0e k1e i0e chdtr chdtrc fdtr fdtrc stdtr"
+
+
+@pytest.mark.parametrize("name", with_slow(BY_NAME, AKIN_TO_OTHERS))
+def test_accuracy_of_further_functions(name):
+    function = BY_NAME[name]
     reference, subject = Reference(function, np.dtype("f8"), 12), getattr(special, function.name)
     for path in "jit", "onnx":
         (results,) = PATHS[path](lambda *arrays: subject(*arrays), *reference.operands)
@@ -50,7 +56,7 @@ EDGES = [0, -0.0, 0.5, 1, 2, 3, 40.5, -1, -3, -2.5, inf, -inf, nan]
 OF_DISTRIBUTIONS = "log_expit log1p expm1 xlog1py entr rel_entr chdtr chdtrc fdtr fdtrc stdtr".split()
 
 
-@pytest.mark.parametrize("name", [*(function.name for function in FURTHER), *OF_DISTRIBUTIONS])
+@pytest.mark.parametrize("name", with_slow([*BY_NAME, *OF_DISTRIBUTIONS], AKIN_TO_OTHERS))
 def test_scipys_own_ufunc_at_the_edges(name):
     ufunc = getattr(scipy.special, name)
     operands = np.array(list(itertools.product(EDGES, repeat=ufunc.nin))).T
@@ -61,6 +67,7 @@ def test_factorials_are_exact():
     check(lambda module, n: module.gamma(n), np.arange(1, 24), ulps=0)
 
 
+@slow
 def test_further_functions_keep_float32_and_broadcast():
     def call(module, a, x):
         return module.gamma(x), module.j1(x), module.gammaincc(a, x), module.betainc(a, 2.0, x / 4)
@@ -71,7 +78,7 @@ def test_further_functions_keep_float32_and_broadcast():
         assert_same(PATHS[path](lambda *xs: call(special, *xs), a.astype("f4"), x.astype("f4")), expected)
 
 
-@pytest.mark.parametrize(("kind", "k"), [("real", 0), ("real", -1), ("complex", 0)])
+@pytest.mark.parametrize(("kind", "k"), [("real", 0), slow_case("real", -1), slow_case("complex", 0)])
 def test_lambertw(kind, k):
     rng = np.random.default_rng(0)
     z = np.r_[rng.normal(size=300) * 10 ** rng.uniform(-3, 3, 300), 0, 1e-300, -1e-300, 1e308, inf, -0.3678]
