@@ -208,7 +208,6 @@ def test_scipys_samplers_draw_through_it():
         (ValueError, lambda rng, x: rng.normal(x, size=2)),
         (ox.TracingError, lambda rng, x: rng.bytes(3)),
         (ox.TracingError, lambda rng, x: (rng.random(), rng.bit_generator.state)),
-        (ox.TracingError, lambda rng, x: ox.vmap(lambda value: value + rng.random())(x)),
         (ox.TracingError, lambda rng, x: x + random.random()),
     ],
 )
@@ -260,3 +259,8 @@ def test_a_traced_seed_is_the_models_own():
 def test_a_model_refuses_other_distributions_by_name():
     with pytest.raises(ox.TracingError, match="cannot draw from zipf"):
         ox.export(lambda x: np.random.zipf(x), X)
+
+
+def test_vmap_draws_for_one_example_after_another():
+    jitted = ox.jit(lambda rng, x: ox.vmap(lambda value: value + rng.random())(x))
+    assert (jitted(np.random.default_rng(0), np.zeros(3)) == np.random.default_rng(0).random(3)).all()
