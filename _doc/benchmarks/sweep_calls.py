@@ -29,11 +29,11 @@ def arrays():
 
 
 NOT_TIMED = """
-    grad hessian jacfwd jacrev jvp stop_gradient value_and_grad vjp vmap
-    broadcast_shapes can_cast common_type cond config custom_op diff_graphs einsum_path export finfo
-    fori_loop from_dlpack iinfo intermediates iscomplexobj isdtype isnat isrealobj isscalar jit load_model
-    min_scalar_type ndim op optimize ort_optimized_model plot profile real_if_close result_type scan shape
-    size to_dot to_text while_loop
+    broadcast_shapes callback can_cast common_type cond config custom_op debug_print diff_graphs einsum_path
+    export finfo fori_loop from_dlpack grad hessian iinfo intermediates iscomplexobj isdtype isnat isrealobj
+    isscalar jacfwd jacrev jit jvp load_model min_scalar_type ndim op optimize ort_optimized_model plot
+    profile real_if_close result_type scan shape size stop_gradient to_dot to_text value_and_grad vjp vmap
+    while_loop
 """.split()
 """They do no work on arrays of numbers, or choose their dtype by the values."""
 

@@ -111,11 +111,12 @@ def _without_leading_zeros(x: Tensor) -> Tensor:
 @array_function
 def polymul(a1: Array, a2: Array) -> Node:
     """The product of two polynomials. Leading zeros go first, so its length depends on the values."""
-    a, b = _without_leading_zeros(a1), _without_leading_zeros(a2)
+    counts = [_without_leading_zeros(x).size for x in (a1, a2)]
     padded = [concat([zeros(1, x.dtype), _vector(x)]) for x in (a1, a2)]
-    whole, length = padded[0].size + padded[1].size - 1, larger(a.shape[0] + b.shape[0] - 1, 0)
+    whole, length = padded[0].size + padded[1].size - 1, larger(counts[0] + counts[1] - 1, 0)
 
     def term_by_term() -> list[Node]:
+        a, b = (x[x.size - count :] for x, count in zip(padded, counts))
         terms = ravel(outer(a, b)).node
         places = ravel(arange(a.shape[0])[:, None] + arange(b.shape[0]) + (whole - length)).node
         combine = p.maximum if terms.dtype == BOOL else p.add
@@ -123,7 +124,8 @@ def polymul(a1: Array, a2: Array) -> Node:
 
     # The leading zeros can stay in a convolution, unless they would meet an infinity.
     is_finite = ew.isfinite(padded[0]).all() & ew.isfinite(padded[1]).all()
-    (product,) = p.cond(is_finite.node, lambda: [convolve(*padded).node], term_by_term)
+    convolution = convolve(*padded).node
+    (product,) = p.cond(is_finite.node, lambda: [convolution], term_by_term)
     return JitTensor(product)[whole - length :].node
 
 
