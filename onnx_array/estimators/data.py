@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+import operator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -143,3 +145,8 @@ def require_features(estimator: Any, X: Any) -> None:
         raise located(
             ValueError(f"X has {X.shape[1]} features, but {name} is expecting {count} features as input")
         )
+
+
+def total(terms: Iterable[Tensor]) -> Tensor:
+    """Add tensors one by one, in their order."""
+    return functools.reduce(operator.add, terms)

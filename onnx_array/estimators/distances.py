@@ -44,7 +44,9 @@ class Distances(NamedTuple):
 def squared_distances(x: Tensor, points: np.ndarray) -> Tensor:
     """Few features are added one by one, which loses no digits and rounds as scikit-learn's trees do."""
     if points.shape[1] <= _MOST_UNROLLED:
-        return sum(functions.square(x[:, at : at + 1] - points[:, at]) for at in range(points.shape[1]))
+        return data.total(
+            functions.square(x[:, at : at + 1] - points[:, at]) for at in range(points.shape[1])
+        )
     centre = points.mean(axis=0)  # so that little cancels
     x, points = x - centre, points - centre
     squares = (x * x).sum(axis=1, keepdims=True) - 2 * (x @ points.T) + (points * points).sum(axis=1)
@@ -58,7 +60,7 @@ def distances(
         np.finfo(data.floats(x).dtype).eps, np.finfo(points.dtype if points.dtype.kind == "f" else float).eps
     )
     x, points = x.astype(np.float64), data.array_of(points).astype(np.float64)
-    power = (
+    power: Any = (
         options.get("p", 2)
         if metric == "minkowski"
         else _POWERS.get(metric)
@@ -85,7 +87,7 @@ def distances(
     gaps = (abs(x[:, at : at + 1] - points[:, at]) for at in range(points.shape[1]))
     if power in (1, np.inf):
         return Distances(functools.reduce(functions.add if power == 1 else functions.maximum, gaps), 1, 0.0)
-    reduced = sum(gap**power for gap in gaps)
+    reduced = data.total(gap**power for gap in gaps)
     return Distances(reduced, power, _ROUNDING * 2.0**-52 * reduced.max(axis=1, keepdims=True))
 
 

@@ -124,7 +124,7 @@ def _boosted_value(calls: Calls, booster: Any, X: Any) -> Tensor:
 
 
 def _inverse_link(booster: Any, scores: Tensor) -> Tensor:
-    inverses = {
+    inverses: dict[str, Any] = {
         "IdentityLink": functions.positive,
         "LogLink": functions.exp,
         "LogitLink": special.expit,

@@ -96,7 +96,7 @@ def _by_neighbours(calls: Calls, imputer: Any, x: Tensor) -> Any:
     )
     counts = sum(both.astype(np.float64) for both in shared)
     squares = functions.where(counts > 0, sum(gap * gap for gap in gaps) * len(columns) / counts, np.inf)
-    magnitude = sum(functions.where(mask, 0, column * column) for mask, column in zip(masks, columns))[
+    magnitude = data.total(functions.where(mask, 0, column * column) for mask, column in zip(masks, columns))[
         :, None
     ]
     doubt = (

@@ -59,7 +59,7 @@ rule("DummyClassifier.predict_proba", takes_tables=True)(functools.partial(_cons
 
 def _mean(results: list[Tensor], weights: Any) -> Tensor:
     weights = [1] * len(results) if weights is None else weights
-    return sum(result * weight for result, weight in zip(results, weights)) / sum(weights)
+    return data.total(result * weight for result, weight in zip(results, weights)) / sum(weights)
 
 
 @rule("VotingRegressor.predict", takes_tables=True)

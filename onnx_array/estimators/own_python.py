@@ -41,7 +41,7 @@ def run(calls: Context, method: Any, x: Any, args: tuple[Any, ...], kwargs: dict
         isinstance(classes, np.ndarray) and classes.dtype.kind in "OTU" and method.__name__ == "predict"
     )
     if has_words:
-        twin.classes_ = lift(np.arange(len(classes)))  # type: ignore[arg-type]
+        twin.classes_ = lift(np.arange(len(classes)))
     try:
         with _array_api_dispatch():
             result = method.__func__(twin, x.copy("C") if isinstance(x, Tensor) else x, *args, **kwargs)

@@ -113,7 +113,7 @@ def column_type(library: str, native: Any) -> ColumnType:
     categories = getattr(native, "categories", None) if library == PANDAS else None
     # pandas holds categories in another order to be the same dtype, though their codes differ.
     order = None if categories is None else (str(categories.dtype), *categories.tolist())
-    return _column_type(library, type(native), native, order)
+    return _column_type(library, type(native).__name__, native, order)
 
 
 def type_of(series: Any) -> ColumnType:
@@ -121,7 +121,8 @@ def type_of(series: Any) -> ColumnType:
 
 
 @functools.lru_cache(maxsize=4096)
-def _column_type(library: str, kind: type, native: Any, order: Hashable) -> ColumnType:
+def _column_type(library: str, kind: str, native: Any, order: Hashable) -> ColumnType:
+    """`kind` keeps the cache from comparing dtypes of different classes."""
     import narwhals as nw
 
     if order is not None:

@@ -61,7 +61,7 @@ def traced_frame(
 
 def column_from(values: Any, label: str, name: Any, like: Any) -> Any:
     """Return a model's output as a Series with the rows of `like`. `label` is what its metadata says."""
-    library = like._stands_for.partition(".")[0] if isinstance(like, TracedTable) else library_of(like)
+    library: Any = like._stands_for.partition(".")[0] if isinstance(like, TracedTable) else library_of(like)
     type_ = type_labelled(library, label, values.dtype)
     is_nullable = label.startswith("nullable ")
     if isinstance(like, TracedTable):

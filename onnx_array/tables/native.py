@@ -63,9 +63,10 @@ def kind_of(table: Any, earlier: Sequence[Any], is_example: bool = False) -> Tab
     """Describe a table that follows these others in a call. An example stands for other rows too."""
     library = library_of(table)
     assert library is not None
+    dtypes: Any
     names, dtypes = (column_names(table), table.dtypes) if is_frame(table) else ([table.name], [table.dtype])
     columns = []
-    for name, dtype in zip(names, dtypes if library == POLARS or not is_frame(table) else dtypes.tolist()):
+    for name, dtype in zip(names, dtypes):
         type_ = column_type(library, dtype)
         is_nullable = type_.has_mask and _is_nullable(column_of(table, name), type_, is_example)
         columns.append(Column(name, type_, is_nullable))

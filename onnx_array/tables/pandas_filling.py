@@ -101,7 +101,7 @@ class Filling(TracedSeries):
         return self.copy() if missing is None else self._keep(~missing, value)
 
     def clip(self, lower: Any = None, upper: Any = None) -> Self:
-        bounds = [None if isinstance(x, float) and x != x else x for x in (lower, upper)]
+        bounds: list[Any] = [None if isinstance(x, float) and x != x else x for x in (lower, upper)]
         if all(x is not None and not getattr(x, "ndim", isinstance(x, list | tuple)) for x in bounds):
             is_traced = any(
                 isinstance(x, Tensor) for x in bounds

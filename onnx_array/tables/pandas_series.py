@@ -106,7 +106,7 @@ class PandasSeries(Operators, Lookups, Filling):
         own, values = self._type, self._values
         with on_samples():
             is_open = isinstance(dtype, str) and dtype == "category" and own.categories is None
-            sample = (
+            sample: Any = (
                 None
                 if is_open
                 else sys.modules[PANDAS].Series([], name=self._name, dtype=self.dtype).astype(dtype)

@@ -154,7 +154,9 @@ class Evaluation:
         if name == "fill_null":
             return series.fill_null(self._operand(others[0]))
         if name == "is_between":
-            return series.is_between(*map(self._operand, others), options["closed"].lower())
+            return series.is_between(
+                self._operand(others[0]), self._operand(others[1]), options["closed"].lower()
+            )
         if name == "clip":
             return series.clip(*[None] * (not options["has_min"]), *map(self._constant, others))
         if name == "is_in" and not options["nulls_equal"]:

@@ -128,7 +128,7 @@ class PolarsSeries(TracedSeries):
         return self._result(self._sample().abs(), abs(self._values), self._content.mask)
 
     def abs(self) -> Self:
-        return abs(self)
+        return self.__abs__()
 
     def not_(self) -> Self:
         return ~self
@@ -220,7 +220,8 @@ class PolarsSeries(TracedSeries):
     def cast(self, dtype: Any) -> Self:
         with on_samples():
             sample = self._sample().clear().cast(dtype)
-        own, new, values = self._type, type_of(sample), self._values
+        own, values = self._type, self._values
+        new: Any = type_of(sample)
         if new is own or (own.kind == new.kind == "O" and new.categories is None):
             return self._result(sample, values, self._content.mask)
         if not (
@@ -229,7 +230,7 @@ class PolarsSeries(TracedSeries):
         ):
             self._refuse(f"a cast to {dtype}")
         if new.kind in "iu" and not np.can_cast(values.dtype, new.dtype):
-            limits = np.iinfo(new.dtype)  # type: ignore[type-var]
+            limits = np.iinfo(new.dtype)
             whole = functions.trunc(values).astype(np.float64) if own.kind == "f" else values
             fits = (whole >= limits.min) & (whole < limits.max + 1)
             values = checked(

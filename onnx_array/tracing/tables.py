@@ -340,6 +340,8 @@ class _Outputs:
 
     def _layout(self, table: TracedTable, stem: str) -> _Layout:
         is_frame = isinstance(table, TracedFrame)
+        if table._rows.source is None:
+            refuse("returning a table that has no argument's rows")
         columns = {
             name: self._source(x, f"{stem}{name}" if is_frame else stem)
             for name, x in _series_in(table).items()

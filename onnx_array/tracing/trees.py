@@ -84,7 +84,7 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
         return from_carrier(items[0], extra)  # type: ignore[arg-type]
     if kind is TracedSparse:
         is_traced = type(items[0]) is JitTensor
-        return TracedSparse(items[0], extra) if is_traced else extra(np.asarray(items[0]))  # type: ignore[arg-type, misc, operator]
+        return TracedSparse(items[0], extra) if is_traced else extra(np.asarray(items[0]))  # type: ignore[arg-type, operator]
     if keys is None:
         return items if kind is list else tuple.__new__(kind, items)
     if kind is defaultdict:

@@ -27,7 +27,8 @@ def _estimators_method(tracer: Tracer, method: Any) -> Function | None:
         return None
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        owner, name = method.__self__, method.__name__
+        owner: Any = method.__self__
+        name = method.__name__
         if (watched := tracer.outside.watched(method)) is not None:
             tracer.outside.guards.pin(watched.source, method)
             tracer.outside.root(owner, watched.source.label.rpartition(".")[0] or "self")

@@ -21,7 +21,7 @@ def _table_function(tracer: Tracer, function: Any) -> Function | None:
     name = getattr(function, "__name__", None) if library in ("pandas", "polars") else None
     if not isinstance(name, str) or vars(sys.modules[library]).get(name) is not function:
         return None
-    return functools.partial(_call, tracer, function, f"{library}.{name}")
+    return functools.partial(_call, tracer, vars(sys.modules[library])[name], f"{library}.{name}")
 
 
 def _call(tracer: Tracer, function: Function, name: str, /, *args: Any, **kwargs: Any) -> Any:

@@ -41,7 +41,7 @@ class Inputs:
     ) -> None:
         given, structure = trees.flattened((args, {}))
         stand_for_specs = [np.empty(0, x.dtype) if isinstance(x, Spec) else x for x in given]
-        call = read_call(*trees.unflatten(structure, stand_for_specs), is_example=True)
+        call = read_call(trees.unflatten(structure, stand_for_specs)[0], {}, is_example=True)
         self._args, self._leaves = args, given
         self.structure = call.structure
         self.positions = [at for at, kind in enumerate(call.kinds) if isinstance(kind, ArrayKind)]
