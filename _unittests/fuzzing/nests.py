@@ -106,6 +106,7 @@ class _Writer:
             f"{target}[{span}] = ({other}[{span}] + {self.element()}) % 7",
             f"{target}[{span}] = ({target}[{span}] - {other}[{span}] * {self.element()}) % 7",
             f"{target}[1:] = {other}[:-1]",
+            f"{rng.choice('abz')}[n // 2 :].reshape(-1)[{self.index('m')}] = {x} % 7",
             f"{target}[...] = np.cumsum({other}) % 7",
             f"{matrix}[{block}] = ({another}[{block}][::-1] + {self.element()}) % 7",
             f"{matrix}[{block}] += 1\n{matrix}[...] %= 7",

@@ -72,6 +72,7 @@ def looped(statements):
         "a.reshape(-1)[k[i] * 7] = 3; a[::-1, 1:][i, 0] = 2",
         "ox.cond(v[i] > 1, lambda: a.__setitem__((i, 0), 5), lambda: a.__setitem__((0, i), 6))",
         "a[i][k[:2]] = a[:, 1:].T[k[:2] // 2, i]",
+        "a[1:].reshape(-1)[i] = a[2:].reshape(-1)[k[i]]; a[1:].reshape(-1)[0] += 1",
         "np.add.at(a, (k[:2], -i), 2); np.maximum.at(a, (i, k[i]), 1)",
         "a.T[i, k[:2]] = 1; np.add.at(a.T, (k[:2], i), 2); a.T[0, i] += a[i, 1]",
     ],

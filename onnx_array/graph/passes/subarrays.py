@@ -6,7 +6,7 @@ import dataclasses
 
 from .. import primitives as p
 from ..node import Node
-from ..sizes import Shape
+from ..sizes import Shape, Size
 
 
 def _long(shape: Shape) -> list[int]:
@@ -47,6 +47,11 @@ class Window:
         """What two windows on one array share if they have the same elements in the same order."""
         long = [axis for axis in self.axes if axis is not None and self.counts[axis] != 1]
         return self.starts, self.counts, [(axis, self.steps[axis]) for axis in long]
+
+    @property
+    def offset(self) -> Size:
+        """Where its first element lies in the flat base."""
+        return sum(start * stride for start, stride in zip(self.starts, p.strides_of(self.base.shape)))
 
     def through(self, view: Node) -> Window:
         """Return the window that `view` gives of this one."""
@@ -91,7 +96,7 @@ class Window:
         They have an axis for each of the view's, and are in range.
         """
         strides = p.strides_of(self.base.shape)
-        total = p.size(sum(start * stride for start, stride in zip(self.starts, strides)))
+        total = p.size(self.offset)
         for own, theirs in enumerate(self.axes):
             if theirs is not None:
                 index = positions if own == axis else p.along(p.iota(self.shape[own]), own, len(self.axes))
@@ -101,7 +106,7 @@ class Window:
     def unravelled(self, positions: Node) -> Node:
         """Return where in the flat base the elements lie that are at `positions` in the flat window."""
         strides = p.strides_of(self.base.shape)
-        total = p.size(sum(start * stride for start, stride in zip(self.starts, strides)))
+        total = p.size(self.offset)
         for axis in (axis for axis in reversed(self.axes) if axis is not None and self.counts[axis] != 1):
             count = p.size(self.counts[axis])
             total = total + positions % count * p.size(strides[axis] * self.steps[axis])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import primitives as p
+from .. import sizes
 from ..graph import Graph
 from ..node import Node
 from .positions import from_the_front, out_of_bounds
@@ -13,8 +14,8 @@ _WRITES = (p.update, p.scatter)
 
 def through_windows(graph: Graph) -> Graph:
     """A write into a view is traced as a new view that is put back. Write into the array itself."""
-    if any(node.op is p.scatter for node in graph.nodes):
-        graph = graph.rewritten(_scattered_behind_merged_axes)
+    if any(map(_merges_axes, graph.nodes)):
+        graph = graph.rewritten(_behind_merged_axes)
     inner, putting_back = _writes_into_views(graph)
     new: dict[Node, Node] = {}
     wholes: dict[Node, Node] = {}
@@ -43,12 +44,39 @@ def through_windows(graph: Graph) -> Graph:
     return graph.rewritten(replace)
 
 
-def _scattered_behind_merged_axes(node: Node, inputs: list[Node]) -> Node:
-    """Several indices merge their axes, as in `a.T[i, columns] = 0`, which would copy a transposed array."""
-    is_merged = node.op is p.scatter and inputs[0].op is p.reshape and not is_window(inputs[0])
-    if not is_merged or not _is_transposed(inputs[0].inputs[0], set()):
-        return node.rebuild(inputs)
-    (x, indices, values), window = inputs, Window.of(inputs[0].inputs[0])
+def _merges_axes(node: Node) -> bool:
+    return node.op is p.reshape and not is_window(node)
+
+
+def _behind_merged_axes(node: Node, inputs: list[Node]) -> Node:
+    """Keep a reshape that is no window from copying the view that it reshapes."""
+    node = node.rebuild(inputs)
+    if _merges_axes(node) and (run := _as_run(Window.of(node.inputs[0]))) is not None:
+        return p.reshape(run.read(), node.shape)
+    if node.op is p.update and _merges_axes(part := node.inputs[1]):
+        run = _as_run(
+            Window.whole(node.inputs[0]).sliced(node.params["starts"], node.params["steps"], part.shape)
+        )
+        return node if run is None else p.reshape(run.written(p.reshape(part, run.shape)), node.shape)
+    if node.op is p.scatter and _merges_axes(x := node.inputs[0]) and _is_transposed(x.inputs[0], set()):
+        return _scattered_before_transposing(node, *node.inputs)
+    return node
+
+
+def _as_run(window: Window) -> Window | None:
+    """If `window` is a contiguous part of its base, as `a[i]` is, return it as a slice of the flat base."""
+    base, long = window.base, [axis for axis in window.axes if axis is not None and window.counts[axis] != 1]
+    if len(long) < 2 or window.counts == base.shape or long != sorted(long) or set(window.steps) != {1}:
+        return None
+    if window.counts[long[0] + 1 :] != base.shape[long[0] + 1 :]:
+        return None
+    flat = Window.whole(p.reshape(base, (base.size,)))
+    return flat.sliced((window.offset,), (1,), (sizes.product(window.counts),))
+
+
+def _scattered_before_transposing(node: Node, x: Node, indices: Node, values: Node) -> Node:
+    """Several indices merge their axes, as in `a.T[i, columns] = 0`."""
+    window = Window.of(x.inputs[0])
     positions = window.unravelled(_flat_positions(node, Window.whole(x), indices))
     return p.reshape(window.on(_scattered(node, window.base, positions, values)).read(), node.shape)
 
