@@ -177,4 +177,8 @@ def test_functions_at_infinity_and_nan(dtype):
 
 
 def test_a_stack_of_transposed_float64_matrices():
-    hold_export(lambda x: (x.mT @ x, x @ x.mT), np.arange(24.0).reshape(2, 3, 4), named=[0])
+    hold_export(
+        lambda x: (x.mT @ x, x @ x.mT, (x @ -x.mT).mT, x[0] @ -x[1].T),
+        np.arange(24.0).reshape(2, 3, 4),
+        named=[0],
+    )

@@ -118,5 +118,9 @@ def test_frames_are_transformed_by_two_products(length):
         terms = np.fft.rfft(frames)
         return np.stack([terms.real, terms.imag])
 
-    for frames in RANDOM.normal(size=(3, length)), np.ones((0, length), "f4"), np.ones((1, length), "f4"):
+    for frames in (
+        RANDOM.normal(size=(3, length)),
+        np.ones((0, length), "f4"),
+        RANDOM.random((1, length), "f4"),
+    ):
         assert hold_export(spectrum, frames, named=[0], ulps=8, scaled=True).count("MatMul") <= 2

@@ -180,10 +180,10 @@ def _is_scaled(x: Node) -> bool:
     )
 
 
-def _is_transposed(x: Node) -> bool:
-    while x.op in (p.reshape, p.cast, p.without_nan):
-        (x,) = x.inputs
-    return x.op is p.transpose
+def _is_transposed(x: Node, depth: int = 4) -> bool:
+    """Whether a Transpose makes `x`, or may once onnxruntime has moved it past element-wise nodes."""
+    is_passed = depth > 0 and (x.op.is_elementwise or x.op in (p.reshape, p.without_nan))
+    return x.op is p.transpose or (is_passed and any(_is_transposed(y, depth - 1) for y in x.inputs))
 
 
 @emits(p.matmul)
@@ -192,6 +192,8 @@ def _matmul(b: Builder, node: Node, *operands: str) -> str:
         return gemm(b, node)
     if b.model.style.portable and node.dtype == FLOAT64:
         # Up to onnxruntime 1.23, MatmulTransposeFusion would make a node that has no float64 kernel.
+        if node.ndim == 2 and any(map(_is_transposed, node.inputs)):
+            return gemm(b, node)
         operands = tuple(
             b.op("Sum", name) if _is_transposed(x) else name for x, name in zip(node.inputs, operands)
         )
