@@ -69,6 +69,33 @@ def test_no_strings(name):
     check(PROGRAMS[name], WORDS[:0], OTHERS[:0], paths=("eager", "jit", "exported"))
 
 
+def test_the_functions_that_move_elements():
+    def program(xp, s):
+        rows = s.reshape(2, 4)
+        return (
+            (
+                rows.ravel(),
+                rows.flatten(),
+                rows.copy(),
+                xp.flip(rows),
+                xp.rot90(rows),
+                xp.swapaxes(rows, 0, 1),
+            ),
+            (
+                xp.repeat(s, 2),
+                xp.tile(s, 2),
+                xp.take(s, [1]),
+                xp.delete(s, 0),
+                xp.split(s, 2),
+                rows.diagonal(),
+            ),
+            (xp.vstack([s, s]), xp.hstack([s, s]), xp.column_stack([s, s]), xp.expand_dims(s, 0).squeeze()),
+            (xp.broadcast_to(s, (2, 8)), xp.atleast_2d(s), xp.compress(s == "b", s), xp.full(2, "x")),
+        )
+
+    check(program, WORDS, paths=("eager", "jit"))
+
+
 def test_string_dtype():
     words = np.array(["b", None, "", "東京"], np.dtypes.StringDType(na_object=None))
     check(lambda xp, s: (s == "b", s[::-1], xp.where(s == "", s[0], s)), words, paths=("eager", "jit"))
@@ -135,7 +162,7 @@ def _write(s):
         (lambda s: s, np.array(["\ud800"]), ValueError, "lone surrogate"),
         (np.sort, GAPS, TypeError, "cannot order a missing string"),
         (lambda s: s + "x", GAPS, TypeError, "cannot add a missing string"),
-        (lambda s: f"{s[0]}", WORDS, ox.TracingError, "needs the value"),
+        (lambda s: f"{s[0]}", WORDS, ox.TracingError, "has none yet"),
         (lambda s: s[1], GAPS, TypeError, "cannot take out a missing string"),
         (_write, WORDS, ox.TracingError, "write into a copy"),
     ],

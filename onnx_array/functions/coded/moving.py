@@ -19,7 +19,7 @@ from .strings import StringTensor
 @overloads(
     "array_split atleast_1d atleast_2d broadcast_to copy delete diagonal dsplit expand_dims flip fliplr "
     "flipud getitem hsplit matrix_transpose moveaxis ndim own_copy permute_dims repeat reshape roll rollaxis "
-    "rot90 shape size split squeeze swapaxes take take_along_axis tile unstack vsplit"
+    "ravel rot90 shape size split squeeze swapaxes take take_along_axis tile unstack vsplit"
 )
 def _of_first(function: Function, x: Any, *args: Any, **kwargs: Any) -> Any:
     x = operand_of(x)
