@@ -87,6 +87,7 @@ def test_frames_of_a_long_wave():
 
     model = ox.export(frames, ox.Spec(("n",), "f4"))
     assert largest_value(model, {"n": 480_000}) == frames(np.zeros(480_000)).size
+    assert sum("Error" in node.name for node in model.graph.node) == 1
     run = model_runner(model)
     for length in 400, 559, 560, 1001:
         wave = np.arange(length, dtype="f4")

@@ -7,8 +7,9 @@ starts, so no optimiser can drop the check; onnxruntime would merge a Reshape in
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -73,13 +74,25 @@ def checked(b: Builder, name: str, type_: ArrayType, checks: Sequence[Check]) ->
     return whole if type_.shape else b.op("Squeeze", whole, zero)
 
 
+def _not_implied(assumptions: Iterable[Assumption]) -> Iterator[Assumption]:
+    """Leave out a lower bound that follows from an earlier one, as `n >= 399` does from `n >= 400`."""
+    offsets: dict[sizes.Size, int] = {}
+    for condition, failure in assumptions:
+        if condition.relation == ">=":
+            offset = sizes.terms_of(condition.size).get((), 0)
+            if offsets.get(rest := condition.size - offset, math.inf) <= offset:
+                continue
+            offsets[rest] = offset
+        yield condition, failure
+
+
 class Assumptions:
     """Checks each of a graph's assumptions early, on the first value whose sizes it is about."""
 
     def __init__(self, b: Builder, graph: Graph) -> None:
         self._b, self._graph = b, graph
         self._input_names = {node: b.names[node] for node in graph.parameters}
-        self._pending = list(graph.assumptions) if b.model.style.checks else []
+        self._pending = list(_not_implied(graph.assumptions)) if b.model.style.checks else []
         self._placed: list[tuple[str, Sequence[Check]]] = []
 
     def check_inputs(self, *, and_their_names: bool) -> None:
