@@ -270,3 +270,15 @@ def test_a_step_that_reads_all_its_state_records_only_what_it_overwrites():
 
 def test_random_nests():
     assert "passed" in [random_gradients.check(seed) for seed in range(1, 5)]
+
+
+def test_a_body_that_is_never_entered_cannot_fail():
+    def function(x, places):
+        def step(i, y):
+            y[places[0]] = np.sin(y[i] * x[places[0]])
+            return y
+
+        y = ox.fori_loop(0, places[1], step, x)
+        return ox.cond(places[0] < len(x), lambda: step(0, y.copy()), lambda: y * y)
+
+    check_derivatives(function, np.linspace(0, 1, 20), np.array([99, 0]), paths=["jit", "unfused"])

@@ -41,11 +41,12 @@ def outline(graph: Graph, decomposed: Callable[[Graph], Graph]) -> Graph:
     uses: dict[tuple[Primitive, np.dtype], list[Node]] = defaultdict(list)
     for node in filter(_is_function, graph.nested_arrays()):
         uses[node.op, node.dtype].append(node)
+    angles = {node.inputs for (op, _), nodes in uses.items() if op is p.sin for node in nodes}
     savings = {}
     for key, (first, *repeats) in uses.items():
         body = decomposed(generic_body((first.op,), first.inputs)).nested_nodes() if repeats else ()
         if (length := sum(bool(node.inputs) for node in body)) >= _SHORTEST:
-            savings[key] = length * len(repeats)
+            savings[key] = length * sum(x.op is not p.cos or x.inputs not in angles for x in repeats)
     if sum(savings.values()) < _LEAST_SAVING:
         return graph
 

@@ -12,7 +12,7 @@ from ..graph.node import Node
 from ..graph.primitives.derivatives import custom_derivative, differentiated_as, variable
 from ..graph.sizes import Size
 from .batching import SHARED_RESULTS, batched, batched_outputs
-from .bodies import Loop, Step, arms_of, record_branch
+from .bodies import Loop, Step, arms_of, brought_inside, record_branch
 from .rewriting import inline
 
 _ON_STACKS = frozenset(["cholesky", "det", "eig", "eigh", "qr", "slogdet", "solve", "svd"])
@@ -117,7 +117,7 @@ def _loop(node: Node, count: Size, *operands: Value) -> Any:
 @BATCHING.register(p.branch)
 def _branch(node: Node, count: Size, predicate: Value, *captured: Value) -> Any:
     def arm(side: int) -> list[Value]:
-        return batched(lambda *xs: inline(arms_of(node)[side], xs), count, captured)
+        return batched(lambda *xs: inline(arms_of(node)[side], brought_inside(xs)), count, captured)
 
     if (flags := _flags(node, [x.is_batched for x in (predicate, *captured)])) is not None:
         results = record_branch(

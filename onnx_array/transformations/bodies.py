@@ -10,6 +10,7 @@ from ..graph import sizes
 from ..graph.bodies import Draft, close
 from ..graph.graph import Graph
 from ..graph.node import INT64, ArrayType, Node
+from ..graph.primitives.derivatives import variable
 from ..graph.sizes import Size, Symbol
 from .rewriting import inline
 
@@ -37,6 +38,7 @@ class Loop:
 
     def run(self, index: Node, operands: Sequence[Node]) -> list[Node]:
         """Record the body on the state and the captured values."""
+        operands = [*operands[: self.carried], *brought_inside(operands[self.carried :])]
         return inline(self.body, operands if self.count is None else [index, *operands])
 
     def step_from(self, outputs: Sequence[Node]) -> Step:
@@ -54,6 +56,15 @@ class Loop:
             assert self.first is not None
             return record_while(self.first, step, state, varying)
         return record_scan(self.count, step, state, varying)
+
+
+def brought_inside(captured: Iterable[Node]) -> list[Node]:
+    """Return new nodes for outer values, so that all which a body computes from them is its own.
+
+    Otherwise it could share a node with an earlier copy of the body, which would then run outside it, and
+    could fail although the body is never entered.
+    """
+    return list(map(variable, captured))
 
 
 def placeholders(types: Sequence[ArrayType], varying: Iterable[p.Varying]) -> list[Node]:

@@ -68,6 +68,12 @@ class Sweep:
             cotangent = patch(or_zeros(cotangent, node))
         return cotangent
 
+    def take_accumulator(self, node: Node) -> Derivative:
+        """`take`, for a body to add to. What comes back goes to `node`, and on through any markers."""
+        while node.op is variable and node not in self.variables:
+            node = node.inputs[0]
+        return self.take(node)
+
     def redirect(self, results: Sequence[Node], recorded: Sequence[Node]) -> None:
         self.redirected |= {old: new for old, new in zip(results, recorded) if new is not old}
 

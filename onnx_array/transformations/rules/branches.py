@@ -10,13 +10,13 @@ from ...graph import sizes
 from ...graph.graph import Graph
 from ...graph.node import Node
 from ..arrays import or_zeros, zeros_like
-from ..bodies import arms_of, record_branch, varying_like
+from ..bodies import arms_of, brought_inside, record_branch, varying_like
 from ..dependence import operands_behind
 from ..forward import TANGENTS, Derivative, push_forward
 from ..records import Reversal, is_small
 from ..reverse import COTANGENTS, Sweep
 from ..rewriting import inline
-from ..versions import earlier_version, with_direct_writes
+from ..versions import earlier_version, versions, with_direct_writes
 
 
 @TANGENTS.register(p.branch)
@@ -26,7 +26,7 @@ def _with_tangents(node: Node, tangents: Sequence[Derivative], wanted: set[int])
 
     def arm(side: int) -> list[Node]:
         def run(*operands: Node) -> list[Node]:
-            return inline(arms_of(node)[side], operands)
+            return inline(arms_of(node)[side], brought_inside(operands))
 
         outputs, of_outputs = push_forward(run, captured, tangents[1:], twins)
         return [*outputs, *(or_zeros(of_outputs[at], outputs[at]) for at in twins)]
@@ -47,7 +47,7 @@ def _backwards(sweep: Sweep, node: Node, cotangents: Sequence[Derivative]) -> No
     restored = asked = [at for at, y in enumerate(results) if y in sweep.restored]
     if not live and not asked:
         return
-    so_far = {at: cotangent for at in live if (cotangent := sweep.take(captured[at])) is not None}
+    so_far = {at: cotangent for at in live if (cotangent := sweep.take_accumulator(captured[at])) is not None}
 
     def reversal(arm: Graph) -> Reversal:
         def trace() -> tuple[list[Node], list[Node]]:
@@ -61,7 +61,7 @@ def _backwards(sweep: Sweep, node: Node, cotangents: Sequence[Derivative]) -> No
             active=live,
             accumulating=list(so_far),
             seeded=list(seeds),
-            restored={at: captured.index(earlier_version(results[at])) for at in restored},
+            restored={at: captured.index(versions(results[at])[1]) for at in restored},
             restorable=[at for at, y in enumerate(results) if earlier_version(y) is not None],
         )
 
@@ -81,7 +81,7 @@ def _backwards(sweep: Sweep, node: Node, cotangents: Sequence[Derivative]) -> No
         def recall(at: int, shape: sizes.Shape) -> Node:
             return p.relabelled(records[side][at], shape)
 
-        return arms[side].backward(dict(enumerate(captured)), given, recall)
+        return arms[side].backward(dict(enumerate(brought_inside(captured))), given, recall)
 
     earlier = record_branch(predicate, back)
     for at, cotangent in zip(live, earlier):
@@ -103,7 +103,7 @@ def _forward(sweep: Sweep, node: Node, arms: Sequence[Reversal]) -> list[list[No
         return [[], []]
 
     def forward(side: int) -> list[Node]:
-        outputs, own = arms[side].forward(captured)
+        outputs, own = arms[side].forward(brought_inside(captured))
         records = []
         for at, (owner, model) in enumerate(models):
             record = (

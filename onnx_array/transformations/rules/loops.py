@@ -10,7 +10,7 @@ from ...graph import sizes
 from ...graph.node import INT64, Node
 from ...tensors.scope import current_scope
 from ..arrays import is_inexact, or_zeros
-from ..bodies import Loop, Step, placeholders, record_scan, row_of, varying_like
+from ..bodies import Loop, Step, brought_inside, placeholders, record_scan, row_of, varying_like
 from ..dependence import operands_behind
 from ..forward import TANGENTS, Derivative, push_forward
 from ..records import Reversal
@@ -80,7 +80,7 @@ def _backwards(sweep: Sweep, node: Node, cotangents: Sequence[Derivative]) -> No
     sweep.redirect(results, way.forward())
     loop = way.loop
     state = [
-        or_zeros(cotangents[at], results[at]) if at < loop.carried else or_zeros(sweep.take(x), x)
+        or_zeros(cotangents[at], results[at]) if at < loop.carried else or_zeros(sweep.take_accumulator(x), x)
         for at in live
         for x in [loop.operands[at]]
     ]
@@ -161,7 +161,7 @@ class _BothWays:
 
     def _forward_step(self, index: Node, state: Sequence[Node]) -> Step:
         loop = self.loop
-        outputs, records = self._body.forward([*state[: loop.carried], *loop.captured, index])
+        outputs, records = self._body.forward([*state[: loop.carried], *brought_inside(loop.captured), index])
         tapes = list(state[loop.carried : loop.carried + len(self._ragged)])
         for slot, at in enumerate(self._ragged):
             record, records[at] = records[at], p.size(tapes[slot].size)
@@ -216,7 +216,7 @@ class _BothWays:
 
             given = [*current[:seeded], *(row_of(rows, index) for rows in of_stacked), *current[seeded:own]]
             earlier = self._body.backward(
-                dict(enumerate([*loop.captured, index], loop.carried)), given, recall
+                dict(enumerate([*brought_inside(loop.captured), index], loop.carried)), given, recall
             )
             return Step([*earlier, *lengths(earlier)])
 
