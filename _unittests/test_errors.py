@@ -10,18 +10,18 @@ import onnx_array as ox
 
 def message(function):
     with pytest.raises(ox.TracingError) as caught:
-        ox.jit(function)(np.ones(9))
+        ox.jit(function, host_calls=False)(np.ones(9))
     return str(caught.value), f"{__file__}:{function.__code__.co_firstlineno}"
 
 
 def test_directly():
-    text, line = message(lambda x: float(x[0]))
+    text, line = message(lambda x: x.numpy())
     assert text.endswith(f"(at {line})")
 
 
 def test_through_scipy():
     text, line = message(lambda x: scipy.signal.savgol_filter(x, 5, 2))
-    assert text.endswith(f"(at {line}, inside scipy's savgol_filter)")
+    assert text.startswith("scipy.signal.savgol_filter would run") and text.endswith(f"(at {line})")
 
 
 def test_through_another_package():

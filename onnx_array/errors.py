@@ -7,6 +7,7 @@ import functools
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
 from types import FrameType, TracebackType
@@ -89,6 +90,10 @@ def located(error: Error, location: Location | None = None) -> Error:
     else:
         error.add_note(where)
     return with_short_traceback(error)
+
+
+def warn_at(message: str, location: Location | None) -> None:
+    warnings.warn_explicit(message, RuntimeWarning, *(location or ("<unknown>", 0)))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,10 +10,10 @@ import numpy as np
 
 from . import functions as _functions
 from .errors import located
+from .frontend import trees
 from .functions import *  # noqa: F403
 from .runtime.options import Target
 from .tensors import EagerTensor, Tensor
-from .tracing import trees
 from .tracing.jit.function import JitFunction
 
 if not TYPE_CHECKING:  # a checker cannot read a computed list

@@ -183,6 +183,3 @@ def normalize_audio(wave):
 
 
 # These branch on array values in Python: they must raise a TracingError that names the line.
-BRANCH_ON_VALUES = {"nms", "kmeans", "normalize_audio"}
-# This one loops over its rows in Python, so it exports at a fixed size only.
-FIXED_SIZE = {"kalman"}

@@ -11,7 +11,6 @@ from support.paths import assert_same, check, copies, run_model
 import onnx_array as ox
 
 SIZES = (12, 17, 23)
-STRAIGHT = sorted(programs.CASES.keys() - programs.BRANCH_ON_VALUES)
 
 
 def inputs_of(name):
@@ -27,19 +26,18 @@ def test_edge(function, args):
     check(function, *args)
 
 
-@pytest.mark.parametrize("name", STRAIGHT)
+@pytest.mark.parametrize("name", programs.CASES)
 def test_program_under_jit(name):
     function, inputs = inputs_of(name)
     jitted = ox.jit(function)
     for args in inputs:
         close(jitted(*copies(args)), function(*copies(args)))
-    assert jitted.cache_info().misses == (3 if name in programs.FIXED_SIZE else 2)
+    assert jitted.cache_info().misses == 2
 
 
-@pytest.mark.parametrize("name", STRAIGHT)
+@pytest.mark.parametrize("name", programs.CASES)
 def test_program_exported(name):
     function, inputs = inputs_of(name)
-    inputs = inputs[:1] if name in programs.FIXED_SIZE else inputs
     specs = [
         ox.Spec(tuple(a if a == b else f"n{a}" for a, b in zip(first.shape, last.shape)), first.dtype)
         for first, last in zip(inputs[0], inputs[-1])
@@ -47,10 +45,3 @@ def test_program_exported(name):
     model = ox.export(function, *specs)
     for args in inputs:
         close(run_model(model, *args), function(*copies(args)))
-
-
-@pytest.mark.parametrize("name", sorted(programs.BRANCH_ON_VALUES))
-def test_program_that_branches_on_values_is_refused(name):
-    function, inputs = inputs_of(name)
-    with pytest.raises(ox.TracingError, match=r"ox\.(cond|while_loop).*programs\.py:\d+"):
-        ox.jit(function)(*inputs[0])

@@ -66,18 +66,29 @@ def test_a_queue_gives_each_item_once():
         ox.jit(lambda x: waiting.put(x))(X)
 
 
-@pytest.mark.parametrize(
-    "draw", [lambda: scipy.stats.norm.rvs(size=2), lambda: scipy.stats.qmc.LatinHypercube(2).random(1)[0]]
-)
-def test_a_librarys_draw_is_not_frozen_while_another_thread_exists(draw):
+@pytest.fixture
+def another_thread():
     done = threading.Event()
     (thread := threading.Thread(target=done.wait)).start()
-    try:
-        with refused("draws from"):
-            ox.jit(lambda x: x + draw())(X)
-    finally:
-        done.set()
-        thread.join()
+    yield
+    done.set()
+    thread.join()
+
+
+def test_a_librarys_draw_is_not_frozen_while_another_thread_exists(another_thread):
+    def function(x):
+        return x + scipy.stats.norm.rvs(size=2)
+
+    results = []
+    for each in ox.jit(function), function:
+        np.random.seed(5)
+        results.append([each(X) for _ in range(3)])
+    assert_same(*results)
+
+
+def test_an_unseeded_sampler_is_not_frozen(another_thread):
+    with refused("traced value"):
+        ox.jit(lambda x: x + scipy.stats.qmc.LatinHypercube(2).random(1)[0])(X)
 
 
 def test_a_librarys_draw_from_a_seed_is_a_constant():
@@ -104,7 +115,8 @@ def test_a_body_may_not_change_python_state():
 
     jitted = ox.jit(function)
     assert_same(jitted(X, "nothing"), X + 3)
-    for which in ("cell", "attribute", "list", "draw", "iterator"):
+    assert_same(jitted(X, "draw"), function(X, "draw"))
+    for which in ("cell", "attribute", "list", "iterator"):
         with refused("traced once"):
             jitted(X, which)
 

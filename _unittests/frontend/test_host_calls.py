@@ -65,7 +65,6 @@ def into_an_array(x):
         lambda x: scipy.interpolate.CubicSpline(np.arange(20), x)(x + 3),
         lambda x: scipy.spatial.distance.cdist(x.reshape(-1, 2), x.reshape(-1, 2), "seuclidean"),
         lambda x: np.vectorize(lambda v: float(str(v)[:3]))(x),
-        lambda x: np.polynomial.polynomial.polyfit(x, np.exp(x), 1),
         into_an_array,
     ],
 )
@@ -74,6 +73,13 @@ def test_scipy_keeps_working(function):
     with pytest.warns(ox.HostCallWarning):
         for x in X, np.cos(np.arange(20.0) ** 2):
             assert_same(jitted(x), function(x), ulps=64)
+
+
+def test_a_fit_that_checks_its_rank_needs_no_host():
+    def function(x):
+        return np.polynomial.polynomial.polyfit(x, np.exp(x), 1)
+
+    assert_same(ox.jit(function, host_calls=False)(X), function(X), ulps=64)
 
 
 def test_callbacks_run_once_for_each_call_and_in_program_order():

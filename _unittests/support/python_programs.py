@@ -1,6 +1,6 @@
 """Random Python programs with state, held against plain Python over a series of calls.
 
-    PYTHONPATH=_unittests python -m support.python_programs SEED COUNT
+    PYTHONPATH=_unittests python -m support.python_programs SEED COUNT [branching]
 
 Each program is loaded twice. One copy runs as it is and one under `jit`, and between calls both get the same
 changes from outside. Their results and their states must stay equal.
@@ -118,6 +118,18 @@ CHANGES = """
     shifted.__defaults__ = ({n},) | shifted.__code__ = (lambda a, by=0: a - by).__code__ | LOCAL.scale = {n}
     VARIABLE.set({n}) | WINDOW.append({n}) | Model.apply = Base.apply | pass | pass | pass
 """
+BRANCHING_SCALARS = """
+    float(x[1]) | ({s} if {c} else {s}) | max(x[0], {s}) | sum(v for v in y if v > 0) | box.item | z[2]
+    len([v for v in x if {c}]) | abs(round(x[2] * 3)) | (kept[-1] if kept else 0.0) | min(y)
+"""
+LOCAL_ASSIGNMENTS = """
+    y = y * 0.5 + {s} | s = s + x[0] | y, z = z, y | z = y | z[0] = {s} | y += z | box.item = {s} | y = x
+    kept.append({s}) | y = y - z | s = {s}
+"""
+CONDITIONS = """
+    x[0] > 0 | x[1] < x[2] | y.sum() > {n} | s > 1 | -1 < x[2] <= 1 | FLAG | ({c} and {c}) | ({c} or {c})
+    (not {c}) | any(v > 1 for v in x) | (z > 0).all()
+"""
 GLOBALS = "global G, N, FLAG, MODE, A, PAIR"
 
 
@@ -132,7 +144,9 @@ class Writer:
         self.random = random.Random(seed)
 
     def filled(self, template, depth):
-        while (at := min((i for i in map(template.find, ("{a}", "{s}", "{n}")) if i >= 0), default=-1)) >= 0:
+        while (
+            at := min((i for i in map(template.find, ("{a}", "{s}", "{n}", "{c}")) if i >= 0), default=-1)
+        ) >= 0:
             template = template[:at] + self.expression(template[at + 1], depth) + template[at + 3 :]
         return template
 
@@ -140,7 +154,7 @@ class Writer:
         if kind == "n":
             return str(self.random.randrange(1, 40) / 4)
         choices = self.scalars if kind == "s" else self.arrays
-        return self.filled(self.random.choice([x for x in choices if depth or "{" not in x]), depth - 1)
+        return self.filled(self.random.choice([x for x in choices if depth > 0 or "{" not in x]), depth - 1)
 
     def block(self, depth, helpers):
         return [line for _ in range(self.random.randint(1, 3)) for line in self.statement(depth, helpers)]
@@ -184,6 +198,47 @@ class Writer:
         return self.filled(self.random.choice(options(CHANGES)), 0)
 
 
+class BranchingWriter(Writer):
+    """Its branches and loops depend on the argument's values."""
+
+    scalars = (*Writer.scalars, *options(BRANCHING_SCALARS) * 4)
+    assignments = (*Writer.assignments, *options(LOCAL_ASSIGNMENTS) * 6)
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.loops = 0
+
+    def expression(self, kind, depth):
+        if kind == "c":
+            return self.filled(
+                self.random.choice([x for x in options(CONDITIONS) if depth > 0 or "{c}" not in x]), depth - 1
+            )
+        return super().expression(kind, depth)
+
+    def compounds(self):
+        self.loops += 1
+        i, count = f"i{self.loops}", self.random.choice(["3", "6", "int(x[0] * 2) + 2"])
+        return [
+            *super().compounds()[:4],
+            ["if {c}:"],
+            ["if {c}:", "elif {c}:", "else:"],
+            ["if {c}:", "+return y + {a}, {s}" if self.is_main else "+return {a}"],
+            ["if {c}:", "+raise ValueError('no')"],
+            ["try:", "+if {c}: raise KeyError(1)", "except KeyError:"],
+            [f"for {i} in range({count}):", f"+y[{i} % 3] += {i}"],
+            [f"for {i} in range({count}):", "+if {c}: break", "else:"],
+            [f"for {i}, s in enumerate(reversed(x)):", "+if {c}: continue", f"+kept.append({i} + {{s}})"],
+            [f"for s, {i} in zip(y, range(5, 0, -2)):", "+if {c}:"],
+            [f"{i} = 0", f"while {i} < 4 and {{c}}:", f"+{i} += 1"],
+            [f"{i} = 0", "while True:", f"+{i} += 1", f"+if {i} > 2 or {{c}}: break"],
+        ]
+
+    def function(self, name, helpers, result):
+        self.is_main = name == "main"
+        text = super().function(name, helpers, result.replace("y +", "y + len(kept) + box.item +"))
+        return text.replace("y, s = x * 1, 1.0", "y, z, s, kept, box = x * 1, x * 2, 1.0, [], Box(0.5)")
+
+
 def loaded(text, has_source):
     space = {"__name__": "program"}
     for name, part in (("<prelude>", PRELUDE), ("<program>", text)):
@@ -194,18 +249,21 @@ def loaded(text, has_source):
     return space
 
 
-def assert_equal(got, expected):
+def assert_equal(got, expected, is_strict=True):
+    """Unless `is_strict`, a Python number may have taken the type of what it met in a loop or a branch."""
+    if not is_strict and all(isinstance(x, int | float | np.number) for x in (got, expected)):
+        return np.testing.assert_allclose(got, expected, 1e-9, 1e-9)
     assert type(got) is type(expected), (got, expected)
     if isinstance(expected, dict):
-        assert_equal(list(got.items()), list(expected.items()))
+        assert_equal(list(got.items()), list(expected.items()), is_strict)
     elif isinstance(expected, list | tuple | collections.deque):
         assert len(got) == len(expected), (got, expected)
         for pair in zip(got, expected):
-            assert_equal(*pair)
+            assert_equal(*pair, is_strict)
     elif isinstance(expected, np.ndarray | np.generic | float):
         np.testing.assert_allclose(got, expected, 1e-9, 1e-9, strict=True)
     elif hasattr(expected, "__dict__"):
-        assert_equal(vars(got), vars(expected))
+        assert_equal(vars(got), vars(expected), is_strict)
     else:
         assert got == expected, (got, expected)
 
@@ -219,18 +277,21 @@ def outcome(function, x):
 
 def check(seed, writer=Writer, calls=5):
     """Return "equal", or "refused" if `jit` raised TracingError. Raise AssertionError for any third thing."""
-    writer = writer(seed)
+    writer, is_strict = writer(seed), writer is Writer
     text, log = writer.program(), []
-    plain, traced = loaded(text, True), loaded(text, seed % 8 != 7)
+    plain, traced = loaded(text, True), loaded(text, seed % 8 != 7 or not is_strict)
     jitted = ox.jit(traced["main"])
     try:
         for call in range(calls):
             x = np.random.default_rng([seed, call]).integers(-8, 9, 3) / 4
-            with ox.config(fusion=seed % 16 == 0), warnings.catch_warnings(action="ignore"):
+            with (
+                ox.config(fusion=seed % (16 if is_strict else 2) == 0),
+                warnings.catch_warnings(action="ignore"),
+            ):
                 got = outcome(jitted, x)
             if isinstance(got, ox.TracingError):
                 assert hasattr(got, "location"), got
-                assert_equal(traced["state"](), plain["state"]())
+                assert_equal(traced["state"](), plain["state"](), is_strict)
                 return "refused"
             expected = outcome(plain["main"], x)
             if isinstance(got, Exception) and not isinstance(expected, Exception):
@@ -238,7 +299,7 @@ def check(seed, writer=Writer, calls=5):
             if isinstance(expected, Exception):
                 assert type(got) is type(expected), (got, expected)
                 break
-            assert_equal([got, traced["state"]()], [expected, plain["state"]()])
+            assert_equal([got, traced["state"]()], [expected, plain["state"]()], is_strict)
             log.append(change := writer.change())
             for space in (plain, traced):
                 exec(change, space)
@@ -252,7 +313,7 @@ if __name__ == "__main__":
     tally = collections.Counter()
     for seed in range(first, first + count):
         try:
-            tally[check(seed)] += 1
+            tally[check(seed, BranchingWriter if sys.argv[3:] == ["branching"] else Writer)] += 1
         except AssertionError as error:
             tally["wrong"] += 1
             print(error, repr(error.__cause__)[:600], sep="\n", flush=True)

@@ -194,3 +194,17 @@ def test_numpys_functions_treat_a_series_as_they_do_a_real_one():
     assert_alike(ox.jit(function)(TABLE), function(TABLE))
     with pytest.raises(ox.TracingError, match=r"numpy\.clip on a Series"):
         ox.jit(lambda df: np.clip(df.price.to_numpy(), 0, df["count"]))(TABLE)
+
+
+@pytest.mark.parametrize("columns", [None, ("a", "b")])
+def test_a_frame_made_of_a_matrix_can_be_returned(columns):
+    def function(x):
+        return pd.DataFrame(x * 2, columns=columns)
+
+    jitted = ox.jit(function, host_calls=False)
+    for rows in (3, 4, 5):
+        x = np.arange(2.0 * rows).reshape(rows, 2)
+        pd.testing.assert_frame_equal(jitted(x), function(x))
+    assert len(ox.export(function, x).graph.output) == 1
+    with pytest.raises(ox.TracingError, match="not supported"):
+        ox.jit(lambda x: function(x).describe(), host_calls=False)(x)

@@ -5,7 +5,7 @@ import pytest
 from support.paths import PATHS, assert_same, run_model
 
 import onnx_array as ox
-from onnx_array.tracing.bodies import record_range
+from onnx_array.frontend.bodies import record_range
 
 X = np.random.default_rng(0).integers(-8, 9, (5, 4)) / 4
 

@@ -58,7 +58,9 @@ def with_native_loops(graph: Graph, assumed: Sequence[Assumption]) -> Graph:
     def defined(operand: Node) -> Node:
         """Give the kernel the scalar behind a size, as it takes a session to run a `size` node."""
         symbol = sizes.as_symbol(operand.params["value"]) if operand.op is p.size else None
-        return new.get(graph.definitions[symbol], operand) if symbol in graph.definitions else operand
+        if symbol is None or symbol not in graph.definitions:
+            return operand
+        return new.get(graph.definitions[symbol], operand)
 
     def replace(node: Node, inputs: list[Node]) -> Node:
         if node in controls:

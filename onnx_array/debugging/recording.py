@@ -24,6 +24,7 @@ from ..tensors import JitTensor
 from ..tensors.scope import current_scope
 
 _MOST_UNPACKED = 32
+_HOOKS = hooks.__name__, hooks.if_.__module__, hooks.returning.__module__
 _OPERATIONS = frozenset(
     "binary unary _Operand.apply attributes.__getitem__ items.__getitem__ items.__setitem__".split()
 ) | {"updating.__setitem__"}
@@ -94,7 +95,7 @@ class Recording:
 
     def _on_event(self, frame: FrameType, event: str, result: Any) -> None:
         caller = frame.f_back
-        if frame.f_globals is vars(hooks) and frame.f_code.co_qualname not in _OPERATIONS:
+        if frame.f_globals.get("__name__") in _HOOKS and frame.f_code.co_qualname not in _OPERATIONS:
             return
         if self._unnamed and (running := caller if event == "call" else frame) in self._unnamed:
             self._look_for_names(running)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import located
-from ..frontend import entry, hooks
+from ..frontend import entry, hooks, trees
 from ..frontend.entry import Following
+from ..frontend.state.guards import identifier
 from ..runtime.devices import on_host
 from ..tensors import JitTensor
-from ..tracing import trees
 from ..tracing.arguments import read_call
 from ..tracing.jit.function import JitFunction
 from ..tracing.jit.signatures import History, trace_call
@@ -41,11 +41,13 @@ def traced(function: JitFunction, args: Sequence[Any], kwargs: Mapping[str, Any]
     history = History(call.numbers)
     history.has_changed = [type(number) is float for number in call.numbers]
     try:
-        signature = trace_call(with_every_value, call, names, history, None, Following(is_for_a_model=False))
+        signature = trace_call(
+            with_every_value, call, names, history, None, Following(has_call=True, is_for_a_model=False)
+        )
     except Exception:  # some code accepts only real floats; any other error comes again
         signature = None
     signature = signature or trace_call(
-        with_every_value, call, names, history, False, Following(is_for_a_model=False)
+        with_every_value, call, names, history, False, Following(has_call=True, is_for_a_model=False)
     )
 
     trace, recording = signature.trace, recordings[-1]
@@ -66,5 +68,8 @@ def traced(function: JitFunction, args: Sequence[Any], kwargs: Mapping[str, Any]
         *map(on_host, call.arrays),
         *(np.array(call.numbers[at], dtype) for at, dtype in signature.scalars),
     ]
+    assert trace.reading is not None
+    input_names += [identifier(node.params["name"]) for node in trace.state.inputs]
+    arrays += trace.reading.inputs
     program = TracedProgram(graph, function, recording, input_names, outputs, values)
     return program, {node: np.array(array) for node, array in zip(graph.parameters, arrays)}

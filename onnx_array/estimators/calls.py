@@ -13,11 +13,10 @@ from types import MethodType
 from typing import Any
 
 import numpy as np
-import scipy
 
 from ..functions import isfinite, isinf
 from ..tables.frames import TracedFrame
-from ..tables.sparse import TracedSparse
+from ..tables.sparse import TracedSparse, is_sparse
 from ..tables.widening import checked
 from ..tensors import Tensor
 from ..tensors.numbers import require_at_least
@@ -72,7 +71,7 @@ class Calls(Context):
                 result = skl2onnx_models.convert(self, method, x, refusal, has_options=bool(args or kwargs))
         if isinstance(X, TracedSparse) and isinstance(result, Tensor) and method.__name__ == "transform":
             sample = self.probe(method, X.kind(np.ones((1, x.shape[1]))))
-            return TracedSparse(result, type(sample)) if scipy.sparse.issparse(sample) else result
+            return TracedSparse(result, type(sample)) if is_sparse(sample) else result
         return result
 
     def _checked(self, method: Any, X: Any) -> Any:

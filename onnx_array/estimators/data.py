@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import scipy  # its submodules load when they are used
 
 from .. import functions
 from ..errors import TracingError, located
@@ -18,7 +17,7 @@ from ..functions.coded.strings import StringTensor
 from ..tables.columns import PANDAS, library_of
 from ..tables.frames import TracedFrame
 from ..tables.series import TracedSeries
-from ..tables.sparse import TracedSparse
+from ..tables.sparse import TracedSparse, is_sparse
 from ..tensors import Tensor
 from ..tensors.coded import CodedTensor
 
@@ -99,7 +98,7 @@ def floats(x: Tensor) -> Tensor:
 
 def array_of(matrix: Any) -> np.ndarray:
     """Return an attribute that is sparse if the estimator was fitted on sparse data."""
-    return matrix.toarray() if scipy.sparse.issparse(matrix) else np.asarray(matrix)
+    return matrix.toarray() if is_sparse(matrix) else np.asarray(matrix)
 
 
 def labels(classes: Any, positions: Tensor) -> Tensor:
@@ -118,9 +117,10 @@ def likeliest(classes: Any, scores: Any) -> Tensor:
 
 def sparse_like_sklearn(x: Tensor) -> TracedSparse:
     import sklearn
+    from scipy import sparse
 
     is_array = sklearn.get_config().get("sparse_interface") == "sparray"
-    return TracedSparse(x, scipy.sparse.csr_array if is_array else scipy.sparse.csr_matrix)
+    return TracedSparse(x, sparse.csr_array if is_array else sparse.csr_matrix)
 
 
 def require_features(estimator: Any, X: Any) -> None:

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import scipy
 
 from ..errors import TracingError, located
 from ..graph import primitives as p
 from ..graph.node import ArrayType
 from ..runtime.options import DEFAULT_OPSET
+from ..tables.sparse import is_sparse
 from ..tensors import JitTensor, Tensor
 from . import data
 from .context import Context
@@ -45,7 +45,7 @@ def convert(calls: Context, method: Any, x: Any, refusal: Exception, has_options
     result = _inlined(model, f"skl2onnx's {type(estimator).__name__}", x, index, got)
     result = result.reshape((x.shape[0], *want.shape[1:]))
     result = data.labels(estimator.classes_, result) if _gives_labels(method) else result.astype(want.dtype)
-    return data.sparse_like_sklearn(result) if scipy.sparse.issparse(want) else result  # type: ignore[return-value]
+    return data.sparse_like_sklearn(result) if is_sparse(want) else result  # type: ignore[return-value]
 
 
 def _model(estimator: Any, dtype: np.dtype, features: int) -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import sys
-import warnings
 from collections.abc import Callable
 from types import (
     BuiltinMethodType,
@@ -19,6 +18,8 @@ from typing import Any
 from ..tensors import Tensor
 from . import adapters, packages
 from .adapters.builtins import as_it_is
+from .adapters.reporting import is_silenced
+from .control.lists import TracedList
 from .packages import Origin
 from .semantics import attributes, containers, exposure, functions, native, types
 from .semantics.callbacks import Callback
@@ -27,7 +28,7 @@ from .tracer import Tracer, undisguised
 
 Function = Callable[..., Any]
 
-_OF_THE_FRAME = frozenset(map(id, (super, dir, breakpoint, sys._getframe, sys.exc_info, warnings.warn)))
+_OF_THE_FRAME = frozenset(map(id, (super, dir, breakpoint, sys._getframe, sys.exc_info)))
 _FRAME_MODULES = frozenset(["inspect", "typing", "enum", "abc", "importlib"])
 _BUILTIN_METHODS = (BuiltinMethodType, MethodWrapperType)
 _UNBOUND_METHODS = (MethodDescriptorType, WrapperDescriptorType)
@@ -59,7 +60,8 @@ def callee(tracer: Tracer, function: Any, is_discarded: bool = False) -> Functio
     ):
         return function
     if needs_callers_frame(function) or not callable(function):
-        return function
+        is_report = packages.package_of(function) in packages.REPORTING_LIBRARIES and is_discarded
+        return (lambda *args, **kwargs: None) if is_report and is_silenced(tracer, function) else function
     found = adapters.replacement(tracer, function) or _callee(tracer, function, is_discarded)
     if isinstance(function, FunctionType | type) or (
         type(function) is BuiltinMethodType and native.receiver_of(function) is None
@@ -119,7 +121,11 @@ def _is_generated(function: FunctionType) -> bool:
 def _bound(tracer: Tracer, method: Any, owner: Any) -> Any:
     """Bind a builtin class's method, as in `object.__setattr__(self, ...)` or `np.ndarray.sum(x)`."""
     owner = tracer.adopted(owner)
-    return getattr(owner, method.__name__) if types.is_traced(owner) else method.__get__(owner)
+    return (
+        getattr(owner, method.__name__)
+        if types.is_traced(owner) or type(owner) is TracedList
+        else method.__get__(owner)
+    )
 
 
 def _method(tracer: Tracer, method: MethodType) -> Function | None:

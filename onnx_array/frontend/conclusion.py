@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,9 @@ from ..graph.graph import Graph
 from ..graph.node import Node
 from ..runtime.devices import overlap
 from ..tensors import JitTensor
+from .control.decisions import Choice
+from .control.lists import TracedList
+from .control.ranges import TracedRange
 from .handlers import Catch
 from .semantics import types
 from .semantics.callbacks import Callback
@@ -60,6 +64,13 @@ class State:
     host_calls: list[Site]
     generators: list[Use]
     is_random: bool
+    passed: int | None
+    """The output that comes after the function's own checks, if it has any."""
+    choices: Sequence[Choice]
+    """The ways that its specialised branches went."""
+    notes: Sequence[str]
+    """What was specialised or unrolled, and why."""
+    cautions: Sequence[tuple[str, Location | None]]
 
 
 class Conclusion:
@@ -69,21 +80,41 @@ class Conclusion:
         self._tracer, self._outside = tracer, tracer.outside
         self.outputs: list[Node] = []
         self.rebuilder = Rebuilder(tracer.outside, tracer.given, self.outputs, self._observed)
-        self.rebuilder.special = tracer.generators.builder
+        self.rebuilder.special = self._special
         self._generators: list[tuple[Node, Builder, Builder]] = []
         self._effects: list[Effect] = []
+        self._passed: int | None = None
         self._checks: list[Callable[[Run], None]] = []
         self._written: list[str] = []
         self._once: list[Callable[[], None]] = []
 
     def _observed(self, value: Any) -> Any:
-        value = self._tracer.taints.observed(undisguised(value))
+        value = undisguised(value)
+        value = self._tracer.taints.observed(
+            self._tracer.adopted(value) if type(value) in (list, TracedRange) else value
+        )
         value = value.__wrapped__ if type(value) is Callback else value
         if type(value) is str and self._tracer.proxies and "JitTensor(shape=" in value:
             raise located(
                 TracingError("the result depends on the text of a traced value, which has none yet")
             )
         return value
+
+    def _special(self, value: Any, rebuilder: Rebuilder) -> Builder | None:
+        if type(value) is not TracedList:
+            return self._tracer.generators.builder(value, rebuilder)
+        rebuild, columns = value.rebuilding(), [rebuilder.output(x.node) for x in value.columns]
+        return lambda run: rebuild([column(run) for column in columns])
+
+    def make_checks(self) -> None:
+        """Have each run make the checks, and then give the warnings that it has reached."""
+        decisions = self._tracer.decisions
+        for is_reached, arguments in decisions.warnings.values():
+            if is_reached.node.scalar is not np.False_:
+                self._effects.append(_warning(self.rebuilder.output(is_reached.node), arguments))
+        if decisions.passed.value is None:
+            self._passed = len(self.outputs)
+            self.outputs.append(decisions.passed)
 
     def returned(self, value: Any) -> Any:
         """Return what stands for a leaf of the result that is no array or number."""
@@ -256,6 +287,10 @@ class Conclusion:
             tracer.host_calls.sites,
             [Use(positions.get(state), *builders) for state, *builders in self._generators],
             tracer.generators.has_drawn,
+            self._passed,
+            tracer.decisions.choices,
+            list(tracer.decisions.notes),
+            list(tracer.decisions.cautions),
         )
         return state, first
 
@@ -275,3 +310,7 @@ class Conclusion:
 
 def _shares_memory(a: Any, b: Any) -> bool:
     return getattr(b, "device", "cpu") == "cpu" and overlap(np.asarray(a), np.asarray(b))
+
+
+def _warning(is_reached: Builder, arguments: tuple[Any, ...]) -> Effect:
+    return lambda run: warnings.warn_explicit(*arguments) if is_reached(run) else None

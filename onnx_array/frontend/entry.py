@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from types import FunctionType
+from types import FunctionType, TracebackType
 from typing import Any
 
 from ..errors import TracingError, located
@@ -13,10 +13,12 @@ from ..functions.host.calls import Policy
 from ..graph.node import Node
 from ..tensors.scope import current_scope
 from . import hooks, packages
+from .control.decisions import Choice, Decisions, Recording
+from .control.places import Untouched
 from .semantics import exposure
 from .semantics.callbacks import Callback
-from .state.bodies import Snapshot, frozen_by_a_body
 from .state.inputs import Capture, Changes
+from .syntax.conversion import is_block
 from .tracer import Tracer, active
 
 Function = Callable[..., Any]
@@ -44,14 +46,8 @@ def traced_body(function: Function) -> Function:
     target = function.__wrapped__ if type(function) is Callback else function
 
     def call(*args: Any) -> Any:
-        tracer.bodies.append(snapshot := Snapshot(tracer.outside, (target, args)))
-        try:
-            result = traced(target)(*args)
-        finally:
-            tracer.bodies.pop()
-        if (name := snapshot.change()) is not None:
-            raise frozen_by_a_body(f"changes {name}")
-        return result
+        with Untouched(tracer, (target, args)):
+            return traced(target)(*args)
 
     return call
 
@@ -62,6 +58,10 @@ class Attempt:
 
     has_consumed: bool = False
     has_symbols: bool = False
+    has_rolled: bool = False
+    has_branched: bool = False
+    has_checks: bool = False
+    is_too_deep: bool = False
     fallback: Capture | None = None
     """A way to capture arrays that makes more of them constant, if it had any that were not."""
 
@@ -80,18 +80,32 @@ class Following:
     host: Policy = dataclasses.field(default_factory=Policy)
     examples: dict[Node, Any] = dataclasses.field(default_factory=dict)
     """The value of each argument's parameter."""
+    has_call: bool = False
+    """Whether `examples` are those of a call, to which a branch may be specialised."""
+    path: Sequence[Choice] = ()
+    """The ways that this call's first specialised branches are known to go."""
     attempt: Attempt = dataclasses.field(default_factory=Attempt)
 
 
 @contextlib.contextmanager
-def front_end(following: Following) -> Iterator[Tracer]:
+def front_end(following: Following, policy: Recording) -> Iterator[Tracer]:
     """Enter it inside the trace's scope. On leaving, whatever the function wrote outside itself is undone."""
     outer, scope = active(), current_scope()
     capture = Capture.NONE if outer is not None and not outer.is_for_a_model else following.capture
+    decisions = Decisions(policy, following.path)
     tracer = Tracer(
-        hooks, following.changes, capture, following.is_symbolic, following.is_for_a_model, following.host
+        hooks,
+        following.changes,
+        capture,
+        following.is_symbolic,
+        following.is_for_a_model,
+        following.host,
+        decisions,
     )
     tracer.examples = following.examples
+    if following.has_call:
+        decisions.evaluate = tracer.present_value
+    decisions.may_specialise = lambda: tracer.may_go_to_the_host or tracer.is_for_a_model
     tracer.originals, tracer.outer, inputs = list(following.originals), outer, tracer.outside.inputs
     assert scope is not None
     scope.specialise, scope.flag_of = inputs.specialise, tracer.flag_of
@@ -100,8 +114,12 @@ def front_end(following: Following) -> Iterator[Tracer]:
             yield tracer
     except Exception:
         attempt = following.attempt
-        attempt.has_consumed = tracer.has_consumed or tracer.host_calls.raised is not None
+        attempt.has_consumed = (
+            tracer.has_consumed or decisions.shows_values or tracer.host_calls.raised is not None
+        )
         attempt.has_symbols = inputs.has_symbols
+        attempt.has_rolled, attempt.has_branched = decisions.has_rolled, decisions.has_branched
+        attempt.has_checks, attempt.is_too_deep = bool(decisions.check_count), scope.is_too_deep
         attempt.fallback = inputs.fallback()
         raise
     finally:
@@ -134,3 +152,18 @@ def wrapped_by_us(function: Any) -> Iterator[Any]:
     while type(function) is FunctionType and packages.package_of(function) == "onnx_array":
         if (function := getattr(function, "__wrapped__", None)) is not None:
             yield function
+
+
+def as_written(entry: TracebackType | None) -> TracebackType | None:
+    """Return a traceback without our hooks, and with one frame for each call of the user's functions."""
+    kept: list[TracebackType] = []
+    while entry is not None:
+        frame = entry.tb_frame
+        if is_block(frame.f_code) and kept and kept[-1].tb_frame.f_globals is frame.f_globals:
+            kept.pop()
+        if entry.tb_next is None or not frame.f_globals.get("__name__", "").startswith(__package__):
+            kept.append(entry)
+        entry = entry.tb_next
+    for part in reversed(kept):
+        entry = TracebackType(entry, part.tb_frame, part.tb_lasti, part.tb_lineno)
+    return entry

@@ -141,6 +141,19 @@ class Handlers:
         )
         self.caught(located(TracingError(message), location))
 
+    def reacts_to(self, kind: type[BaseException]) -> bool:
+        return any(
+            x.reaction(kind) in ("caught", *([] if self._is_for_a_model else ["other"])) for x in self._active
+        )
+
+    def mark(self) -> tuple[Any, ...]:
+        return self.swallowed, len(self._kept), len(self.catches)
+
+    def go_back_to(self, mark: tuple[Any, ...]) -> None:
+        """Forget what was noted of code whose trace is discarded."""
+        self.swallowed = mark[0]
+        del self._kept[mark[1] :], self.catches[mark[2] :]
+
     def would_catch(self, kind: type[BaseException]) -> Attempt | None:
         return next((x for x in reversed(self._active) if x.reaction(kind) == "caught"), None)
 

@@ -16,15 +16,49 @@ from typing import Any
 from . import calls
 from .adapters.standard_library import implementation_for
 from .calls import needs_callers_frame
+from .control.comprehensions import Each, Item, When
+from .control.hooks import (
+    bound,
+    choice,
+    condition,
+    for_,
+    generated,
+    if_,
+    leaving,
+    listed,
+    result,
+    short_circuit,
+    then,
+    while_,
+)
+from .control.jumps import returning
 from .handlers import Clauses
 from .semantics import attributes as _attributes
 from .semantics import containers, exposure, operators, statements, text
 from .semantics.functions import is_local
 from .state.spaces import CELL, ITEMS, MISSING
 from .syntax.conversion import converted
+from .syntax.sites import Site
 from .tracer import active, undisguised
 
-__all__ = ["is_local", "needs_callers_frame"]
+__all__ = [
+    "Each",
+    "Item",
+    "When",
+    "choice",
+    "condition",
+    "for_",
+    "generated",
+    "if_",
+    "is_local",
+    "leaving",
+    "listed",
+    "needs_callers_frame",
+    "result",
+    "returning",
+    "then",
+    "while_",
+]
 
 Thunk = Callable[[], Any]
 
@@ -116,7 +150,7 @@ class cells(_Place):
 
     def __getitem__(self, name: str) -> Any:
         value = MISSING if self._tracer is None else self._tracer.get(self._owner.__closure__[0], CELL, None)
-        return self._owner() if value is MISSING else value
+        return self._owner() if value is MISSING else bound(value, name)
 
     def __setitem__(self, name: str, value: Any) -> None:
         if self._tracer is None:
@@ -197,23 +231,12 @@ def tested(value: Any) -> Any:
     return value
 
 
-def chain(names: tuple[str, ...], left: Any, right: Any, *rest: Thunk) -> Any:
+def chain(site: Site, names: tuple[str, ...], left: Any, right: Any, *rest: Thunk) -> Any:
     """`a < b < c`."""
     answer = binary(names[0], left, right)
-    return (
-        short_circuit(False, answer, lambda: chain(names[1:], right, rest[0](), *rest[1:]))
-        if rest
-        else answer
-    )
-
-
-def short_circuit(stops_on: bool, value: Any, *rest: Thunk) -> Any:
-    """`or` if it `stops_on` True, and else `and`."""
-    for following in rest:
-        if truth(value) is stops_on:
-            break
-        value = following()
-    return value
+    if not rest:
+        return answer
+    return short_circuit(site, False, answer, lambda: chain(site, names[1:], right, rest[0](), *rest[1:]))
 
 
 def iterable(value: Any, pattern: tuple[Any, ...] | None = None) -> Any:

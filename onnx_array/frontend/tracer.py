@@ -12,7 +12,8 @@ import numpy as np
 
 from ..errors import Location, TracingError, located, user_location
 from ..functions.host.calls import HostCalls, Policy
-from ..functions.host.journal import next_token
+from ..functions.host.examples import evaluated
+from ..functions.host.journal import current_journal, next_token
 from ..functions.random.portable import state_from
 from ..functions.random.states import words_of
 from ..functions.random.streams import Stream
@@ -22,6 +23,8 @@ from ..tensors import JitTensor
 from ..tensors.promotion import to_node
 from ..tensors.scope import Buffer, Scope, current_scope, recording_in
 from . import packages
+from .control.decisions import CannotRecord, Decisions
+from .control.ranges import TracedRange
 from .handlers import Handlers
 from .state.bodies import Snapshot, frozen_by_a_body
 from .state.generators import Generators
@@ -31,6 +34,7 @@ from .state.outside import Outside
 from .state.spaces import Space
 from .taints import Taints
 
+_TOKEN = "host_calls"
 _current: ContextVar[Tracer | None] = ContextVar("onnx_array.tracer", default=None)
 
 
@@ -59,11 +63,14 @@ class Tracer:
         is_symbolic: bool,
         is_for_a_model: bool,
         host: Policy,
+        decisions: Decisions,
     ) -> None:
         self.hooks, self.is_for_a_model = hooks, is_for_a_model
         self.outside = Outside(changes, capture, is_symbolic)
         self.handlers = Handlers(is_for_a_model, self._error_modes)
-        self.taints = Taints()
+        self.taints, self.decisions = Taints(), decisions
+        self.generated: dict[int, tuple[Any, Any]] = {}
+        """Each generator expression, with its clauses."""
         self.generators = Generators(self.outside, is_for_a_model)
         self.host_calls = HostCalls(self, None if is_for_a_model else host)
         self.examples: Mapping[Node, np.ndarray] = {}
@@ -128,8 +135,9 @@ class Tracer:
             action()
         for part in (self.outside.inputs, self.outside.guards, self.outside):
             vars(part).clear()  # now, as cycles would keep large arrays until the next collection
-        for held in (self.originals, self.callees, self.proxies, self.on_close):
+        for held in (self.originals, self.callees, self.proxies, self.generated, self.on_close):
             held.clear()
+        self.examples = {}
 
     undisguised = staticmethod(undisguised)
 
@@ -138,7 +146,7 @@ class Tracer:
 
     def first_token(self) -> JitTensor:
         inputs, feed = self.outside.inputs, f"{self.outside.guards.constant(next_token)}()"
-        return inputs.in_root(JitTensor(inputs.computed(INT64, (1,), "host_calls", feed)))
+        return inputs.in_root(JitTensor(inputs.computed(INT64, (1,), _TOKEN, feed)))
 
     def stream_of(self, generator: Any) -> Stream | None:
         """Return the stream of a NumPy generator. One with a fixed seed gives no constants from then on."""
@@ -179,6 +187,10 @@ class Tracer:
             return value
         if issubclass(kind, Disguise):
             return self.adopted(undisguised(value))
+        if kind is list:
+            return self.outside.stand_ins.get(id(value), value)
+        if kind is TracedRange:
+            return value.resolved()
         if self.lent is None:
             return (
                 self.outside.inputs.local(value, is_fresh)
@@ -216,6 +228,33 @@ class Tracer:
             self.outside.inputs.alias(real, tensor)
             if real.shape == before.shape and real.tobytes() != before.tobytes():
                 tensor._write(JitTensor(to_node(real)))
+
+    def is_constant(self, tensor: JitTensor) -> bool:
+        scope = current_scope()
+        if self.lent is not None:
+            return tensor.specialised_value() is not None
+        if scope is not None and scope.placeholders:
+            return tensor.known_value() is not None
+        return self.outside.inputs.is_constant(tensor.node)
+
+    def present_value(self, node: Node) -> np.ndarray:
+        """Return the value that a node outside all bodies has in the call being traced."""
+        assumed, token = tuple(shape_env.active().assumptions.items()), current_journal().token()
+
+        def value_of(parameter: Node) -> np.ndarray | None:
+            return (
+                token
+                if parameter.params["name"] == _TOKEN and parameter.serial < 0
+                else self.value_of(parameter)
+            )
+
+        with self.suspended():
+            return evaluated([node], {}, value_of, assumed)[0]
+
+    def require_certain(self, what: str) -> None:
+        """Stop recording a branch or a loop, as this effect would happen although the code may never run."""
+        if self.decisions.speculation:
+            raise CannotRecord(f"it {what}")
 
     def require_made_in_this_body(self, value: Any, what: str) -> None:
         if self.bodies and value in self.bodies[-1]:

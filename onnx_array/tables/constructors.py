@@ -7,13 +7,16 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..functions.coded.conversion import operand_of
-from ..tensors import Tensor
+from ..tensors import JitTensor, Tensor
 from . import pandas_frame, polars_frame
+from .matrix_frame import MatrixFrame
 from .pandas_frame import PandasFrame
 from .pandas_series import PandasSeries, RowLabels
 from .polars_frame import PolarsFrame
 from .polars_series import PolarsSeries
 from .traced import TracedTable, refuse
+
+_PLAIN_NAMES = (list, tuple, type(None))
 
 
 def _source_of_rows(index: Any, values: Any) -> TracedTable:
@@ -31,7 +34,11 @@ def _pandas_series(data: Any, index: Any = None, dtype: Any = None, name: Any = 
     return series if dtype is None else series.astype(dtype)
 
 
-def _pandas_frame(data: Any = None, index: Any = None, columns: Any = None) -> PandasFrame:
+def _pandas_frame(data: Any = None, index: Any = None, columns: Any = None) -> PandasFrame | MatrixFrame:
+    if type(data) is JitTensor and data.ndim == 2 and index is None and type(columns) in _PLAIN_NAMES:
+        if columns is not None and len(columns) != data.shape[1]:
+            raise ValueError(f"{len(columns)} columns were named, but the matrix has {data.shape[1]}")
+        return MatrixFrame(data.copy(), None if columns is None else tuple(columns))
     if isinstance(data, Tensor) and data.ndim == 2:
         names = range(data.shape[1]) if columns is None else list(columns)
         data = dict(zip(names, operand_of(data).T, strict=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from ..tensors import Tensor
@@ -46,3 +47,8 @@ class TracedSparse(Offering):
     __array__ = __bool__ = __eq__ = __ne__ = __lt__ = __gt__ = __getitem__ = __len__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __neg__ = _refuse
     __hash__ = None  # type: ignore[assignment]
+
+
+def is_sparse(value: Any) -> bool:
+    """Whether it is a real sparse matrix. There is none until SciPy's module has been imported."""
+    return (sparse := sys.modules.get("scipy.sparse")) is not None and sparse.issparse(value)

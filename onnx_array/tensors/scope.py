@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from typing import NoReturn
 
 import numpy as np
 
@@ -29,6 +30,10 @@ class Buffer:
     """The node that decides the memory order NumPy would have chosen; None if that is C order."""
     version: int = 0
     """It grows with each write."""
+    twins: dict[Buffer, Callable[[], NoReturn]] = dataclasses.field(default_factory=dict)
+    """The buffers that Python may have as the same memory, each with what to call if that comes to matter."""
+    spoiled: Callable[[], NoReturn] | None = None
+    """Set once a twin has been written, after which this one must not be read."""
 
 
 class Scope:

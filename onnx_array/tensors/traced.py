@@ -148,6 +148,8 @@ class JitTensor(Tensor):
         return self._node
 
     def _require_live(self) -> None:
+        if self._buffer.spoiled is not None:
+            self._buffer.spoiled()
         if _scope_using(self._buffer) is not None:
             return
         if evaluate_constant(self._buffer.node) is None:  # a cached table or the like stays usable
@@ -222,6 +224,8 @@ class JitTensor(Tensor):
                 new = step.back(base, new)
             self._buffer.node = new
             self._buffer.version += 1
+            for twin, objection in self._buffer.twins.items():
+                twin.spoiled = objection
 
     def __repr__(self) -> str:
         return f"JitTensor(shape={self._node.shape}, dtype={self.dtype})"

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import located
+from ..frontend import trees
 from ..functions.random.states import Kind, is_generator
 from ..graph.node import DTYPES
 from ..runtime import codec
@@ -21,7 +22,6 @@ from ..tensors import Tensor
 from ..tensors.coded import CodedTensor, Encoded
 from ..tensors.eager import data_of, is_array
 from ..tensors.host_arrays import require_plain_behaviour
-from . import trees
 
 _ATOMS = frozenset([bool, int, float, str, type(None)])
 _INT64_RANGE = range(-(2**63), 2**63)

@@ -13,6 +13,8 @@ import numpy as np
 
 from .. import functions
 from ..errors import located
+from ..frontend import trees
+from ..frontend.bodies import record_branch, record_range, record_while
 from ..frontend.entry import traced_body
 from ..functions.machinery.axes import as_int
 from ..graph import primitives as p
@@ -20,8 +22,6 @@ from ..tensors import JitTensor, Tensor
 from ..tensors.numbers import require_equal
 from ..tensors.promotion import to_node
 from ..tensors.scope import current_scope
-from . import trees
-from .bodies import record_branch, record_range, record_while
 from .jit.function import JitFunction
 
 __all__ = ["cond", "fori_loop", "scan", "while_loop"]

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..errors import Failure, located, user_location
+from ..frontend import trees
+from ..frontend.control.decisions import with_checks
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.graph import Graph
@@ -20,7 +22,6 @@ from ..runtime import codec
 from ..runtime.options import DEFAULT_TARGET, Target
 from ..tensors import Tensor
 from ..tensors.numbers import TracedNumber
-from . import trees
 from .trace import Form, Trace
 
 if TYPE_CHECKING:
@@ -69,9 +70,12 @@ def lowered_model(
         raise located(ValueError("the function returns no array or number, so there is no model to make"))
     if output_names is not None and len(output_names) != len(outputs):
         raise located(ValueError(f"{len(output_names)} output names were given for {len(outputs)} outputs"))
+    nodes = [output.node for output in outputs]
+    if trace.state.passed is not None:
+        nodes = with_checks(nodes, trace.graph.outputs[trace.state.passed])
     graph = dataclasses.replace(
         trace.graph,
-        outputs=tuple(output.node for output in outputs),
+        outputs=tuple(nodes),
         assumptions=(*trace.graph.assumptions, *_guards(trace.shape_env)),
     )
     graph = _with_numbers(graph, len(input_names), numbers or {})

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict
 import numpy as np
 
 from ..errors import located
+from ..frontend import trees
 from ..functions.machinery.definition import as_tensor, store
 from ..runtime.devices import CPU, Array, DeviceArray, overlap
 from ..runtime.placement import ON_CPU, Placement
 from ..tensors import EagerTensor, Tensor
 from ..tensors.eager import data_of, is_array
-from . import trees
 
 if TYPE_CHECKING:
     import onnx

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import TracingError, located
-from ..frontend import entry
+from ..frontend import entry, trees
 from ..frontend.entry import Following
 from ..graph.node import Node, parameter
 from ..graph.sizes import Size
@@ -31,7 +31,6 @@ from ..tables.widening import Guesses
 from ..tensors import JitTensor
 from ..tensors.coded import CodedTensor
 from ..tensors.numbers import to_dim
-from . import trees
 from .models import is_output
 from .trace import Input, Trace, require_unchanged, trace
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import enum
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -11,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from ..errors import TracingError, located, with_short_traceback
-from ..frontend import entry
+from ..frontend import entry, trees
 from ..frontend.conclusion import Conclusion, State
+from ..frontend.control.decisions import Recording, with_checks
 from ..frontend.entry import Following, front_end
 from ..frontend.state.carried import Fingerprint
 from ..frontend.state.guards import Reading, same
 from ..frontend.state.inputs import Retrace
 from ..frontend.tracer import Tracer
+from ..functions.host.journal import TypesChanged
 from ..functions.random.states import is_generator
 from ..graph import shape_env
 from ..graph.graph import Graph
@@ -27,10 +28,12 @@ from ..graph.shape_env import ShapeEnv
 from ..tensors import JitTensor, Tensor
 from ..tensors.numbers import TracedNumber
 from ..tensors.promotion import to_node
-from ..tensors.scope import Scope
-from . import trees
+from ..tensors.scope import Scope, TraceTooLong
 from .arguments import Static
 from .unusable import Unusable
+
+_FOR_WANT_OF_A_VALUE = (TypeError, AttributeError, KeyError, NotImplementedError)
+"""What code raises if it gets a traced value from a recorded branch or loop, and needed a plain one."""
 
 
 class Form(enum.Enum):
@@ -81,9 +84,24 @@ def trace(
     Unless `following` says otherwise, the trace is for a model, which keeps what the function reads as it is.
     """
     following = following or Following()
-    while True:  # each repeat knows of more arrays that share memory
-        with contextlib.suppress(Retrace):
-            return _trace(function, structure, leaves, numbers, is_exporting, following)
+    recording, attempt = Recording(), following.attempt
+    first: Exception | None = None
+    while True:  # each repeat knows more, or records less
+        try:
+            return _trace(function, structure, leaves, numbers, is_exporting, following, recording)
+        except Retrace:
+            continue
+        except Exception as error:
+            if isinstance(error, TraceTooLong) and not attempt.is_too_deep:
+                raise (first or error) from None
+            needs_values = isinstance(error, _FOR_WANT_OF_A_VALUE) or attempt.has_checks
+            if attempt.has_consumed or isinstance(error, TypesChanged) or not needs_values:
+                raise
+            if not recording.retreat(
+                attempt.has_rolled, attempt.has_branched or attempt.has_checks or attempt.is_too_deep
+            ):
+                raise
+            first = first or error
 
 
 def _trace(
@@ -93,11 +111,12 @@ def _trace(
     numbers: Sequence[Node],
     is_exporting: bool,
     following: Following,
+    recording: Recording,
 ) -> Trace:
     known = ShapeEnv()
     inputs = [leaf.node for leaf in leaves if isinstance(leaf, Input)]
     known.input_shapes = [node.shape for node in inputs]
-    with shape_env.recording(known), Scope() as scope, front_end(following) as tracer:
+    with shape_env.recording(known), Scope() as scope, front_end(following, recording) as tracer:
         scope.is_exporting = is_exporting
         call = _Call(tracer, function, structure, leaves)
         conclusion = Conclusion(tracer)
@@ -105,12 +124,19 @@ def _trace(
         written = [call.tensors[index].node for index in call.written]
         if following.is_for_a_model:
             require_unchanged(call.before, call.arguments)
+            passed = tracer.decisions.passed
             conclusion.require_stateless(
                 call.fingerprint(), lambda: _Call(tracer, function, structure, leaves).fingerprint()
+            )
+            checked = with_checks([*conclusion.outputs, *written], passed)
+            conclusion.outputs[:], written = (
+                checked[: len(conclusion.outputs)],
+                checked[len(conclusion.outputs) :],
             )
         else:
             call.replay_changes(conclusion)
             conclusion.replay_writes(call.written)
+            conclusion.make_checks()
             conclusion.keep_checks_alive([*inputs, *numbers])
         graph = Graph.closing([*inputs, *numbers], conclusion.outputs + written, known.assumptions.items())
         state, reading = conclusion.state(graph)
@@ -136,6 +162,9 @@ class _Call:
         self._held = list(map(trees.items_of, self._containers))
         tracer.given = [*self.tensors, *self._containers]
         self.leaves, self.structure = trees.flattened(_called(tracer, function, *self.arguments))
+        for container in self._containers:
+            if (traced := tracer.adopted(container)) is not container:
+                traced.refuse()
         for value, before in self._static:
             if set(value) != before if isinstance(value, set) else _differs(before, value):
                 raise _changed_argument()
@@ -206,7 +235,7 @@ def _called(
         cause = error.__cause__
         if isinstance(error, ValueError) and isinstance(cause, TracingError):  # NumPy hides it in `a[i] = x`
             raise cause.with_traceback(error.__traceback__) from None
-        with_short_traceback(error)
+        with_short_traceback(error.with_traceback(entry.as_written(error.__traceback__)))
         raise
 
 

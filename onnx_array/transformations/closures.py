@@ -8,8 +8,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
+from ..frontend import trees
 from ..tensors.eager import is_array
-from ..tracing import trees
 from ..tracing.jit.function import JitFunction
 
 Fill = Callable[[Iterator[Any]], Any]

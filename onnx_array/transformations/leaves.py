@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import located
+from ..frontend import trees
+from ..frontend.bodies.values import Kind
 from ..graph.node import Node
 from ..tensors import JitTensor, Tensor
 from ..tensors.promotion import WEAK_TYPES, to_node
-from ..tracing import trees
-from ..tracing.bodies.values import Kind
 from ..tracing.unusable import Unusable
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..errors import TracingError, located
+from ..frontend import trees
+from ..frontend.bodies import record_range
 from ..frontend.tracer import active
 from ..graph import primitives as p
 from ..graph import shape_env
@@ -15,8 +17,6 @@ from ..graph.shape_env import Condition, shown
 from ..graph.sizes import Size, to_size
 from ..tensors import JitTensor
 from ..tensors.numbers import to_dim
-from ..tracing import trees
-from ..tracing.bodies import record_range
 from ..tracing.foreign.transparency import looking_inside
 from . import batching_rules  # noqa: F401 - it fills the table
 from .batching import batched

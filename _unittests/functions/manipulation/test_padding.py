@@ -1,4 +1,7 @@
+import numpy as np
 from support.tables import moves_alike, raises_alike, refuses, sums_alike
+
+import onnx_array as ox
 
 test_copied_borders = moves_alike("""
     np.pad(v, 2), np.pad(k, ((1, 0), (0, 2)), constant_values=2.7), np.pad(b, (0, 1))
@@ -42,5 +45,13 @@ test_errors = raises_alike("""
 
 test_unsupported = refuses("""
     np.pad(v, 1, print) -> mode
-    np.sliding_window_view(v, 2, writeable=True) -> writeable
 """)
+
+
+def test_a_write_through_a_window_reaches_its_array():
+    def function(x):
+        x = x.copy()
+        np.lib.stride_tricks.sliding_window_view(x, 2, writeable=True)[1] = 9.0
+        return x
+
+    assert ox.jit(function)(np.arange(4.0)).tolist() == [0, 9, 9, 3]

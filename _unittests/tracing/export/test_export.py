@@ -173,8 +173,9 @@ def test_bounds_settle_questions_and_are_checked():
     def f(x):
         return x * 2 if 2 <= len(x) < 10 else x
 
-    with pytest.raises(ox.TracingError, match=r"cannot tell whether.*test_export\.py"):
-        ox.export(f, ramp(4), dynamic_axes={"x": [0]})
+    unbounded = ox.export(f, ramp(4), dynamic_axes={"x": [0]})
+    for size in (1, 2, 9, 10):
+        assert_same(run_model(unbounded, ramp(size)), f(ramp(size)))
     model = ox.export(f, ox.Spec(("n",), "f4", bounds={"n": (2, 9)}))
     assert_same(run_model(model, ramp(9)), ramp(9) * 2)
     fails(model, "n must be at least 2", ramp(1))
@@ -199,7 +200,7 @@ def test_verification_catches_a_function_that_differs(tmp_path):
     assert not list(tmp_path.iterdir())
     with pytest.raises(ValueError, match="should be float64"):
         ox.export(lambda x: x if isinstance(x, ox.Tensor) else x.astype("f8"), X)
-    assert_same(run_model(ox.export(drifting, X, verify=False), X), X + 2)
+    assert_same(run_model(ox.export(drifting, X, verify=False), X), X + 1)
 
 
 def test_verification_allows_for_rounding():

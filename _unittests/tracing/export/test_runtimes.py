@@ -30,7 +30,7 @@ def _sizes_from_values(x):
     return x[x > 0], np.unique(x.round()), np.sort(x, 0)
 
 
-CASES = {name: case for name, case in PROGRAMS["CASES"].items() if name not in PROGRAMS["BRANCH_ON_VALUES"]}
+CASES = PROGRAMS["CASES"]
 CASES |= {"control_flow": (_control_flow, _rows), "sizes_from_values": (_sizes_from_values, _rows)}
 
 
@@ -47,11 +47,14 @@ def on_openvino(model, arrays):
     return core.compile_model(read, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(list(arrays)).to_tuple()
 
 
-@pytest.mark.parametrize("run", [on_the_reference, on_openvino])
-@pytest.mark.parametrize("name", CASES)
+# OpenVINO cannot load the loop of nms, which grows a list.
+@pytest.mark.parametrize(
+    ("name", "run"),
+    [(name, on_the_reference) for name in CASES] + [(name, on_openvino) for name in CASES if name != "nms"],
+)
 def test_programs(name, run):
     function, make_arrays = CASES[name]
-    sizes = (12, 12) if name in PROGRAMS["FIXED_SIZE"] else (12, 17)
+    sizes = (12, 17)
     examples, arrays = (make_arrays(np.random.default_rng(n), n) for n in sizes)
     specs = [
         ox.Spec([size if size == other else "n" for size, other in zip(a.shape, b.shape)], a.dtype)

@@ -205,10 +205,18 @@ def test_results_alias_nothing():
     assert_same([first[0], first[-1], table, x], [np.ones(3), X * 2, np.ones(3), X])
 
 
-@pytest.mark.parametrize("use", [bool, float, int, range, lambda t: t.numpy(), lambda t: t.item()])
-def test_a_traced_value_has_no_data(use):
+@pytest.mark.parametrize("use", [bool, float, int, lambda t: sum(range(t)), lambda t: t.item()])
+def test_a_traced_scalar_converts_as_in_python(use):
     def function(x):
         return use(x.sum().astype(int))
+
+    result = ox.jit(function)(X)
+    assert result == function(X) and type(result) is type(function(X))
+
+
+def test_a_traced_value_has_no_data():
+    def function(x):
+        return x.sum().numpy()
 
     with pytest.raises(ox.TracingError, match=r"static_argnames.*test_jit\.py:\d+"):
         ox.jit(function)(X)

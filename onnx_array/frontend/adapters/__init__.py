@@ -6,10 +6,12 @@ A callable is swapped where it is called, so that it keeps its identity everywhe
 from . import (
     array_libraries,
     builtins,
+    folds,
     numbers,
     numpy,
     polynomials,
     randomness,
+    reporting,
     scikit_learn,
     scipy,
     standard_library,

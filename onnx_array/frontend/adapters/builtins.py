@@ -20,10 +20,8 @@ from ..tracer import Tracer
 from .registry import Function, adapts, adapts_each
 
 adapts(len)(containers.length)
-adapts(bool, operator.truth)(lambda tracer, value=False: operators.truth(tracer, value))
 adapts(setattr)(attributes.put)
 adapts(delattr)(lambda tracer, owner, name: attributes.put(tracer, owner, name, MISSING))
-adapts(print)(text.printed)
 adapts_each(repr, ascii, format)(text.call)
 adapts(operator.getitem)(containers.get_item)
 adapts(operator.setitem)(containers.put_item)
@@ -154,8 +152,7 @@ def _next(tracer: Tracer, value: Any, *default: Any) -> Any:
         return default[0]
 
 
-@adapts(reversed)
-def _reversed(tracer: Tracer, value: Any) -> Any:
+def reversed_items(tracer: Tracer, value: Any) -> Any:
     if (method := attributes.special(tracer, value, "__reversed__")) is not None:
         return method()
     is_hooked = tracer.outside.watched(value) or attributes.special(tracer, value, "__getitem__")
@@ -175,10 +172,8 @@ _ITERTOOLS = """chain combinations combinations_with_replacement compress cycle 
 product tee zip_longest"""
 
 
-@adapts_each(
-    zip, enumerate, list, tuple, collections.deque, *(getattr(itertools, x) for x in _ITERTOOLS.split())
-)
-def _over_items(tracer: Tracer, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+@adapts_each(tuple, collections.deque, *(getattr(itertools, x) for x in _ITERTOOLS.split()))
+def over_items(tracer: Tracer, function: Function, /, *args: Any, **kwargs: Any) -> Any:
     """These pass items on without looking at them."""
     if function is tuple and len(args) == 1 and type(args[0]) is tuple:
         return args[0]
@@ -234,19 +229,6 @@ def _sorted(tracer: Tracer, items: Any, /, *, key: Any = None, reverse: Any = Fa
     items = list(exposure.iterable(tracer, items))
     is_plain = key is None and ATOMS.issuperset(map(type, items))
     return sorted(items, key=None if is_plain else containers.sort_key(tracer, key), reverse=reverse)
-
-
-@adapts_each(any, all)
-def _any_or_all(tracer: Tracer, function: Function, items: Any) -> Any:
-    return function(operators.truth(tracer, item) for item in exposure.iterable(tracer, items))
-
-
-@adapts(sum)
-def _sum(tracer: Tracer, items: Any, /, start: Any = 0) -> Any:
-    items = list(exposure.iterable(tracer, items))
-    if type(start) in ATOMS and ATOMS.issuperset(map(type, items)):
-        return sum(items, start)
-    return functools.reduce(functools.partial(operators.binary, tracer, "add"), items, start)
 
 
 def as_it_is(tracer: Tracer, function: Function, /, *args: Any, **kwargs: Any) -> Any:

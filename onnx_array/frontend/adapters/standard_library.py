@@ -169,7 +169,7 @@ def _cached(tracer: Tracer, function: Any, /, *args: Any, **kwargs: Any) -> Any:
             tuple(
                 x
                 for x in (*args, *kwargs.values())
-                if not traced_types.is_traced(x) or getattr(x, "shape", ())
+                if not traced_types.is_traced(x) or getattr(x, "ndim", 0) > 0
             )
         )
         return tracer.call(function.__wrapped__, *args, **kwargs)
@@ -180,7 +180,7 @@ def _cached(tracer: Tracer, function: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _getter(tracer: Tracer, getter: Any, owner: Any) -> Any:
     maker, parts = getter.__reduce__()
     if type(getter) is operator.methodcaller:
-        name, *args = [*getattr(maker, "args", []), *parts]
+        name, *args = itertools.chain(getattr(maker, "args", []), parts)
         return tracer.call(attributes.get(tracer, owner, name), *args, **getattr(maker, "keywords", {}))
     if type(getter) is operator.itemgetter:
         found = [containers.get_item(tracer, owner, key) for key in parts]

@@ -251,9 +251,10 @@ def put_plainly(tracer: Tracer, owner: Any, name: str, value: Any) -> None:
         place = space, ITEMS, name
     else:
         return _put_natively(tracer, owner, name, value)
-    if not extra and tracer.outside.get(*place) is MISSING:
+    holder, kind, key = place
+    if not extra and tracer.outside.get(holder, kind, key) is MISSING:
         raise AttributeError(f"{type(owner).__name__!r} object has no attribute {name!r}")
-    return tracer.outside.put(*place, value)
+    return tracer.outside.put(holder, kind, key, value)
 
 
 def _put_natively(tracer: Tracer, owner: Any, name: str, value: Any) -> None:

@@ -10,11 +10,17 @@ from typing import Any
 import numpy as np
 
 from ... import functions
+from ...errors import located
 from ...functions.machinery.catalogue import counterpart
-from ...tensors import Tensor
+from ...tensors import JitTensor, Tensor
 from ...tensors.coded import ArrayLike
+from ...tensors.numbers import Dim
 from ...tensors.promotion import holds_tensor
 from .. import packages
+from ..control import lists
+from ..control.decisions import Grown
+from ..control.layouts import is_data, kind_of, shape_of
+from ..control.lists import TracedList
 from ..state import spaces
 from ..state.guards import ATOMS
 from ..state.spaces import CONTAINERS, ITEMS, MAPPING, MISSING, POSITIONS, SEQUENCES
@@ -42,6 +48,8 @@ def get_item(tracer: Tracer, owner: Any, key: Any) -> Any:
         if type(owner) is np.ndarray and holds_tensor(key, (Tensor, ArrayLike)):
             owner = functions.asarray(owner)
         return native.adopted(tracer, owner[key])
+    if type(owner) is TracedList:
+        return owner[key]
     if (method := attributes.special(tracer, owner, "__getitem__")) is not None:
         return method(key)
     if isinstance(owner, (*SEQUENCES, dict)):
@@ -70,6 +78,8 @@ def _item(tracer: Tracer, owner: Any, key: Any) -> Any:
             return value
         raise KeyError(key)
     base, key = spaces.base_of(owner), tracer.taints.observed(key)
+    if _is_open_position(tracer, key) and (table := _as_a_table(tracer, owner)) is not None:
+        return table[key]
     if tracer.outside.watched(owner) is None or not (type(key) is slice or hasattr(type(key), "__index__")):
         return tracer.adopted(base.__getitem__(owner, key))
     if type(key) is slice and base is not deque:
@@ -79,12 +89,31 @@ def _item(tracer: Tracer, owner: Any, key: Any) -> Any:
     return base.__getitem__(owner, key) if value is MISSING else value
 
 
+def _is_open_position(tracer: Tracer, key: Any) -> bool:
+    """Whether `key` is an integer that only a run can tell."""
+    if type(key) is JitTensor:
+        return key.dtype.kind in "iu" and not key.ndim and not tracer.is_constant(key)
+    return type(key) is Dim and key.evaluate() is None
+
+
+def _as_a_table(tracer: Tracer, sequence: Any) -> TracedList | None:
+    """Return a sequence of like numbers or arrays in a form that a run can index."""
+    items = tracer.outside.contents(sequence)
+    if not all(map(is_data, items)) or len({(kind_of(x), shape_of(x)) for x in items}) != 1:
+        return None
+    return lists.table_of(items)
+
+
 def put_item(tracer: Tracer, owner: Any, key: Any, value: Any) -> None:
     """Assign an item; with MISSING, delete it."""
     owner, name = tracer.adopted(owner), "__delitem__" if value is MISSING else "__setitem__"
     extra = [] if value is MISSING else [value]
     if isinstance(owner, Tensor | np.ndarray) and extra:
+        if isinstance(owner, Tensor) and owner._is_scalar:
+            raise located(TypeError(f"'numpy.{owner.dtype}' object does not support item assignment"))
         tracer.handlers.operation = "subscript"
+        if isinstance(owner, np.ndarray):
+            tracer.require_made_in_this_body(owner, "writes into an array that only NumPy can hold")
         owner[exposure.values(tracer, key)] = exposure.values(tracer, value)
     elif (method := attributes.special(tracer, owner, name)) is not None:
         method(key, *extra)
@@ -114,6 +143,13 @@ def _put(tracer: Tracer, owner: Any, key: Any, value: Any) -> None:
         items = list(exposure.iterable(tracer, value))
         tracer.outside.take_over(owner)
         spaces.base_of(owner).__setitem__(owner, key, items)
+    elif (
+        _is_open_position(tracer, key)
+        and tracer.decisions.speculation
+        and type(owner) is list
+        and not tracer.outside.watched(owner)
+    ):
+        raise Grown([(owner, [value])])
     else:
         tracer.outside.put(owner, POSITIONS, operator.index(key), value)
 
@@ -121,7 +157,8 @@ def _put(tracer: Tracer, owner: Any, key: Any, value: Any) -> None:
 def length(tracer: Tracer, value: Any) -> Any:
     if issubclass(type(value), ArrayLike):
         return value.shape[0]
-    value = tracer.adopted(value)
+    if type(value := tracer.adopted(value)) is TracedList:
+        return value.length
     if isinstance(value, Tensor) and value.ndim:
         return value.shape[0]
     if (method := attributes.special(tracer, value, "__len__")) is not None:
@@ -170,7 +207,8 @@ def _is_among(tracer: Tracer, item: Any, items: Any) -> bool:
 
 def call_method(tracer: Tracer, owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     """Call the method that a container has from its builtin class."""
-    owner = tracer.adopted(owner)
+    if type(owner := tracer.adopted(owner)) is TracedList:
+        return tracer.call(getattr(owner, name), *args, **kwargs)
     base = spaces.base_of(owner)
     handler = _DICT_METHODS.get(name) if isinstance(owner, dict) else _SEQUENCE_METHODS.get(name)
     if (handler := handler or _METHODS.get(name)) is not None and hasattr(base, name):

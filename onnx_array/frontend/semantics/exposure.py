@@ -14,10 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ... import functions
 from ...errors import TracingError, located
 from ...tensors import JitTensor, Tensor
 from ...tensors.numbers import TracedNumber, plain
 from .. import packages
+from ..control.lists import TracedList
 from ..state import spaces
 from ..state.guards import ATOMS
 from ..state.outside import Watched
@@ -133,6 +135,8 @@ def values(tracer: Tracer, value: Any, freezes: bool = False, keeps_tables: bool
         kind = type(leaf)
         if issubclass(kind, Tensor | TracedNumber | np.generic | np.ndarray | type | ModuleType):
             return leaf
+        if kind is TracedList:
+            return as_array(tracer, leaf)
         if runs_users_code(leaf):
             return Callback(tracer, leaf)
         if kind is GeneratorType and not tracer.outside.watched(leaf):
@@ -156,10 +160,24 @@ def values(tracer: Tracer, value: Any, freezes: bool = False, keeps_tables: bool
     return mapped(tracer, value, convert)
 
 
+def as_array(tracer: Tracer, items: TracedList) -> Any:
+    """`np.array` of a list. That of an empty one has one axis of floats, whatever the items would be."""
+    stacked = items.stacked()
+    is_usual = stacked.dtype == np.float64 and stacked.ndim == 1
+    if is_usual or tracer.is_for_a_model or not tracer.decisions.can_specialise:
+        return stacked
+    has_items = items.length > 0
+    if type(has_items) is not bool:
+        has_items = tracer.decisions.specialise(has_items.as_node(), "an empty list gives an array of floats")
+    return stacked if has_items else functions.zeros(0)
+
+
 def result(tracer: Tracer, value: Any) -> Any:
     """Return what a function returned, with containers that hold what it saw in them."""
 
     def convert(leaf: Any) -> Any:
+        if type(leaf) is TracedList and tracer.is_for_a_model:
+            return leaf.stacked()
         is_dataclass = hasattr(type(leaf), "__dataclass_fields__") and not types.is_traced(leaf)
         return _dataclass_as_seen(tracer, leaf, result) if is_dataclass else tracer.taints.observed(leaf)
 

@@ -97,6 +97,14 @@ def call(tracer: Tracer, function: Function, is_discarded: bool, /, *args: Any, 
         return exposure.read_again(tracer, function, args, f"{packages.name_of(function)}(...)", **kwargs)
     if isinstance(receiver, Iterator) and not isinstance(receiver, io.IOBase):
         exposure.iterator(tracer, receiver)
+    if (
+        receiver is not None
+        and _hashes_by_identity_at_most(type(receiver))
+        and not isinstance(receiver, np.ndarray)
+    ):
+        tracer.require_made_in_this_body(
+            receiver, f"may change a {type(receiver).__name__} that was made before it"
+        )
     package = package_of_callable(function)
     calls_back = any(map(exposure.runs_users_code, (*args, *kwargs.values())))
     if package in sys.stdlib_module_names or packages.origin_of_module(package) is packages.Origin.NATIVE:
@@ -139,6 +147,7 @@ def _on_an_outside_object(
     assert watched is not None
     label = watched.source.label + ("" if function is receiver else f".{name}") + "()"
     if isinstance(receiver, io.IOBase) and name in ("write", "writelines", "flush"):
+        tracer.require_certain("writes to a file")
         return function(*(text.shown(tracer, arg, []) for arg in args))
     if isinstance(receiver, Iterator):
         exposure.iterator(tracer, receiver)
@@ -165,6 +174,7 @@ def _on_an_outside_object(
     is_query = isinstance(receiver, _READ_AT_EACH_CALL) or name.startswith(("is", "getEffective"))
     if not is_discarded and (is_query or is_table) and name not in _TABLE_METHODS_WITH_STATE:
         return exposure.read_again(tracer, method, [receiver, *args], label, **kwargs)
+    tracer.require_certain(f"calls {label}")
     before = None if is_discarded or is_table else _state_of(receiver)
     real_args, real_kwargs = exposure.known(tracer, args), exposure.known(tracer, kwargs)
     with tracer.suspended():
@@ -182,3 +192,7 @@ def _state_of(value: Any) -> bytes | None:
         return pickle.dumps(value)
     except Exception:  # a class may refuse in any way
         return None
+
+
+def _hashes_by_identity_at_most(kind: Any) -> bool:
+    return kind.__hash__ in (None, object.__hash__)

@@ -45,7 +45,7 @@ _PASSED_ON = "len iter next reversed bool int float complex abs round hash repr 
 
 def made(function: FunctionType) -> bool:
     """Whether code without source defined `function` during a trace."""
-    return type(function.__builtins__) is _Surroundings
+    return type(_builtins_of(function)) is _Surroundings
 
 
 def runner(tracer: Tracer, function: FunctionType, defaults: Any, keywords: Any) -> Callable[..., Any]:
@@ -100,7 +100,7 @@ class _Surroundings(dict[str, Any]):
             return self._real.__globals__[name] if name in self._real.__globals__ else vars(builtins)[name]
         value = self._tracer.get(self._real.__globals__, ITEMS, name)
         return _disguised(
-            self._tracer, self._real.__builtins__[name] if value is MISSING else value, sys._getframe(1)
+            self._tracer, _builtins_of(self._real)[name] if value is MISSING else value, sys._getframe(1)
         )
 
     def load(self) -> None:
@@ -192,10 +192,22 @@ def _special(name: str) -> Callable[..., Any]:
 
 
 @functools.cache
+def _builtins_of(function: Any) -> dict[str, Any]:
+    return function.__builtins__
+
+
+def _get_attribute(hooks: Any, target: Any, name: str) -> Any:
+    return hooks.attributes(target)[name]
+
+
+def _is_instance(hooks: Any, target: Any, value: Any) -> Any:
+    return hooks.callee(isinstance)(value, target)
+
+
 def _proxy_class(hooks: Any) -> type:
     operations: dict[str, Callable[..., Any]] = {
         "call": _call,
-        "getattribute": lambda hooks, target, name: hooks.attributes(target)[name],
+        "getattribute": _get_attribute,
         "setattr": _calling(setattr),
         "delattr": _calling(delattr),
         "getitem": _calling(operator.getitem),
@@ -203,7 +215,7 @@ def _proxy_class(hooks: Any) -> type:
         "delitem": _calling(operator.delitem),
         "contains": _calling(operator.contains),
         "index": _calling(operator.index),
-        "instancecheck": lambda hooks, target, value: hooks.callee(isinstance)(value, target),
+        "instancecheck": _is_instance,
         **{name: _calling(vars(builtins)[name]) for name in _PASSED_ON},
         **{name: _special(f"__{name}__") for name in ("enter", "exit")},
     }
@@ -256,6 +268,6 @@ def _caught_by(function: FunctionType) -> tuple[type, ...]:
         return (BaseException,)
     if "CHECK_EXC_MATCH" not in steps:
         return ()
-    spaces = vars(np.linalg), function.__globals__, function.__builtins__
+    spaces = vars(np.linalg), function.__globals__, _builtins_of(function)
     named = (space.get(name) for name in function.__code__.co_names for space in spaces)
     return tuple(x for x in named if isinstance(x, type) and issubclass(x, BaseException))

@@ -9,10 +9,23 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import Failure
+from ...graph import primitives as p
+from ...graph.node import BOOL
 from ...tensors import JitTensor, Tensor
 from ...tensors.coded import ArrayLike
-from ...tensors.numbers import Dim, TracedFloat, TracedNumber
+from ...tensors.numbers import (
+    Dim,
+    TracedBool,
+    TracedComplex,
+    TracedFloat,
+    TracedNumber,
+    number_from,
+    require_equal,
+)
+from ...tensors.promotion import to_node
 from .. import packages
+from ..control.lists import TracedList
 from ..state.guards import ATOMS
 from ..state.spaces import CONTAINERS, MISSING
 from ..tracer import Tracer
@@ -34,7 +47,7 @@ PLAIN: dict[str, Callable[..., Any]] = {
 }
 """What each operator is with no trace."""
 
-_NUMERIC = ATOMS | {JitTensor, Dim, TracedFloat}
+_NUMERIC = ATOMS | {JitTensor, Dim, TracedFloat, TracedBool, TracedComplex}
 _TESTS = frozenset(["is", "is not", "in", "not in"])
 
 
@@ -59,10 +72,15 @@ def binary(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
 
 
 def _note_division(tracer: Tracer, name: str, a: Any, b: Any) -> None:
-    """A traced float does not raise as Python's does, so a handler for that would be passed by."""
-    is_open = issubclass(type(b), TracedNumber) and b.evaluate() is None and not isinstance(a, Tensor)
-    if is_open and name.endswith("truediv") and (attempt := tracer.handlers.would_catch(ZeroDivisionError)):
-        tracer.handlers.refuse(ZeroDivisionError, attempt.location)
+    """A formula in named sizes does not raise by itself, as Python's division does."""
+    is_open = issubclass(type(b), TracedNumber) and b.evaluate() is None and not b.is_computed()
+    if (
+        is_open
+        and name.endswith("truediv")
+        and not isinstance(a, Tensor)
+        and (is_nonzero := b != 0) is not True
+    ):
+        tracer.decisions.require(to_node(is_nonzero), Failure(ZeroDivisionError, "division by zero"))
 
 
 def _has_own_operators(value: Any) -> bool:
@@ -76,6 +94,9 @@ def _has_own_operators(value: Any) -> bool:
 
 def _natively(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
     function = PLAIN[name]
+    if type(a) is TracedList and name == "iadd":
+        a.extend(exposure.iterable(tracer, b))
+        return a
     if isinstance(a, list) and name == "iadd":
         containers.call_method(tracer, a, "extend", b)
         return a
@@ -144,7 +165,8 @@ def _defers(value: Any, other: Any) -> bool:
 
 def unary(tracer: Tracer, name: str, value: Any) -> Any:
     if name == "not":
-        return not truth(tracer, value)
+        answer = condition(tracer, value)
+        return not answer if type(answer) is bool else number_from(~answer.as_node())
     if type(value := tracer.adopted(value)) in _NUMERIC:
         return PLAIN[name](value)
     method = attributes.special(tracer, value, f"__{name}__")
@@ -152,12 +174,25 @@ def unary(tracer: Tracer, name: str, value: Any) -> Any:
 
 
 def truth(tracer: Tracer, value: Any) -> bool:
-    if type(value) in _NUMERIC:
+    """For code that needs the answer now. If it depends on values, it is that of the call being traced."""
+    answer = condition(tracer, value)
+    if type(answer) is bool or not tracer.decisions.can_specialise:
+        return bool(value if types.is_traced(value) and type(answer) is not bool else answer)
+    return tracer.decisions.specialise(answer.as_node(), "Python itself needs the answer")
+
+
+def condition(tracer: Tracer, value: Any) -> Any:
+    """Return the truth of `value`: a bool, or a traced one if only a run can tell."""
+    if type(value) in ATOMS:
         return bool(value)
     value = tracer.taints.observed(tracer.adopted(value))
-    if (method := attributes.special(tracer, value, "__bool__")) is not None:
-        return truth(tracer, method())
     kind = type(value)
+    if kind is JitTensor:
+        return _truth_of_a_tensor(tracer, value)
+    if issubclass(kind, TracedNumber):
+        return value if kind is TracedBool else value != 0
+    if (method := attributes.special(tracer, value, "__bool__")) is not None:
+        return condition(tracer, method())
     if hasattr(kind, "__bool__"):
         is_outside = tracer.outside.watched(value) and not isinstance(value, np.ndarray | type)
         return (
@@ -165,4 +200,12 @@ def truth(tracer: Tracer, value: Any) -> bool:
             if is_outside
             else bool(value)
         )
-    return not hasattr(kind, "__len__") or bool(containers.length(tracer, value) != 0)
+    return not hasattr(kind, "__len__") or containers.length(tracer, value) != 0
+
+
+def _truth_of_a_tensor(tracer: Tracer, tensor: JitTensor) -> Any:
+    if tracer.is_constant(tensor):
+        return bool(tensor)
+    message = "The truth value of an array with other than one element is ambiguous. Use a.any() or a.all()"
+    require_equal(tensor.size, 1, message)
+    return number_from(p.cast(p.reshape(tensor.node, ()), BOOL))

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...errors import TracingError, located, user_location
 from ...tensors import JitTensor, Tensor
+from ...tensors.promotion import to_node
 from ..state.guards import ATOMS
 from ..state.rebuilding import traced_within
 from ..state.spaces import CONTAINERS
@@ -100,6 +101,8 @@ def _traced(tracer: Tracer, value: Any, debts: list[Debt]) -> Any:
         frozen = JitTensor(value.node)  # as it is now, whatever is written into it later
     else:
         present, frozen = value.known_value() if isinstance(value, Tensor) else value.evaluate(), value
+    if present is None and tracer.decisions.shows_values and tracer.decisions.can_specialise:
+        return _in_this_call(tracer, value, debts)
     if present is not None:
         debts.append(lambda: exposure.known(tracer, frozen))
         return present
@@ -111,6 +114,13 @@ def _traced(tracer: Tracer, value: Any, debts: list[Debt]) -> Any:
 
     debts.append(refuse)
     return _Placeholder(value)
+
+
+def _in_this_call(tracer: Tracer, value: Any, debts: list[Debt]) -> Any:
+    """Return the value itself, for the message of an error that the call is about to raise."""
+    debts.append(tracer.depends_on("the text of a traced value"))
+    present = tracer.present_value(to_node(value))
+    return present.item() if not isinstance(value, Tensor) else present[()] if value._is_scalar else present
 
 
 def call(tracer: Tracer, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -125,7 +135,3 @@ def call(tracer: Tracer, function: Callable[..., Any], /, *args: Any, **kwargs: 
 def formatted(tracer: Tracer, value: Any, conversion: str, spec: str) -> str:
     convert = CONVERSIONS[conversion]
     return call(tracer, lambda value, spec: format(convert(value), spec), value, spec)
-
-
-def printed(tracer: Tracer, /, *args: Any, **kwargs: Any) -> None:
-    print(*(shown(tracer, arg, []) for arg in args), **kwargs)

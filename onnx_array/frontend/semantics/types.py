@@ -11,7 +11,9 @@ import numpy as np
 from ...errors import TracingError, located
 from ...tensors import EagerTensor, Tensor
 from ...tensors.numbers import Dim, TracedFloat, TracedNumber, plain
+from ...tensors.promotion import WEAK_TYPES
 from .. import packages
+from ..control.lists import TracedList
 from ..state.guards import Source
 from ..state.spaces import MISSING
 from ..taints import PLAIN_TYPES
@@ -26,7 +28,7 @@ def is_traced(value: Any) -> bool:
 def example_of(value: Any) -> Any:
     """Return a value of the type that a traced one stands for."""
     if issubclass(type(value), TracedNumber):
-        return 0.0 if type(value) is TracedFloat else 0
+        return WEAK_TYPES[type(value)]()
     array = np.zeros((), value.dtype)
     return array[()] if value._is_scalar else array
 
@@ -40,6 +42,8 @@ def _require_base_class(tracer: Tracer, value: Any, question: str) -> None:
 
 
 def type_of(tracer: Tracer, value: Any) -> type:
+    if type(value) is TracedList:
+        return list
     if is_traced(value):
         _require_base_class(tracer, value, "type()")
         return type(example_of(value))
@@ -58,7 +62,7 @@ def _classes(kinds: Any) -> list[Any]:
 def is_instance(tracer: Tracer, value: Any, kinds: Any) -> bool:
     """A traced value is also an instance of our own class for it."""
     if not is_traced(value):
-        return isinstance(value, kinds)
+        return isinstance([] if type(value) is TracedList else value, kinds)
     if isinstance(example_of(value), kinds):
         return True
     classes = [kind for kind in _classes(kinds) if isinstance(kind, type)]

@@ -1,93 +1,121 @@
-"""A loop's body or a branch is traced once, so it may not change the Python objects around it."""
+"""The Python objects around a loop's body or a branch, which is traced once however often it runs."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
 from types import CellType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...errors import TracingError, located
 from ...tensors import Tensor
 from ...tensors.numbers import TracedNumber
 from . import spaces
-from .effects import appended_to
-from .guards import all_same, is_atom
+from .guards import all_same, is_atom, same
 from .outside import Outside
-from .rebuilding import slots_of, traced_within
-from .spaces import CELL, CONTAINERS, SLOTS
+from .rebuilding import slots_of
+from .spaces import CELL, CONTAINERS, ITEMS, MISSING, POSITIONS, SLOTS, Space
+
+_HOLD_NOTHING = (Tensor, TracedNumber, type, ModuleType)
+
+
+class Held(NamedTuple):
+    """What an object can be changed to hold. Its `__dict__` counts as an object of its own."""
+
+    items: list[Any]
+    slots: list[Any]
+
+    @classmethod
+    def by(cls, value: Any) -> Held:
+        if type(value) is CellType:
+            return cls([CELL.get(value, None)], [])
+        items = spaces.contents(value) if issubclass(type(value), CONTAINERS) else []
+        return cls(items, [SLOTS.get(value, slot) for slot in slots_of(type(value))])
+
+    def is_held_by(self, value: Any) -> bool:
+        now = Held.by(value)
+        return all_same(now.items, self.items) and all_same(now.slots, self.slots)
+
+    def differences(self, value: Any, name: str) -> Iterator[tuple[Space, Any]]:
+        """Yield the places in which `value` now holds something else."""
+        now = Held.by(value)
+        yield from (
+            (SLOTS, x) for x, a, b in zip(slots_of(type(value)), now.slots, self.slots) if not same(a, b)
+        )
+        if isinstance(value, dict):
+            new, old = dict(now.items), dict(self.items)
+            keys = (key for key in old | new if not same(new.get(key, MISSING), old.get(key, MISSING)))
+            yield from ((ITEMS, key) for key in keys)
+        elif type(value) is CellType:
+            yield CELL, None
+        elif isinstance(value, spaces.SEQUENCES) and len(now.items) == len(self.items):
+            yield from (
+                (POSITIONS, at) for at, pair in enumerate(zip(now.items, self.items)) if not same(*pair)
+            )
+        elif not all_same(now.items, self.items):
+            raise frozen_by_a_body(f"changes the length of {name}")
+
+    def restore(self, value: Any) -> None:
+        if type(value) is CellType:
+            CELL.put(value, None, self.items[0])
+        elif isinstance(value, CONTAINERS):
+            spaces.fill(value, self.items)
+        for slot, item in zip(slots_of(type(value)), self.slots):
+            SLOTS.put(value, slot, item)
 
 
 class Snapshot:
     """The objects that a body can reach and that the trace made before it, with what each holds."""
 
-    def __init__(self, outside: Outside, roots: Any) -> None:
+    def __init__(self, outside: Outside, roots: Any, skipped: tuple[type, ...] = ()) -> None:
         self._outside = outside
-        self._held: dict[int, tuple[Any, str, list[Any]]] = {}
-        self._written = self._outside_writes()
+        self._reached: dict[int, Any] = {}
+        self._held: list[tuple[Any, str, Held]] = []
         pending: list[tuple[Any, str]] = [(roots, "")]
         while pending:
             value, name = pending.pop()
-            if id(value) in self._held or is_atom(value) or outside.watched(value):
+            kind = type(value)
+            if id(value) in self._reached or is_atom(value) or issubclass(kind, (*_HOLD_NOTHING, *skipped)):
                 continue
-            if not issubclass(type(value), Tensor | TracedNumber | type | ModuleType):
-                self._held[id(value)] = value, name, self._parts(value)
-                names = value.__code__.co_freevars if type(value) is FunctionType else ()
-                pending += [
-                    (x, names[at] if at < len(names) else name) for at, x in enumerate(self._parts(value))
-                ]
+            if not outside.watched(value):
+                self._reached[id(value)] = value
+                pending += self._parts(value, name or f"a {kind.__name__}")
 
     def __contains__(self, value: Any) -> bool:
-        return id(value) in self._held
+        return id(value) in self._reached
 
-    def _parts(self, value: Any) -> list[Any]:
+    def is_older(self, value: Any) -> bool:
+        return value in self or self._outside.watched(value) is not None
+
+    def contents(self, container: Any) -> list[Any]:
+        return self._outside.contents(container)
+
+    def _parts(self, value: Any, name: str) -> list[tuple[Any, str]]:
         kind = type(value)
         if kind is FunctionType:
-            return [*(value.__closure__ or ()), *(value.__defaults__ or ())]
-        if kind is CellType:
-            return [CELL.get(value, None)]
+            defaults = [(default, name) for default in value.__defaults__ or ()]
+            return [*zip(value.__closure__ or (), value.__code__.co_freevars), *defaults]
         if kind is MethodType:
-            return [value.__func__, value.__self__]
-        if kind is functools.partial:
-            return [value.func, *value.args, *value.keywords.values()]
-        items = spaces.contents(value) if isinstance(value, CONTAINERS) else []
-        items = [part for pair in items for part in pair] if isinstance(value, dict) else items
-        attributes = self._outside.attributes(value)
-        return [
-            *items,
-            *([attributes] if attributes is not None else []),
-            *(SLOTS.get(value, x) for x in slots_of(kind)),
-        ]
-
-    def _outside_writes(self) -> dict[tuple[int, Any], tuple[str, Any]]:
-        found: dict[tuple[int, Any], tuple[str, Any]] = {}
-        for watched in (x for x in self._outside if x.is_changed and not x.source.is_trusted):
-            owner, label = watched.owner, watched.source.label
-            for key, write in watched.writes.items():
-                value = write.space.get(owner, key)
-                if not all_same([value], [watched.reads.get(key, (0, write.before))[1]]):
-                    found[id(owner), key] = write.space.label(label, key), value
-            if watched.original is not None and not all_same(spaces.contents(owner), watched.seen or []):
-                found[id(owner), self] = label, tuple(spaces.contents(owner))
-            if (
-                watched.appended
-                and next(traced_within(appended_to(watched), self._outside), None) is not None
+            parts = [value.__func__, value.__self__]
+        elif kind is functools.partial:
+            parts = [value.func, *value.args, *value.keywords.values()]
+        else:
+            held = Held.by(value)
+            if not issubclass(kind, tuple | frozenset) and (
+                kind is CellType or held.slots or isinstance(value, CONTAINERS)
             ):
-                found[id(owner), Snapshot] = label, watched.appended
-        return found
+                self._held.append((value, name, held))
+            parts = [
+                *held.items,
+                *held.slots,
+                self._outside.attributes(value),
+                self._outside.stand_ins.get(id(value)),
+            ]
+        return [(part, name) for part in parts]
 
-    def _changes(self) -> Iterator[str]:
-        for value, name, parts in self._held.values():
-            if not all_same(self._parts(value), parts):
-                yield name or f"a {type(value).__name__}"
-        now = self._outside_writes()
-        for key in now.keys() | self._written.keys():
-            if key not in now or key not in self._written or not all_same(now[key], self._written[key]):
-                yield (now.get(key) or self._written[key])[0]
-
-    def change(self) -> str | None:
-        """Name something that the body has changed."""
-        return next(self._changes(), None)
+    def changed(self) -> Iterator[tuple[Any, str, Held]]:
+        """Yield each object that holds something else now, with its name and what it held."""
+        return (entry for entry in self._held if not entry[2].is_held_by(entry[0]))
 
 
 def frozen_by_a_body(what: str) -> TracingError:

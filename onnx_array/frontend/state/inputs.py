@@ -54,7 +54,7 @@ class Changes:
 
 
 class Retrace(TracingError):
-    """The trace has learnt something about the outside that it had to know from the start."""
+    """The trace has learnt something that it had to know from the start."""
 
 
 @dataclasses.dataclass(eq=False)
@@ -311,6 +311,9 @@ class HiddenInputs:
 
     def written(self) -> list[Captured]:
         """Return the arrays from outside that the function wrote into, once their aliases are known."""
+        for captured in self:
+            if captured.source is not None and captured.tensor._buffer.spoiled is not None:
+                captured.tensor._buffer.spoiled()
         written = [x for x in self if x.is_written]
         for a in written:
             for b in self:

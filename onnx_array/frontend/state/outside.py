@@ -80,6 +80,10 @@ class Outside:
         self.guards, self._changes = GuardWriter(), changes
         self.inputs = HiddenInputs(self.guards, changes, capture, is_symbolic)
         self._watched: dict[int, Watched] = {}
+        self.stand_ins: dict[int, Any] = {}
+        """The traced list for each list of the function's own whose length only a run can tell."""
+        self.journals: list[Callable[[Any, Space | None, Any, str], None]] = []
+        """Each is told before a place is written; with no space, before a whole container is."""
         self.eager_sources: dict[int, Source] = {}
         """Where each captured eager tensor is, by the identity of what stands for it."""
 
@@ -175,7 +179,7 @@ class Outside:
         if watched is None or watched.original is not None:
             return value
         if space is POSITIONS and (watched.appended or (key < 0 and watched.is_changed)):
-            self.take_over(owner)
+            self._take_over(owner)
             return space.get(owner, key)
         if key in watched.writes:
             return value
@@ -196,11 +200,12 @@ class Outside:
         watched = self.watched(owner)
         if watched is not None and watched.original is None:
             if space is POSITIONS and watched.appended:
-                self.take_over(owner)
+                self._take_over(owner)
                 return space.put(owner, key, value)
             if space is POSITIONS:
                 length = self.length(owner)
                 key = key + length if -length <= key < 0 else key
+            self._announce(watched, space, key)
             before = space.get(owner, key)
             write = watched.writes.get(key) or Write(space, before, user_location())
             if space is ITEMS and value is MISSING and watched.order is None:
@@ -211,10 +216,18 @@ class Outside:
                 write.was_deleted = space is ITEMS and write.before is not MISSING
             watched.writes[key] = write
             return None
+        if watched is not None:
+            self._announce(watched, space, key)
         return space.put(owner, key, value)
 
+    def _announce(self, watched: Watched, space: Space | None = None, key: Any = None) -> None:
+        label = watched.source.label
+        for journal in self.journals if not watched.source.is_trusted else ():
+            journal(watched.owner, space, key, space.label(label, key) if space else label)
+
     def append(self, owner: list[Any], value: Any) -> None:
-        watched = self.watched(owner)
+        if (watched := self.watched(owner)) is not None:
+            self._announce(watched)
         if watched is not None and watched.original is None:
             watched.appended, watched.location = watched.appended + 1, user_location()
         spaces.base_of(owner).append(owner, value)
@@ -223,7 +236,7 @@ class Outside:
         watched, base = self.watched(container), spaces.base_of(container)
         if watched is not None and watched.original is None:
             if watched.writes and isinstance(container, dict):
-                self.take_over(container)
+                self._take_over(container)
             elif watched.length is None:
                 watched.length = base.__len__(container) - watched.appended
                 if not (watched.source.is_fixed and base in (tuple, frozenset)):
@@ -241,7 +254,7 @@ class Outside:
         """Read all of a container, and return its items as the function sees them; for a dict, its pairs."""
         watched = self.watched(container)
         if watched is not None and watched.original is None and watched.is_changed:
-            self.take_over(container)
+            self._take_over(container)
         if watched is None or watched.original is not None:
             return spaces.contents(container)
         if watched.seen is None:
@@ -269,7 +282,13 @@ class Outside:
         return [(key, self.get(owner, ITEMS, key)) for key in keys] if is_dict else items
 
     def take_over(self, container: Any) -> None:
-        """Read all of a container, and put what the function sees into it. Then any code may change it."""
+        """Prepare a container for any code to change it."""
+        if (watched := self.watched(container)) is not None:
+            self._announce(watched)
+            self._take_over(container)
+
+    def _take_over(self, container: Any) -> None:
+        """Read all of a container, and put what the function sees into it."""
         watched = self.watched(container)
         if watched is None or watched.original is not None:
             return

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 HOOKS = "<the hooks of onnx_array>"
 """A constant that conversion replaces by the module of hooks, so that no name is added to any scope."""
+
+BLOCK = ".block"
+"""How the names of the functions that blocks become begin."""
 
 Syntax = TypeVar("Syntax", bound=ast.AST)
 
@@ -28,8 +32,9 @@ def hook(place: Any, name: str, *args: Any) -> ast.expr:
     return at(place, ast.Call(function, [constant(place, arg) for arg in args], []))
 
 
-def thunk(body: ast.expr) -> ast.expr:
-    return at(body, ast.Lambda(ast.arguments([], [], None, [], [], None, []), body))
+def thunk(body: ast.expr, parameters: Iterable[str] = ()) -> ast.expr:
+    names = [ast.arg(name) for name in parameters]
+    return at(body, ast.Lambda(ast.arguments([], names, None, [], [], None, []), body))
 
 
 def load(place: ast.AST, name: str) -> ast.expr:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ast
 import functools
+import inspect
 import weakref
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from .building import HOOKS
+from .building import BLOCK, HOOKS
+from .control import Rewriter
 from .scopes import NameScope
 from .source import Source, compiled, find_source
-from .statements import Rewriter
 
 # By identity, as code objects compare equal whatever their files are.
 _rewritten: dict[int, tuple[weakref.ref[CodeType], CodeType | None]] = {}
@@ -43,22 +44,36 @@ def _rewrite(original: CodeType, space: dict[str, Any], hooks: ModuleType) -> Co
         return None
     around = NameScope(frozenset(original.co_freevars), frozenset(), source.class_name)
     try:
-        definition = Rewriter(around).visit(source.definition)
+        definition = (rewriter := Rewriter(around)).visit(source.definition)
         code = compiled(Source(ast.fix_missing_locations(definition), source.class_name), original)
     except (RecursionError, SyntaxError):  # more deeply nested than Python's compiler allows
         return None
     if not set(code.co_freevars) <= set(original.co_freevars):
         return None
-    return _linked(code, hooks, code.co_qualname, original.co_qualname)
+    return _linked(code, {**rewriter.constants, HOOKS: hooks}, original)
 
 
-def _linked(code: CodeType, hooks: ModuleType, prefix: str, true_prefix: str) -> CodeType:
-    """Put the hooks in place of their placeholder, and after the last constant as a mark."""
+def is_block(code: CodeType) -> bool:
+    """Whether `code` is a part of a function that became a function of its own."""
+    return code.co_qualname.endswith(BLOCK)
+
+
+def _linked(
+    code: CodeType, constants: dict[str, Any], like: CodeType, around: CodeType | None = None
+) -> CodeType:
+    """Put objects in place of their placeholders, and the hooks after the last constant as a mark."""
+    name, qualified = code.co_name, like.co_qualname
+    if around is not None:
+        qualified = around.co_qualname.removesuffix(BLOCK)
+        if name.startswith(BLOCK):
+            name, qualified = around.co_name, qualified + BLOCK
+        else:
+            qualified += f"{'.<locals>' * bool(around.co_flags & inspect.CO_OPTIMIZED)}.{name}"
+    named = code.replace(co_name=name, co_qualname=qualified)
 
     def link(value: Any) -> Any:
         if isinstance(value, CodeType):
-            return _linked(value, hooks, prefix, true_prefix)
-        return hooks if type(value) is str and value == HOOKS else value
+            return _linked(value, constants, like, named)
+        return constants.get(value, value) if type(value) is str else value
 
-    constants = (*map(link, code.co_consts), None, hooks)
-    return code.replace(co_consts=constants, co_qualname=true_prefix + code.co_qualname.removeprefix(prefix))
+    return named.replace(co_consts=(*map(link, code.co_consts), None, constants[HOOKS]))

@@ -13,6 +13,7 @@ from typing import Any
 
 from .building import HOOKS, at, constant, hook, load, thunk
 from .scopes import Comprehension, Definition, NameScope, own_nodes
+from .sites import Constants, Site, size_of
 
 OPERATORS: dict[type, str] = {
     ast.Add: "add",
@@ -47,15 +48,24 @@ _COMPILER_NAMES = frozenset(["super", "__class__", "__debug__"])
 _NEED_THE_FRAME = frozenset(["super", "locals", "vars", "dir", "eval", "exec"])
 
 
-def needs_its_frame(nodes: Iterable[ast.AST]) -> bool:
-    """Whether this code would mean something else inside a nested function."""
+def needs_its_frame(nodes: Iterable[ast.AST], is_block: bool = False) -> bool:
+    """Whether this code would mean something else inside a nested function. A block may assign variables."""
     return any(
-        isinstance(node, ast.Yield | ast.YieldFrom | ast.Await | ast.NamedExpr)
+        isinstance(node, ast.Yield | ast.YieldFrom | ast.Await)
+        or (isinstance(node, ast.NamedExpr) and not is_block)
         or (isinstance(node, ast.comprehension) and node.is_async)
         or (isinstance(node, ast.Call) and not node.args and getattr(node.func, "id", "") in _NEED_THE_FRAME)
         or (isinstance(node, ast.Name) and node.id in ("eval", "exec"))
         for node in own_nodes(nodes)
     )
+
+
+def _names_in(target: ast.expr) -> list[str] | None:
+    """Return the names of a target in order, if it has nothing but names."""
+    if isinstance(target, ast.Name):
+        return [target.id]
+    parts = [_names_in(x) for x in target.elts] if isinstance(target, ast.Tuple | ast.List) else [None]
+    return None if None in parts else [name for part in parts for name in part or ()]
 
 
 def pattern_of(target: ast.expr) -> Any:
@@ -67,7 +77,9 @@ def pattern_of(target: ast.expr) -> Any:
 
 class ExpressionRewriter(ast.NodeTransformer):
     def __init__(self, scope: NameScope) -> None:
-        self.scope = scope
+        self.scope, self.constants = scope, Constants()
+        self.merged: dict[str, bool] = {}
+        """The variables that a branch or a loop assigns, and whether each may be read while unbound."""
         self._numbers = itertools.count()
 
     @contextlib.contextmanager
@@ -87,6 +99,27 @@ class ExpressionRewriter(ast.NodeTransformer):
     def truth(self, test: ast.expr) -> ast.expr:
         return hook(test, "truth", self.visit(test))
 
+    def condition(self, test: ast.expr) -> ast.expr:
+        """Return the truth of `test` as a bool or a traced one. Only the truth of its parts matters too."""
+        if isinstance(test, ast.BoolOp) and self.can_defer(test.values[1:]):
+            return self._short_circuit(test, list(map(self.condition, test.values)))
+        if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            return hook(test, "unary", "not", self.condition(test.operand))
+        return hook(test, "condition", self.visit(test))
+
+    def site(self, **facts: Any) -> str:
+        return self.constants.add(Site(**facts))
+
+    def _short_circuit(self, node: ast.BoolOp, values: list[ast.expr]) -> ast.expr:
+        return hook(
+            node,
+            "short_circuit",
+            self.site(),
+            isinstance(node.op, ast.Or),
+            values[0],
+            *map(thunk, values[1:]),
+        )
+
     def can_defer(self, nodes: Iterable[ast.AST]) -> bool:
         return not (self.scope.is_class_body or needs_its_frame(nodes))
 
@@ -95,6 +128,8 @@ class ExpressionRewriter(ast.NodeTransformer):
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         kind, name = self.scope.kind_of(node.id), self.scope.mangled(node.id)
+        if kind == "local" and isinstance(node.ctx, ast.Load) and node.id in self.merged:
+            return hook(node, "bound", node, node.id if self.merged[node.id] else None)
         if kind == "local" or node.id in _COMPILER_NAMES or node.id.startswith("."):
             return node
         place = hook(node, "cells", thunk(load(node, node.id))) if kind == "free" else hook(node, "globals_")
@@ -153,17 +188,24 @@ class ExpressionRewriter(ast.NodeTransformer):
         first, *rest = node.comparators
         if not rest:
             return hook(node, "binary", names[0], node.left, first)
-        return hook(node, "chain", names, node.left, first, *map(thunk, rest)) if can_defer else node
+        return (
+            hook(node, "chain", self.site(), names, node.left, first, *map(thunk, rest))
+            if can_defer
+            else node
+        )
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
         can_defer = self.can_defer(node.values[1:])
         first, *rest = self.each(node.values)
         if can_defer:
-            return hook(node, "short_circuit", isinstance(node.op, ast.Or), first, *map(thunk, rest))
+            return self._short_circuit(node, [first, *rest])
         node.values = [hook(value, "tested", value) for value in (first, *rest[:-1])] + rest[-1:]
         return node
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
+        if self.can_defer([node.body, node.orelse]):
+            arms = map(thunk, self.each([node.body, node.orelse]))
+            return hook(node, "choice", self.site(), self.condition(node.test), *arms)
         node.test, node.body, node.orelse = (
             self.truth(node.test),
             self.visit(node.body),
@@ -221,7 +263,37 @@ class ExpressionRewriter(ast.NodeTransformer):
                 node.elt = self.key(node.elt) if isinstance(node, ast.SetComp) else self.visit(node.elt)
         return node
 
-    visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp = _comprehension
+    visit_SetComp = visit_DictComp = _comprehension
+
+    def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
+        """Each clause becomes a value with a function for the rest, so that a hook can keep it rolled."""
+        inner = list(own_nodes([node]))
+        consumed = {arg for x in inner if isinstance(x, ast.Call) for arg in x.args}
+        has_closures = any(
+            isinstance(x, ast.Lambda | ast.GeneratorExp) and x not in (node, *consumed) for x in inner
+        )
+        targets = [_names_in(generator.target) for generator in node.generators]
+        if has_closures or None in targets or not self.can_defer([node]):
+            return self._comprehension(node)
+        size, first = size_of([node.elt]), self.visit(node.generators[0].iter)
+        with self.entering(self.scope.with_targets(node)):
+            clause = hook(node.elt, "Item", self.visit(node.elt))
+            for generator, names in reversed(list(zip(node.generators, targets))):
+                for test in reversed(generator.ifs):
+                    clause = hook(test, "When", self.site(), self.condition(test), thunk(clause))
+                items = first if generator is node.generators[0] else self.visit(generator.iter)
+                body = thunk(
+                    clause,
+                    [
+                        name if name not in (names or [])[at + 1 :] else self.temporary()
+                        for at, name in enumerate(names or [])
+                    ],
+                )
+                clause = hook(node, "Each", self.site(**size), items, pattern_of(generator.target), body)
+                size = {"has_loops": True}
+        return hook(node, "listed" if isinstance(node, ast.ListComp) else "generated", clause)
+
+    visit_GeneratorExp = visit_ListComp
 
     def defaults(self, definition: Definition) -> None:
         args = definition.args

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 
-from . import patterns
 from .building import assign, at, constant, hook, load, statement, thunk, within
 from .expressions import OPERATORS, ExpressionRewriter, pattern_of
 from .scopes import own_nodes
@@ -16,7 +15,18 @@ def _jumps(block: list[ast.stmt]) -> bool:
     return any(isinstance(node, _JUMPS) for node in own_nodes(block))
 
 
-class Rewriter(ExpressionRewriter):
+class StatementRewriter(ExpressionRewriter):
+    """The statements that stay in their frame. A subclass says what becomes of a list of them."""
+
+    def body_of(self, definition: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> list[ast.stmt]:
+        raise NotImplementedError
+
+    def block(self, nodes: list[ast.stmt]) -> list[ast.stmt]:
+        raise NotImplementedError
+
+    def loop_body(self, nodes: list[ast.stmt]) -> list[ast.stmt]:
+        raise NotImplementedError
+
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> ast.stmt:
         node.decorator_list = [hook(x, "callee", self.visit(x)) for x in node.decorator_list]
         if isinstance(node, ast.ClassDef):
@@ -24,7 +34,7 @@ class Rewriter(ExpressionRewriter):
         else:
             self.defaults(node)
         with self.entering(self.scope.inside(node)):
-            node.body = self.each(node.body)
+            node.body = self.body_of(node)
         return node
 
     visit_AsyncFunctionDef = visit_ClassDef = visit_FunctionDef
@@ -50,10 +60,10 @@ class Rewriter(ExpressionRewriter):
             node.value = hook(node.value, "unpacked", node.value, unpackings[0])
         return node
 
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
-        if node.value is not None:
-            node.target, node.value = self.visit(node.target), self.visit(node.value)
-            node.simple = isinstance(node.target, ast.Name) and node.simple
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt | list[ast.stmt]:
+        if not self.scope.is_class_body:  # where an annotation has no effect
+            return self.visit(at(node, ast.Assign([node.target], node.value) if node.value else ast.Pass()))
+        node.value = node.value and self.visit(node.value)
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
@@ -61,42 +71,40 @@ class Rewriter(ExpressionRewriter):
         if isinstance(node.target, ast.Name):
             name = node.target.id
             return assign(
-                node, name, hook(node, "binary", f"i{OPERATORS[type(node.op)]}", load(node, name), node.value)
+                node,
+                name,
+                hook(
+                    node, "binary", f"i{OPERATORS[type(node.op)]}", self.visit(load(node, name)), node.value
+                ),
             )
         node.target.value = hook(node.target, "updating", node.target.value)
         return node
 
-    def visit_If(self, node: ast.If | ast.While) -> ast.stmt:
+    def visit_If(self, node: ast.If) -> ast.stmt:
         node.test, node.body, node.orelse = (
             self.truth(node.test),
-            self.each(node.body),
-            self.each(node.orelse),
+            self.block(node.body),
+            self.block(node.orelse),
         )
         return node
 
-    visit_While = visit_If
-
-    def visit_For(self, node: ast.For) -> ast.stmt:
-        node.iter = self.looped(node.iter, node.target)
-        node.target, node.body, node.orelse = (
-            self.visit(node.target),
-            self.each(node.body),
-            self.each(node.orelse),
-        )
+    def visit_While(self, node: ast.While | ast.For | ast.AsyncFor) -> ast.stmt:
+        if isinstance(node, ast.While):
+            node.test = self.truth(node.test)
+        else:
+            is_plain = isinstance(node, ast.For)
+            node.iter = self.looped(node.iter, node.target) if is_plain else self.visit(node.iter)
+            node.target = self.visit(node.target)
+        node.body, node.orelse = self.loop_body(node.body), self.block(node.orelse)
         return node
 
-    def visit_Assert(self, node: ast.Assert) -> ast.stmt:
-        node.test, node.msg = self.truth(node.test), node.msg and self.visit(node.msg)
-        return node
-
-    def visit_Match(self, node: ast.Match) -> list[ast.stmt]:
-        return self.each(patterns.as_ifs(node, self.temporary()))
+    visit_For = visit_AsyncFor = visit_While
 
     def visit_With(self, node: ast.With) -> ast.stmt:
         for item in node.items:
             item.context_expr = hook(item.context_expr, "context", self.visit(item.context_expr))
             item.optional_vars = item.optional_vars and self.visit(item.optional_vars)
-        node.body = self.each(node.body)
+        node.body = self.block(node.body)
         return node
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> list[ast.stmt]:
@@ -115,13 +123,15 @@ class Rewriter(ExpressionRewriter):
     def visit_Try(self, node: ast.Try | ast.TryStar) -> ast.stmt:
         swallows_all = _jumps(node.finalbody)
         handlers = [self._handler(handler) for handler in node.handlers]
-        body = self.each(node.body)
+        body = self.block(node.body)
         if handlers:
             described = at(node, ast.Tuple(handlers, ast.Load()))
             body = [within(hook(node, "attempt", thunk(described)), body)]
-        node.body, node.orelse, node.finalbody = body, self.each(node.orelse), self.each(node.finalbody)
+        node.body, node.orelse, node.finalbody = body, self.block(node.orelse), self.block(node.finalbody)
         if swallows_all:
-            inner = [at(node, type(node)(body, node.handlers, node.orelse, []))] if handlers else body
+            inner: list[ast.stmt] = body
+            if handlers:
+                inner = [at(node, type(node)(body, node.handlers, node.orelse, []))]
             node.body, node.handlers, node.orelse = [within(hook(node, "swallowing"), inner)], [], []
         return node
 
@@ -134,6 +144,6 @@ class Rewriter(ExpressionRewriter):
             raises = "same" if last.exc is None or getattr(last.exc, "id", 0) == handler.name else "other"
         is_visible = handler.type is not None and self.can_defer([handler.type])
         handler.type = handler.type and self.visit(handler.type)
-        handler.body = [statement(hook(handler, "caught")), *self.each(handler.body)]
+        handler.body = [statement(hook(handler, "caught")), *self.block(handler.body)]
         kinds = handler.type if is_visible else None
         return at(handler, ast.Tuple([constant(handler, kinds), constant(handler, raises)], ast.Load()))

@@ -13,20 +13,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...errors import TracingError, located
+from ...errors import TracingError, located, warn_at
 from ...estimators import is_estimator
 from ...estimators.own_python import asks_for_a_row
-from ...frontend import entry
+from ...frontend import entry, trees
+from ...frontend.conclusion import State
+from ...frontend.entry import Following
 from ...graph import primitives as p
 from ...graph.node import DTYPES, FLOAT64, folding_at_most
 from ...runtime.options import DEFAULT_OPSET, DEFAULT_TARGET, Target
 from ...tables.traced import TracedTable
 from ...tensors.scope import current_scope
-from .. import trees
 from ..jit.function import JitFunction
 from ..models import is_output, lowered_model
 from ..tables import Tables
-from ..trace import Trace, trace
+from ..trace import Input, Trace, trace
 from ..unusable import Unusable
 from .inputs import Inputs, checked_names
 from .specs import DynamicAxes
@@ -171,6 +172,7 @@ def _draft(
     names = inputs.names + (tables.input_names if tables else [])
     if clashes := set(output_names or ()).intersection(names):
         raise located(ValueError(f"output_names has {min(clashes)!r}, which is the name of an input"))
+    _warn_of_limits(traced.state)
     lowered = lowered_model(
         traced,
         getattr(function, "__name__", "function"),
@@ -218,7 +220,23 @@ def _trace(function: Callable[..., Any], inputs: Inputs) -> tuple[Trace, Tables 
     tables = Tables(leaves, is_exporting=True) if inputs.tables else None
     if tables:
         return tables.trace(with_checked_outputs, inputs.structure, leaves), tables
-    return trace(with_checked_outputs, inputs.structure, leaves, is_exporting=True), None
+    return trace(with_checked_outputs, inputs.structure, leaves, (), True, _following(inputs, leaves)), None
+
+
+def _following(inputs: Inputs, leaves: list[Any]) -> Following:
+    """With an example of each input, a branch that cannot be recorded goes the way that they take."""
+    nodes = [leaf.node for leaf in leaves if isinstance(leaf, Input)]
+    examples = dict(zip(nodes, (inputs.examples or {}).values()))
+    return Following(examples=examples, has_call=inputs.examples is not None)
+
+
+def _warn_of_limits(state: State) -> None:
+    for caution in state.cautions:
+        warn_at(*caution)
+    if state.choices:
+        notes = "; ".join(note for note in state.notes if note.startswith("specialised"))
+        message = f"the model takes the branches that the examples take, and fails on other inputs: {notes}"
+        warn_at(message, state.choices[0].location)
 
 
 def _verify(

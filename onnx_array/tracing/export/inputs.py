@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ...errors import located
+from ...frontend import trees
 from ...graph.node import parameter
 from ...runtime import codec
 from ...tables.native import TableKind
 from ...tensors import Tensor
 from ...tensors.eager import wrap
-from .. import trees
 from ..arguments import ArrayKind, Parameters, read_call
 from ..tables import TableInput
 from ..trace import Input

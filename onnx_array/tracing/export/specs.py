@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ...errors import Failure, located
+from ...frontend import trees
 from ...graph.node import DTYPES
 from ...graph.shape_env import Assumption, Condition
 from ...graph.sizes import Shape, Symbol
 from ...runtime import codec
-from .. import trees
 
 Bounds = tuple[int, float]
 DynamicAxes = Mapping[str, Mapping[int, str] | Sequence[int]]

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import onnxruntime as ort
-import scipy
 
 from ...errors import located
 from ...runtime import codec
+from ...tables.sparse import is_sparse
 from ...tensors import Tensor
 
 _ROUNDING_ERRORS = 16
@@ -32,7 +32,7 @@ def verify(
     if len(results) != len(expected):
         raise _mismatch(f"the model has {len(results)} outputs, but the function returned {len(expected)}")
     for index, (output, got, value) in enumerate(zip(session.get_outputs(), results, expected)):
-        value = value.toarray() if scipy.sparse.issparse(value) else value
+        value = value.toarray() if is_sparse(value) else value
         is_encoded = isinstance(value, Tensor) and value.dtype == codec.STRING  # an eager tensor's carrier
         want = np.asarray(value) if is_encoded else codec.encode(np.asarray(value))
         if may_be_wider and got.dtype == np.float64 and want.dtype.kind in "iuf":

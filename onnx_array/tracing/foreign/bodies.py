@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ...errors import TracingError, located
-from ...frontend import entry
+from ...frontend import entry, trees
 from ...graph import primitives as p
 from ...graph import shape_env, sizes
 from ...graph.node import Node, parameter
@@ -16,7 +16,6 @@ from ...graph.shape_env import Condition
 from ...graph.sizes import Size, Symbol
 from ...tensors import JitTensor
 from ...tensors.scope import current_scope
-from .. import trees
 from ..trace import Form, Input, trace
 from .inference import Inferred
 from .inlining import results_of

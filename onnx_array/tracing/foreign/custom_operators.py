@@ -14,6 +14,7 @@ from onnx import helper
 
 from ...codegen.fused import DOMAIN
 from ...errors import located
+from ...frontend import trees
 from ...graph import primitives as p
 from ...graph.node import Node
 from ...runtime.importing import Libraries, library_paths
@@ -22,7 +23,6 @@ from ...tensors.eager import is_array
 from ...tensors.numbers import plain
 from ...tensors.promotion import WEAK_TYPES, result_dtype, to_node
 from ...tensors.scope import current_scope
-from .. import trees
 from ..jit import pickling
 from ..jit.function import JitFunction
 from .bodies import record_body

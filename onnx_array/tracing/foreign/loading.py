@@ -14,6 +14,7 @@ import onnx
 
 from ... import settings
 from ...errors import located
+from ...frontend import trees
 from ...locks import cached_property
 from ...lowering.checks import failures_in
 from ...lowering.fragments import Fragment, fragment_of
@@ -27,7 +28,6 @@ from ...runtime.session import Session
 from ...runtime.versions import with_known_versions
 from ...tensors import Tensor
 from ...tensors.scope import current_scope
-from .. import trees
 from ..placed import Placed, RunOptions, can_be_donated, destinations, leaves_like, retire, stored
 from .inlining import inline
 from .ports import Port, Ports, delivered, type_text

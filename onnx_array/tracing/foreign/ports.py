@@ -14,6 +14,7 @@ import numpy as np
 import onnx
 
 from ...errors import located
+from ...frontend import trees
 from ...functions import stack
 from ...functions.coded.conversion import from_carrier, operand_of
 from ...functions.coded.strings import StringTensor
@@ -30,7 +31,6 @@ from ...tensors import JitTensor, Tensor
 from ...tensors.coded import CodedTensor
 from ...tensors.eager import data_of, is_array, tensor_of
 from ...tensors.promotion import dtype_of, holds_tensor, to_node
-from .. import trees
 
 WIDER_KINDS = {"b": "biuf", "i": "iuf", "u": "iuf", "f": "f", "U": "O"}
 """The kinds of dtype that a Python value of each kind may take."""

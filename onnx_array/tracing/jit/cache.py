@@ -6,14 +6,13 @@ import collections
 import contextvars
 import dataclasses
 import itertools
-import warnings
 from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
 
 from ... import settings
-from ...errors import Location
+from ...errors import Location, warn_at
 from ...frontend.entry import Following
 from ...frontend.state import generators
 from ...frontend.state.guards import Reading
@@ -23,6 +22,7 @@ from ...locks import Lock
 from ...tensors.scope import TraceTooLong
 from ..arguments import Call
 from .compiled import Compilation, Compiled, Recipe
+from .paths import known_path
 from .reasons import compilation_of
 from .signatures import History, Signature, trace_call
 
@@ -61,6 +61,7 @@ class SignatureCache:
             self.widened: dict[Hashable, frozenset[int]] = {}
             """The guesses about columns' dtypes that last held, by the kinds of that call's arguments."""
             self._host = Policy(self._recipe.host_calls)
+            self._cautioned: set[tuple[str, Location | None]] = set()
             self.hits = self._misses = 0
 
     def info(self) -> CacheInfo:
@@ -87,6 +88,8 @@ class SignatureCache:
         for compiled in family.members if family else ():
             if (reading := compiled.reading_for(call)) is not None:
                 self.hits += 1
+                if compiled.trace.state.choices and family:  # the next call is likely to go the same way
+                    family.members = [compiled, *(x for x in family.members if x is not compiled)]
                 return compiled, reading
         return None
 
@@ -124,7 +127,11 @@ class SignatureCache:
             self.shortcuts.clear()
         elif trace.state.volatile is not None:
             _warn_of_volatile(*trace.state.volatile)
-        self._families[key] = _Family(signature.history, [*kept, compiled])
+        for caution in set(trace.state.cautions) - self._cautioned:
+            self._cautioned.add(caution)
+            warn_at(*caution)
+        members = [compiled, *kept] if trace.state.choices else [*kept, compiled]
+        self._families[key] = _Family(signature.history, members)
         self.log.append(record)
         self._misses += 1
         self._evict()
@@ -136,7 +143,14 @@ class SignatureCache:
         while True:
             is_symbolic = dynamic is not False and not history.must_be_exact
             following = Following(
-                history.outside, history.capture, is_symbolic, False, call.given(), self._host
+                history.outside,
+                history.capture,
+                is_symbolic,
+                False,
+                call.given(),
+                self._host,
+                has_call=True,
+                path=known_path.get(),
             )
             arguments = function, call, names, history, is_symbolic and dynamic, following
             try:
@@ -164,4 +178,4 @@ class SignatureCache:
 
 def _warn_of_volatile(what: str, location: Location | None) -> None:
     message = f"the result depends on {what}, so the function is compiled at every call; pass that value in"
-    warnings.warn_explicit(message, RuntimeWarning, *(location or ("<unknown>", 0)))
+    warn_at(message, location)

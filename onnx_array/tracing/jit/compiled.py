@@ -11,7 +11,10 @@ import numpy as np
 
 from ... import settings
 from ...errors import TracingError, located
+from ...frontend import trees
 from ...frontend.conclusion import Rebuilt
+from ...frontend.control.decisions import BrokenGuard, contradicts
+from ...frontend.entry import Following
 from ...frontend.handlers import translated
 from ...frontend.state.generators import drawing
 from ...frontend.state.guards import Reading, identifier
@@ -22,11 +25,11 @@ from ...runtime.placement import Placement
 from ...tensors import Tensor
 from ...tensors.device import read_only
 from ...tensors.eager import tensor_of
-from .. import trees
 from ..arguments import Call, Parameters
 from ..models import model_of
 from ..placed import can_be_donated, destinations, leaves_like, retire
 from ..trace import Form
+from .paths import Checks, OtherPath, known_path
 from .signatures import Signature, trace_call
 
 if TYPE_CHECKING:
@@ -97,6 +100,9 @@ class Compiled:
         self.last_numbers: Sequence[int | float] = ()
         owners = enumerate(call.of_arrays(call.owners(recipe.parameters)))
         self._donated = [i for i, owner in owners if owner in recipe.donated and i not in self.trace.written]
+        self._donated = [] if state.choices else self._donated  # a run may have to be repeated
+        graph = self.trace.graph
+        self.checks = None if state.passed is None else Checks(graph, graph.outputs[state.passed])
         is_rebuilt = any(type(value) is Rebuilt for _, value in self.trace.results)
         self._asks_about_state = bool(state.numbers) and self.trace.shape_env.has_guards
         self.is_plain = not (
@@ -120,6 +126,8 @@ class Compiled:
         if (values := self.signature.bind(call.numbers)) is None or type(
             reading := self.check_state()
         ) is int:
+            return None
+        if contradicts(self.trace.state.choices, known_path.get()):
             return None
         if identities := self.trace.state.identities:
             run = Run((), reading.objects, call.given())
@@ -147,12 +155,21 @@ class Compiled:
             ):
                 run.outputs, targets, given = self._outputs(call, reading, out, binds)
         except Exception as error:
-            if (refusal := translated(error, state.catches)) is not None:
-                raise refusal from error
-            raise
+            if (other := self._in_place_of(error, call, reading)) is error:
+                raise
+            raise other from (error if isinstance(other, TracingError) else None)
         for effect in state.effects:
             effect(run)
         return self.results(run.outputs, call.gives_tensors, targets, given, run)
+
+    def _in_place_of(self, error: Exception, call: Call, reading: Reading) -> Exception:
+        """Return what a call raises if its run has raised `error`."""
+        state = self.trace.state
+        if self.checks is not None and not (state.host_calls or self._donated):
+            error = self.checks.first_error(error, call.arrays + self.scalars(call.numbers) + reading.inputs)
+        if isinstance(error, BrokenGuard):
+            return OtherPath(state.choices, error.number)
+        return translated(error, state.catches) or error
 
     def _outputs(
         self, call: Call, reading: Reading, out: Any, binds: bool
@@ -256,7 +273,14 @@ class Compiled:
         if state.inputs or state.is_random or state.effects or state.catches or state.volatile:
             call = dataclasses.replace(self.outline, numbers=tuple(self.last_numbers))
             names = call.names(self._recipe.parameters)
-            signature = trace_call(self._recipe.function, call, names, signature.history, signature.dynamic)
+            signature = trace_call(
+                self._recipe.function,
+                call,
+                names,
+                signature.history,
+                signature.dynamic,
+                Following(path=state.choices),
+            )
         numbers = {signature.slots[at]: self.last_numbers[at] for at, _ in signature.scalars}
         tables = signature.tables
         labels = self.outline.labels() + (tables.input_labels if tables else [])

@@ -72,6 +72,7 @@ def _details(compiled: Compiled) -> Iterator[str]:
         yield "read at each call: " + ", ".join(
             f"{x.params['name']}: {x.dtype}{list(x.shape)}" for x in state.inputs
         )
+    yield from state.notes
     if state.written:
         yield "written after each run: " + ", ".join(state.written)
     yield from (f"checked when run: {_assumption(item)}" for item in compiled.trace.graph.assumptions)

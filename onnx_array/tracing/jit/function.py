@@ -27,6 +27,7 @@ from ..placed import Placed, RunOptions, stored
 from . import explain, pickling
 from .cache import CacheInfo, SignatureCache, tick
 from .compiled import Compiled, Recipe
+from .paths import along_its_path
 from .table_calls import guessing, run_on_tables, with_columns
 
 if TYPE_CHECKING:
@@ -73,11 +74,21 @@ class JitFunction(Placed):
         cache = self._cache
         shortcut = cache.shortcuts.get(key)
         if shortcut is None or self._use_io_binding or type(reading := shortcut[0].check_state()) is int:
-            return journalled(lambda: self._call(args, dict(kwargs), key, arrays))
+            return self._slowly(args, kwargs, key, arrays)
         compiled, numbers, scalars = shortcut
         compiled.last_numbers, compiled.last_used = numbers, tick()
         cache.hits += 1
-        return compiled.results(compiled.executable.run(arrays + scalars + reading[0]))
+        try:
+            return compiled.results(compiled.executable.run(arrays + scalars + reading[0]))
+        except Exception:
+            if compiled.checks is None:
+                raise
+        return self._slowly(args, kwargs, key, arrays)  # which tells what the failure means
+
+    def _slowly(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], key: Hashable, arrays: list[np.ndarray]
+    ) -> Any:
+        return journalled(lambda: along_its_path(lambda: self._call(args, dict(kwargs), key, arrays)))
 
     def _call(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], key: Hashable, arrays: list[np.ndarray]

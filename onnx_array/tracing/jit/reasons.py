@@ -14,6 +14,7 @@ from ...graph.sizes import Symbol
 from ...tables.native import TableKind
 from ..arguments import ArrayKind, Call, Static
 from .compiled import Compilation, Compiled
+from .paths import known_path
 
 
 def compilation_of(
@@ -31,6 +32,9 @@ def compilation_of(
     alive = {compiled.record.number for compiled in kept}
     if any(old.number not in alive and _is_same_call(old, new) for old in log):
         reason = "its signature had been dropped from the cache; raise ox.config.cache_size"
+    elif path := known_path.get():
+        where = path[-1].location
+        reason = f"the condition{f' at {where.brief()}' if where else ''} is {path[-1].is_taken} in this call"
     elif family:
         fitting = (compiled for compiled in family[::-1] if compiled.signature.bind(call.numbers) is not None)
         nearest = next(fitting, None)

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from .... import functions as xp
+from ....frontend.bodies import record_branch
 from ....graph import primitives as p
 from ....graph import sizes
 from ....graph.node import INT64
 from ....tensors import JitTensor
 from ....tensors.numbers import larger
 from ....tensors.promotion import to_node
-from ...bodies import record_branch
 from .integers import constant_in, ints_in, reshaped, sizes_in
 from .translator import RULES, translates
 

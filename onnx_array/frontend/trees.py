@@ -1,6 +1,7 @@
 """Nested tuples, lists, dicts, named tuples and dataclasses, as a structure and a flat list of leaves.
 
-A tensor of strings or times is a container too, whose only leaf is its carrier. So is a sparse matrix.
+A tensor of strings or times is a container too, whose only leaf is its carrier. So are a sparse matrix and
+a frame that was made of a matrix.
 """
 
 from __future__ import annotations
@@ -14,13 +15,14 @@ import numpy as np
 
 from ..errors import located
 from ..functions.coded.conversion import from_carrier
+from ..tables.matrix_frame import MatrixFrame, frame_of
 from ..tables.sparse import TracedSparse
 from ..tensors import JitTensor
 from ..tensors.coded import CodedTensor, Encoded
 from ..tensors.traced import OpenShape
 
 MAX_DEPTH = 64
-_WRAPPERS = (CodedTensor, TracedSparse)
+_WRAPPERS = (CodedTensor, TracedSparse, MatrixFrame)
 
 
 class Branch(NamedTuple):
@@ -54,6 +56,8 @@ def flatten(value: Any, leaves: list[Any], depth: int = 0) -> Structure:
         kind, items, extra = CodedTensor, [value.carrier()], value.dtype
     elif kind is TracedSparse:
         items, extra = [value.dense], value.kind
+    elif kind is MatrixFrame:
+        items, extra = [value.matrix], value.names
     elif hasattr(kind, "__dataclass_fields__"):
         attributes = _attributes(value)
         keys, items = tuple(attributes), attributes.values()
@@ -85,6 +89,8 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
     if kind is TracedSparse:
         is_traced = type(items[0]) is JitTensor
         return TracedSparse(items[0], extra) if is_traced else extra(np.asarray(items[0]))  # type: ignore[arg-type, operator]
+    if kind is MatrixFrame:
+        return frame_of(items[0], extra)  # type: ignore[arg-type]
     if keys is None:
         return items if kind is list else tuple.__new__(kind, items)
     if kind is defaultdict:

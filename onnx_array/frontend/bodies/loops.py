@@ -52,6 +52,11 @@ def record_range(
     return _Loop(lambda k, value: step(to_dim(start + stride * k), value), state, count, proceed).record()
 
 
+def steps_in(bounds: tuple[Any, Any, Any]) -> Size:
+    """Return the length of `range(*bounds)`, or any size below 1 if that is 0."""
+    return _count(*map(_integer, bounds))
+
+
 def _integer(bound: Any) -> Size:
     if dtype_of(bound).kind not in "biu" or to_node(bound).ndim:
         raise located(TypeError("the bounds of a loop must be integer scalars"))

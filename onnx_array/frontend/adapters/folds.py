@@ -1,0 +1,199 @@
+"""The builtins that make or consume a sequence of items, which stay rolled over a long one."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ... import functions
+from ...graph import primitives as p
+from ...graph import sizes
+from ...graph.sizes import to_shape
+from ...tensors import JitTensor
+from ...tensors.numbers import Dim, TracedNumber, larger, number_from, require_at_least, smaller, to_dim
+from ...tensors.promotion import WEAK_TYPES, to_node
+from .. import packages
+from ..control import branches, comprehensions, rows
+from ..control.jumps import Jump, returning
+from ..control.layouts import is_data
+from ..control.lists import TracedList
+from ..control.ranges import TracedRange
+from ..semantics import exposure, operators
+from ..state.guards import ATOMS
+from ..state.spaces import MISSING
+from ..syntax.sites import Site
+from ..tracer import Tracer
+from . import numpy
+from .builtins import over_items, reversed_items
+from .numbers import as_number
+from .registry import Function, adapts, adapts_each, finder
+
+
+@adapts(range)
+def _range(tracer: Tracer, /, *args: Any) -> Any:
+    bounds = [tracer.taints.observed(as_number(tracer, arg)) for arg in args]
+    if not 0 < len(bounds) < 4 or not any(issubclass(type(x), TracedNumber) for x in bounds):
+        return range(*bounds)
+    return TracedRange(*(tracer.call(operator.index, x) for x in bounds))
+
+
+@finder
+def _numba(tracer: Tracer, function: Any) -> Function | None:
+    """Numba's parallel range is a range, and what it has compiled is still there as Python."""
+    if packages.package_of(function) == "numba" and getattr(function, "__name__", "") == "prange":
+        return functools.partial(_range, tracer)
+    if packages.package_of(type(function)) == "numba" and hasattr(function, "py_func"):
+        return tracer.hooks.callee(tracer.hooks.attributes(function)["py_func"])
+    return None
+
+
+@adapts(enumerate)
+def _enumerate(tracer: Tracer, iterable: Any, start: Any = 0) -> Any:
+    return rows.enumerated(tracer, iterable, start) or over_items(tracer, enumerate, iterable, start)
+
+
+@adapts(zip)
+def _zip(tracer: Tracer, /, *iterables: Any, **options: Any) -> Any:
+    return rows.zipped(tracer, *iterables, **options) or over_items(tracer, zip, *iterables, **options)
+
+
+@adapts(reversed)
+def _reversed(tracer: Tracer, sequence: Any) -> Any:
+    return rows.backwards(tracer, sequence) or reversed_items(tracer, sequence)
+
+
+@adapts(list)
+def _list(tracer: Tracer, /, *args: Any) -> Any:
+    if len(args) == 1 and type(traced := tracer.adopted(args[0])) is TracedList:
+        return traced[:]
+    is_open = len(args) == 1 and (id(args[0]) in tracer.generated or _has_open_length(tracer, args[0]))
+    clause = comprehensions.clauses_of(tracer, args[0]) if is_open else None
+    return over_items(tracer, list, *args) if clause is None else comprehensions.as_list(tracer, clause)
+
+
+def _has_open_length(tracer: Tracer, value: Any) -> bool:
+    found = rows.rows_of(tracer, value)
+    return found is not None and sizes.hint(found.count) is None
+
+
+@dataclasses.dataclass(slots=True)
+class _Running:
+    value: Any
+
+
+def _folded(
+    tracer: Tracer, clause: comprehensions.Clause, start: Any, combine: Callable[[Any, Any], Any]
+) -> Any:
+    running = _Running(start)
+
+    def take(item: Any) -> None:
+        running.value = combine(running.value, item)
+
+    comprehensions.visit(tracer, clause, take)
+    return running.value
+
+
+@adapts(sum)
+def _sum(tracer: Tracer, items: Any, /, start: Any = 0) -> Any:
+    add = functools.partial(operators.binary, tracer, "add")
+    if type(items) is not range and (clause := comprehensions.clauses_of(tracer, items)) is not None:
+        return _folded(tracer, clause, start, add)
+    items = list(exposure.iterable(tracer, items))
+    if type(start) in ATOMS and ATOMS.issuperset(map(type, items)):
+        return sum(items, start)
+    return functools.reduce(add, items, start)
+
+
+@adapts_each(any, all)
+def _any_or_all(tracer: Tracer, function: Function, items: Any) -> Any:
+    site, decisive = Site(), function is any
+
+    def take(item: Any) -> Jump | None:
+        ends = (lambda: returning(None)), None
+        return branches.block_for(
+            tracer, site, operators.condition(tracer, item), ends if decisive else ends[::-1]
+        )()
+
+    clause = comprehensions.clauses_of(tracer, items) or comprehensions.Each(
+        site, items, None, comprehensions.Item
+    )
+    jump = comprehensions.visit(tracer, clause, take)
+    has_ended = False if jump is None else jump.leaves_function
+    return has_ended if decisive else operators.unary(tracer, "not", has_ended)
+
+
+@adapts_each(min, max)
+def _extreme(
+    tracer: Tracer, function: Function, /, *args: Any, key: Any = None, default: Any = MISSING
+) -> Any:
+    options = {} if default is MISSING else {"default": default}
+    if not args or (len(args) > 1 and options):
+        return function(*args, **options)
+    name, site = "gt" if function is max else "lt", Site()
+
+    def scored(item: Any) -> tuple[Any, Any]:
+        return item, item if key is None else tracer.call(key, item)
+
+    def better(best: tuple[Any, Any], item: Any) -> tuple[Any, Any]:
+        other = scored(item)
+        if key is None and Dim in (kinds := {type(best[0]), type(item)}) and kinds <= {int, Dim}:
+            return scored((larger if function is max else smaller)(best[0], item))
+        wins = operators.condition(tracer, operators.binary(tracer, name, other[1], best[1]))
+        if type(wins) is not bool and key is None and _is_scalar(item) and _is_scalar(best[0]):
+            return scored(_chosen(wins, item, best[0]))
+        return branches.arm_for(tracer, site, wins, (lambda: other, lambda: best))()
+
+    items = args if len(args) > 1 else _list(tracer, args[0]) if id(args[0]) in tracer.generated else args[0]
+    if type(items) is not range and (found := rows.rows_of(tracer, items)) is not None:
+        rest = found.rest()
+        if options and not operators.truth(tracer, to_dim(rest.count) > 0):
+            return default
+        require_at_least(to_dim(rest.count), 1, f"{function.__name__}() arg is an empty sequence")
+        first, rest.position = scored(rest.item(0)), 1
+        return _folded(
+            tracer, comprehensions.Each(Site(cost=2), rest, None, comprehensions.Item), first, better
+        )[0]
+    values = list(exposure.iterable(tracer, items))
+    if not values or (key is None and ATOMS.issuperset(map(type, values))):
+        return function(values, **options)
+    return functools.reduce(better, values[1:], scored(values[0]))[0]
+
+
+def _is_scalar(value: Any) -> bool:
+    return is_data(value) and not np.ndim(value)
+
+
+def _chosen(wins: Any, a: Any, b: Any) -> Any:
+    result = functions.where(wins, a, b)[()]
+    return number_from(result.node) if type(a) in WEAK_TYPES and type(b) in WEAK_TYPES else result
+
+
+@adapts_each(np.stack, np.concatenate, np.vstack, np.hstack, np.column_stack)
+def _join(tracer: Tracer, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    items = tracer.adopted(args[0]) if args else None
+    if type(items) is not TracedList:
+        return numpy.call(tracer, function, *args, **kwargs)
+    if len(args) > 2 or kwargs.keys() - {"axis"} or (axis := (*args, kwargs.get("axis", 0))[1]) is None:
+        items.refuse()
+    require_at_least(
+        items.length, 1, f"need at least one array to {'stack' if function is np.stack else 'concatenate'}"
+    )
+    stacked = items.stacked()
+    if function is np.stack:
+        return functions.moveaxis(stacked, 0, axis).copy()
+    if function is np.column_stack:
+        stacked, axis = stacked if stacked.ndim > 2 else stacked.reshape(items.length, -1, 1), 1
+    elif function is np.vstack:
+        stacked = stacked if stacked.ndim > 2 else stacked.reshape(items.length, 1, -1)
+    elif function is np.hstack:
+        stacked, axis = stacked if stacked.ndim > 1 else stacked[:, None], int(stacked.ndim > 2)
+    axis = np.lib.array_utils.normalize_axis_index(axis, stacked.ndim - 1)
+    moved = functions.moveaxis(stacked, 0, axis)
+    shape = moved.shape
+    joined = (*shape[:axis], shape[axis] * shape[axis + 1], *shape[axis + 2 :])
+    return JitTensor(p.reshape(to_node(moved, moved.dtype), to_shape(joined)))

@@ -1,0 +1,239 @@
+"""A list whose length only a run can tell, held as arrays with one row for each item."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ... import functions
+from ...errors import located
+from ...graph import primitives as p
+from ...graph import sizes
+from ...tensors import JitTensor
+from ...tensors.numbers import require_at_least
+from ...tensors.promotion import to_node
+from ...tensors.scope import Buffer, current_scope
+from ..bodies.values import Kind
+from ..state.guards import ATOMS
+from . import aliases
+from .decisions import CannotRecord, Grown
+from .layouts import Data, Group, Layout, Region, kind_of, open_layout, shape_of
+
+_ITEMS = Region(None)
+
+
+class TracedList:
+    """It stands for `real`. Its items are numbers, arrays of one shape, or tuples of those."""
+
+    __slots__ = ("_form", "columns")
+
+    def __init__(self, form: ListForm, columns: tuple[JitTensor, ...]) -> None:
+        self._form, self.columns = form, columns
+
+    @property
+    def length(self) -> Any:
+        return self._read()[0].shape[0]
+
+    def _read(self) -> tuple[JitTensor, ...]:
+        if (objection := self._form.memory.spoiled) is not None:
+            objection()
+        return self.columns
+
+    def refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        self._form.objection("the list that it grows is then used as only a Python list can be")()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(list, name):
+            raise AttributeError(f"'list' object has no attribute {name!r}")
+        self.refuse()
+
+    __add__ = __radd__ = __mul__ = __rmul__ = __eq__ = __contains__ = __delitem__ = __repr__ = refuse
+    __hash__ = None  # type: ignore[assignment]
+
+    def _rows(self, item: Any) -> list[JitTensor]:
+        if not self._form.has_room_for(item):
+            if self._form.scope is not current_scope():
+                raise Grown([(self._form.real, [item])])
+            self.widen([item], sizes.next_serial())
+        form = self._form
+        leaves = list(form.layout.leaves(item, _ITEMS))
+        for buffer in filter(None, map(aliases.buffer_of, leaves)):
+            aliases.entangle(form.memory, [buffer], form.objection(aliases.SHARED))
+        return [JitTensor(to_node(leaf, column.dtype))[None] for leaf, column in zip(leaves, self._read())]
+
+    def widen(self, examples: list[Any], start: int) -> None:
+        """Make room for items such as these."""
+        old, columns = self._form, self._read()
+        self._form = ListForm(old.real, [*old.examples, *examples], old.objection, start)
+        self._form.memory = old.memory
+        self.columns = tuple(x.astype(kind.dtype) for x, kind in zip(columns, self._form.kinds))
+
+    def append(self, item: Any) -> None:
+        rows = self._rows(item)
+        self.columns = tuple(functions.concatenate(pair) for pair in zip(self.columns, rows))
+
+    def extend(self, items: Any) -> None:
+        for item in items:
+            self.append(item)
+
+    def __iadd__(self, items: Any) -> TracedList:  # type: ignore[misc]
+        self.extend(items)
+        return self
+
+    def pop(self, index: Any = -1) -> Any:
+        if type(index) is not int or index not in (0, -1):
+            self.refuse()
+        require_at_least(self.length, 1, "pop from empty list", IndexError)
+        item = self[index]
+        self.columns = tuple((column[1:] if index == 0 else column[:-1]).copy() for column in self.columns)
+        return item
+
+    def __getitem__(self, key: Any) -> Any:
+        form = self._form
+        if type(key) is slice:
+            return TracedList(form, tuple(column[key].copy() for column in self._read()))
+        if not form.is_uniform or np.ndim(key):
+            self.refuse()
+        items = [kind.holding(column[key].node) for kind, column in zip(form.kinds, self._read())]
+        for buffer in filter(None, map(aliases.buffer_of, items)):
+            aliases.entangle(buffer, [form.memory], form.objection(aliases.SHARED))
+        return form.layout.build(iter(items))
+
+    def __setitem__(self, key: Any, item: Any) -> None:
+        if type(key) is slice:
+            self.refuse()
+        rows = self._rows(item)
+        columns = tuple(column.copy() for column in self._read())
+        for column, row in zip(columns, rows):
+            column[key] = row[0]
+        self.columns = columns
+
+    def __len__(self) -> int:
+        return int(self.length)
+
+    def __iter__(self) -> Iterator[Any]:
+        if sizes.hint(sizes.to_size(self.length)) is None:
+            self.refuse()
+        return (self[index] for index in range(len(self)))
+
+    def stacked(self) -> JitTensor:
+        """Return what `np.array` makes of a list that is not empty."""
+        return _stacked(self._form.layout, iter(self._read()))
+
+    def rebuilding(self) -> Callable[[list[np.ndarray]], list[Any]]:
+        """Return what makes the Python list from the values of the columns."""
+        if not self._form.is_uniform:
+            self.refuse()
+        layout, kinds = self._form.layout, self._form.kinds
+
+        def rebuild(columns: list[np.ndarray]) -> list[Any]:
+            lists = (
+                column.tolist() if kind.is_weak else list(column) for kind, column in zip(kinds, columns)
+            )
+            return [layout.build(iter(row)) for row in zip(*lists)]
+
+        return rebuild
+
+
+def _stacked(layout: Layout, columns: Iterator[JitTensor]) -> JitTensor:
+    if isinstance(layout, Group):
+        return functions.stack([_stacked(child, columns) for child in layout.children.values()], 1)
+    return next(columns).copy()
+
+
+def _is_all_data(layout: Layout) -> bool:
+    if isinstance(layout, Group):
+        return bool(layout.children) and all(map(_is_all_data, layout.children.values()))
+    return isinstance(layout, Data)
+
+
+class ListForm:
+    """What the items of a traced list are."""
+
+    def __init__(
+        self,
+        real: list[Any],
+        items: list[Any],
+        objection: Callable[[str], Callable[[], NoReturn]],
+        start: int,
+    ) -> None:
+        self.scope = current_scope()
+        self.real, self.examples, self.objection = real, items, objection
+        self.memory = Buffer(p.constant(False), None, None)
+        """Stands for the arrays in the list, which others may have too."""
+        self.layout = open_layout(items[0], _ITEMS)
+        try:
+            is_alike = _is_all_data(self.layout) and all(
+                self.layout.widened(x, _ITEMS) is self.layout for x in items
+            )
+        except CannotRecord:
+            is_alike = False
+        if not is_alike:
+            raise CannotRecord("it grows a list of other things than numbers, arrays or tuples of those")
+        columns = list(zip(*(self.layout.leaves(item, _ITEMS) for item in items)))
+        self._met = [set(map(kind_of, column)) for column in columns]
+        self.shapes = [shape_of(column[0]) for column in columns]
+        if any(s.serial > start for shape in self.shapes for s in sizes.symbols_of(shape)):
+            raise CannotRecord("it grows a list of arrays whose sizes differ from step to step")
+        self.kinds = [
+            Kind(
+                np.result_type(*(x.dtype for x in met)),
+                all(x.is_weak for x in met),
+                any(x.is_array for x in met),
+            )
+            for met in self._met
+        ]
+        self.is_uniform = all(
+            x.is_weak or x.dtype == kind.dtype for kind, met in zip(self.kinds, self._met) for x in met
+        )
+        """Whether an item that is read back has the dtype with which it went in."""
+
+    def has_room_for(self, item: Any) -> bool:
+        try:
+            fits = self.layout.widened(item, _ITEMS) is self.layout
+        except CannotRecord:
+            fits = False
+        if not fits:
+            self.objection("the list that it grows gets items of several forms")()
+        return all(kind_of(leaf) in met for leaf, met in zip(self.layout.leaves(item, _ITEMS), self._met))
+
+
+def promoted(real: list[Any], examples: list[Any], objection: Any, start: int) -> TracedList:
+    """Return a traced list with the items of `real`, and room for such as the examples."""
+    form = ListForm(real, [*real, *examples], objection, start)
+    empty = (JitTensor(p.full((0, *shape), 0, kind.dtype)) for kind, shape in zip(form.kinds, form.shapes))
+    traced = TracedList(form, tuple(empty))
+    if real:
+        traced.columns = tuple(map(functions.concatenate, zip(*map(traced._rows, real))))
+    return traced
+
+
+def saved(stand_ins: dict[int, TracedList]) -> Callable[[], None]:
+    """Return what brings back the traced lists as they are now."""
+    before = {key: (traced, traced._form, traced.columns) for key, traced in stand_ins.items()}
+
+    def restore() -> None:
+        stand_ins.clear()
+        for key, (traced, form, columns) in before.items():
+            stand_ins[key], traced._form, traced.columns = traced, form, columns
+
+    return restore
+
+
+def table_of(items: list[Any]) -> TracedList:
+    """Return a traced list with these items, which are all alike, to read by a position."""
+
+    def objection(reason: str) -> Callable[[], NoReturn]:
+        def refuse() -> NoReturn:
+            raise located(
+                CannotRecord("it writes into an item of a list that it indexes by a traced position")
+            )
+
+        return refuse
+
+    if ATOMS.issuperset(map(type, items)):
+        form = ListForm([], items[:1], objection, sizes.next_serial())
+        return TracedList(form, (JitTensor(p.constant(items, form.kinds[0].dtype)),))
+    return promoted(items, [], objection, sizes.next_serial())

@@ -1,0 +1,180 @@
+"""Recording a Python loop, with the variables and attributes that it changes as its state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ...graph.node import walk
+from ...graph.sizes import Size
+from ...tensors.numbers import number_from, to_dim
+from ...tensors.promotion import to_node
+from ...tensors.scope import Buffer, current_scope
+from ..bodies import record_range, record_while
+from ..state.spaces import CELL, MISSING
+from ..syntax.sites import Site
+from ..tracer import Tracer
+from . import aliases
+from .branches import widened
+from .decisions import CannotRecord
+from .jumps import Jump, Maybe
+from .layouts import Data, Fixed, Group, Layout, is_data, open_layout
+from .places import Place, Surroundings
+
+
+class _Widened(CannotRecord):
+    """The state has turned out to need another layout."""
+
+
+class Roll:
+    """`step(counter)` returns whether another step is to follow, and how it has left the loop.
+
+    `is_entered` says that there is at least one step.
+    """
+
+    def __init__(
+        self, tracer: Tracer, site: Site, step: Callable[[Any], Any], roots: Iterable[Any], is_entered: bool
+    ) -> None:
+        self._tracer, self._site, self._step, self._is_entered = tracer, site, step, is_entered
+        self._around = around = Surroundings(tracer, site, [step, *roots])
+        self._objection = aliases.objection(tracer.decisions, site)
+        self._initial: dict[Place | None, Any] = {}
+        self._layouts: dict[Place | None, Layout] = {}
+        self._sources: list[list[Any]] = []
+        self._overwritten: set[int] = set()
+        self._always_assigned: set[Place | None] = set()
+        self._first: list[Any] = []
+        for name, cell in around.variables.items():
+            place = around.place(cell, CELL, None, name)
+            if is_entered and name in site.overwritten:
+                self._initial[place] = MISSING  # what it holds now is never read
+            value = self._initial.setdefault(place, around.get(place))
+            is_in_place = name in site.updated and aliases.buffer_of(value) is not None
+            self._layouts[place] = (
+                Fixed(value) if is_in_place or not is_data(value) else open_layout(value, around.region)
+            )
+
+    def record(self, count: Size | None, going: Any, left: Jump) -> Jump:
+        """`going` says whether there is a first step, and `left` how the loop was left if there is none."""
+        self._initial[None], self._layouts[None] = (going, left), Fixed((going, left))
+        if self._site.may_leave or count is None:
+            self._layouts[None] = Group(tuple, {0: Data.of(going), 1: Fixed(left)})
+        with self._around as around:
+            while True:  # each attempt makes a layout more general
+                try:
+                    final, initial = self._record(count)
+                    break
+                except _Widened:
+                    around.restore()
+        for at in self._overwritten:  # its first step wrote into the array that the variable held before
+            if (buffer := aliases.buffer_of(initial[at])) is not None:
+                for spoiled in (buffer, *buffer.twins):
+                    spoiled.spoiled = self._objection
+        if not self._is_entered:
+            self._sources = [[*sources, first] for sources, first in zip(self._sources, initial)]
+        aliases.entangle_results(final, self._sources, self._objection)
+        values = self._built(final)
+        around.forget_dead_variables()
+        for place, value in values.items():
+            if place is not None:
+                is_sure = self._is_entered and type(value) is Maybe and place in self._always_assigned
+                around.put(place, value.value if is_sure else value)
+        return values[None][1]
+
+    def _built(self, leaves: Iterable[Any]) -> dict[Place | None, Any]:
+        remaining = iter(leaves)
+        return {place: layout.build(remaining) for place, layout in self._layouts.items()}
+
+    def _leaves(self, values: dict[Place | None, Any]) -> list[Any]:
+        region = self._around.region
+        return [
+            leaf for place, layout in self._layouts.items() for leaf in layout.leaves(values[place], region)
+        ]
+
+    def _record(self, count: Size | None) -> tuple[list[Any], list[Any]]:
+        self._first = initial = self._leaves(self._initial)
+
+        def proceed(state: list[Any]) -> Any:
+            going = self._built(state)[None][0]
+            is_first = current_scope() is scope  # a check that fails may be all that keeps a loop finite
+            return number_from(to_node(going) & self._tracer.decisions.passed) if is_first else going
+
+        scope = current_scope()
+        if count is None:
+            return record_while(proceed, lambda state: self._traced_step(None, state), initial), initial
+        bounds = 0, to_dim(count), 1
+        stops = None if _is_fixed_true(self._layouts[None]) else proceed
+        return record_range(bounds, lambda k, state: (self._traced_step(k, state), None), initial, stops)[
+            0
+        ], initial
+
+    def _traced_step(self, counter: Any, state: list[Any]) -> list[Any]:
+        around = self._around
+        self._tracer.decisions.bodies_traced += 1
+        around.restore()
+        around.forget_dead_variables()
+        given = self._built(state)
+        for place, value in given.items():
+            if place is not None:
+                around.put(place, value)
+        going, left = self._step(counter)
+        values: dict[Place | None, Any] = {None: (going, left)}
+        values.update({place: around.get(place) for place in self._layouts if place is not None})
+        values.update(around.changes().items())
+        around.restore()
+        self._always_assigned = {
+            place for place, x in values.items() if x is not MISSING and type(x) is not Maybe
+        }
+        before = dict(self._layouts)
+        for place, value in values.items():
+            if place is not None and place not in self._layouts:
+                self._layouts[place] = Fixed(self._initial.setdefault(place, around.get(place)))
+            self._layouts[place] = widened(self._layouts[place], value, around, place)
+        if any(before.get(place) is not layout for place, layout in self._layouts.items()):
+            raise _Widened("")
+        following = self._leaves(values)
+        self._follow_aliases(state, following)
+        return following
+
+    def _follow_aliases(self, state: list[Any], following: list[Any]) -> None:
+        """The state goes from step to step by value, which must not differ from going by reference."""
+        scope: Any = current_scope()
+        given = {buffer: at for at, x in enumerate(state) if (buffer := aliases.buffer_of(x)) is not None}
+        finals, firsts = (list(map(aliases.buffer_of, leaves)) for leaves in (following, self._first))
+        memories = [{final, *final.twins} if final else set() for final in finals]
+        written = {buffer for buffer, loan in scope.loans.items() if buffer.node is not loan.given}
+        if any(buffer.version or buffer.spoiled for buffer in given):
+            self._overwritten = self._ancestors(
+                {at for x, at in given.items() if x.version or x.spoiled}, given, memories
+            )
+        for at, (memory, first) in enumerate(zip(memories, firsts)):
+            is_shared = any(
+                x.scope is None or (x.scope is not scope and aliases.is_open(x)) for x in memory
+            ) or any(memory & other for index, other in enumerate(memories) if index != at)
+            has_other_name = first in scope.loans or firsts.count(first) > 1
+            if (memory | {first}) & written or (at in self._overwritten and (is_shared or has_other_name)):
+                raise CannotRecord(aliases.SHARED)
+        for buffer in scope.loans:
+            if buffer.spoiled is not None:
+                buffer.spoiled()
+        self._sources = [
+            [
+                x,
+                *(
+                    self._first[index]
+                    for index in self._ancestors({given[b] for b in memory if b in given}, given, memories)
+                ),
+            ]
+            for x, memory in zip(following, memories)
+        ]
+
+    @staticmethod
+    def _ancestors(found: set[int], given: dict[Buffer, int], memories: list[set[Buffer]]) -> set[int]:
+        """Return the parts of the state from which these may have had their arrays, some steps before."""
+        return set(walk(found, lambda at: (given[buffer] for buffer in memories[at] if buffer in given)))
+
+
+def _is_fixed_true(layout: Layout) -> bool:
+    """Whether every step says to go on, by the layout of that answer and the jump."""
+    going = layout.children[0] if isinstance(layout, Group) else Fixed(layout.value[0])  # type: ignore[attr-defined]
+    return isinstance(going, Fixed) and going.value is True
