@@ -99,11 +99,13 @@ ARRAYS = """
     np.full(3, {s}, float) | functools.reduce(shifted, L, {a}) | sum(w * v for w, v in zip(ARRAYS, L))
     list(map(M.apply, [{a}]))[0] | (lambda v: v + G)({a})
 """
+# An append reads its list too, since a list that only gets constants is a log, which is written once.
 ASSIGNMENTS = """
     y = {a} | y = {a} | s = {s} | G = {s} | N += 1 | FLAG = not FLAG | MODE = "b" | M.t += 1 | M.gain = {s}
     M.w = {a} | M.w -= {a} | OTHER.w += 1 | M.extra = {s} | M.inner.k = {s} | Base.offset = {s} | S.v = {s}
     A[0] = {s} | A *= 0.5 | BASE[2] = {s} | HEAD[:] = {a} | EVEN[1:] += 1 | D["a"] = {s} | D["b"] = {s}
-    D["w"] = {a} | D.pop("b", None) | D.setdefault("b", {s}) | D.update(a={s}) | L[0] = {s} | L.append({s})
+    D["w"] = {a} | D.pop("b", None) | D.setdefault("b", {s}) | D.update(a={s}) | L[0] = {s}
+    L.append({s} + len(L))
     L.append(L.pop(0)) | ARRAYS[1] = {a} | ARRAYS[0] += {a} | PAIR = ({s}, {a}) | WINDOW.append({s})
     LOCAL.scale = {s} | VARIABLE.set({s}) | s, y = PAIR | M.gain, G = G, M.gain | vars(M).pop("extra", 0)
 """

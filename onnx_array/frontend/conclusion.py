@@ -177,6 +177,8 @@ class Conclusion:
             )
         self.outputs += [self._tracer.host_calls.token.node] if self._tracer.host_calls.sites else []
         effects.require_apart(self._outside, arrays)
+        if self._tracer.compares_unseen:
+            effects.require_distinct(self._outside, [*self._outside, *self._outside.inputs])
         self._require_apart_from_arguments(arrays, written_arguments, changed)
 
     def _add_all(self, watched: Watched) -> None:

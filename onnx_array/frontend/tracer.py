@@ -97,6 +97,8 @@ class Tracer:
         """What the caller passed for each of those, where there was a call."""
         self.identities: dict[tuple[Any, Any], bool] = {}
         """Answers to `a is b`, where `a` is the index of a given object, and `b` one too or a Source."""
+        self.compares_unseen = False
+        """Whether code without source may have asked `a is b` of any two objects."""
         self.flags: dict[tuple[int, str], bool] = {}
         """The flags that were asked of given arrays."""
         self.subclasses: set[type] = set()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import dataclasses
 import enum
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -88,7 +89,9 @@ def trace(
     first: Exception | None = None
     while True:  # each repeat knows more, or records less
         try:
-            return _trace(function, structure, leaves, numbers, is_exporting, following, recording)
+            # Only leaving its context can unset a context variable that the function has set.
+            arguments = function, structure, leaves, numbers, is_exporting, following, recording
+            return contextvars.copy_context().run(_trace, *arguments)
         except Retrace:
             continue
         except Exception as error:

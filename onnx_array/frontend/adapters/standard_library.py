@@ -213,6 +213,8 @@ def _context_variable(tracer: Tracer, variable: Any, name: str, /, *args: Any) -
         return value
     if name == "get" and watched is not None and not args:
         return tracer.adopted(tracer.outside.root(variable.get(), f"the default of {variable.name}"))
+    if name in ("set", "reset"):
+        tracer.require_certain("sets a context variable")
     if name == "set" and watched is not None:
         is_first = not watched.writes
         token = variable.set(variable.get(MISSING))

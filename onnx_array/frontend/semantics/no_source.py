@@ -10,10 +10,11 @@ import builtins
 import dis
 import enum
 import functools
+import inspect
 import itertools
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Mapping, Sequence
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -50,6 +51,7 @@ def made(function: FunctionType) -> bool:
 
 def runner(tracer: Tracer, function: FunctionType, defaults: Any, keywords: Any) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
+        tracer.compares_unseen |= _compares_identities(function.__code__)
         around = _Surroundings(tracer, function)
         twin = FunctionType(function.__code__, around.globals, function.__name__, None, around.cells or None)
         twin.__defaults__ = defaults and tuple(_disguised(tracer, x) for x in defaults)
@@ -74,9 +76,30 @@ def runner(tracer: Tracer, function: FunctionType, defaults: Any, keywords: Any)
                     and error is not sys.exception()
                 ):
                     tracer.handlers.caught(error)
-        return _revealed(result)
+        is_generator = function.__code__.co_flags & inspect.CO_GENERATOR
+        return _resumed(tracer, around, result) if is_generator else _revealed(result)
 
     return call
+
+
+def _resumed(tracer: Tracer, around: _Surroundings, generator: Any) -> Generator[Any, Any, Any]:
+    """Run a generator's steps so that what each assigns is seen before it is resumed."""
+    resume, value = generator.send, None
+    while True:
+        if tracer.is_open:
+            around.load()
+        tracer.without_source.append(around)
+        try:
+            item = resume(value)
+        except StopIteration as stop:
+            return _revealed(stop.value)
+        finally:
+            tracer.without_source.remove(around)
+            around.store()
+        try:
+            resume, value = generator.send, (yield _revealed(item))
+        except BaseException as error:
+            resume, value = generator.throw, error
 
 
 class _Surroundings(dict[str, Any]):
@@ -152,7 +175,9 @@ def _disguised(tracer: Tracer, value: Any, frame: Any = None) -> Any:
             return value
     elif callable(value) and tracer.hooks.needs_callers_frame(value):
         return value
-    return tracer.proxies.setdefault(id(value), _proxy_class(tracer.hooks)(value))
+    protocols = () if issubclass(kind, str | bytes | bytearray) else (Sequence, Mapping)
+    protocol = next((x for x in protocols if issubclass(kind, x)), None)
+    return tracer.proxies.setdefault(id(value), _proxy_class(tracer.hooks, protocol)(value))
 
 
 def _revealed(value: Any) -> Any:
@@ -191,7 +216,6 @@ def _special(name: str) -> Callable[..., Any]:
     return lambda hooks, target, *args: hooks.callee(hooks.attributes(target)[name])(*args)
 
 
-@functools.cache
 def _builtins_of(function: Any) -> dict[str, Any]:
     return function.__builtins__
 
@@ -204,7 +228,9 @@ def _is_instance(hooks: Any, target: Any, value: Any) -> Any:
     return hooks.callee(isinstance)(value, target)
 
 
-def _proxy_class(hooks: Any) -> type:
+@functools.cache
+def _proxy_class(hooks: Any, protocol: Any) -> type:
+    """`match` takes a proxy for a sequence or a mapping only if its class is registered as that."""
     operations: dict[str, Callable[..., Any]] = {
         "call": _call,
         "getattribute": _get_attribute,
@@ -238,7 +264,8 @@ def _proxy_class(hooks: Any) -> type:
         "__init__": lambda self, target: Disguise._target.__set__(self, target),  # type: ignore[attr-defined]
         "__slots__": (),
     }
-    return type("Proxy", (Disguise,), members)
+    proxy = type("Proxy", (Disguise,), members)
+    return protocol.register(proxy) if protocol else proxy
 
 
 @functools.lru_cache(maxsize=1024)
@@ -259,6 +286,15 @@ def _callee_offsets(code: CodeType) -> frozenset[int]:
             offsets.add(latest[start].offset)
         latest[start] = instruction
     return frozenset(offsets)
+
+
+@functools.lru_cache(maxsize=1024)
+def _compares_identities(code: CodeType) -> bool:
+    """Whether it uses `is` on anything but a constant. No proxy can see that operation."""
+    pairs = itertools.pairwise(dis.get_instructions(code))
+    return any(b.opname == "IS_OP" and a.opname != "LOAD_CONST" for a, b in pairs) or any(
+        _compares_identities(x) for x in code.co_consts if type(x) is CodeType
+    )
 
 
 def _caught_by(function: FunctionType) -> tuple[type, ...]:

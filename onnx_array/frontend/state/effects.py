@@ -83,15 +83,19 @@ def write_into_array(captured: Captured, rebuilder: Rebuilder, outside: Outside)
     return lambda run: np.copyto(target(run), value(run))
 
 
+def require_distinct(outside: Outside, objects: Sequence[Watched | Captured]) -> None:
+    sources = [x.source for x in objects if x.source is not None and not x.source.is_trusted]
+    if len(sources) > 1 and (loose := [source for source in sources if not source.is_fixed]):
+        ids = ", ".join(f"id({source.name})" for source in sources)
+        outside.guards.require(loose[-1], f"len({{{{{ids}}}}}) == {len(sources)}")
+
+
 def require_apart(outside: Outside, arrays: Sequence[Captured]) -> None:
     """Guard that what was written and what was read are still different objects, as in the trace."""
     guards = outside.guards
     changed = {type(watched.owner) for watched in outside if watched.is_changed}
     for kind in changed:
-        sources = [x.source for x in outside if type(x.owner) is kind and not x.source.is_trusted]
-        if len(sources) > 1 and (loose := [source for source in sources if not source.is_fixed]):
-            ids = ", ".join(f"id({source.name})" for source in sources)
-            guards.require(loose[-1], f"len({{{{{ids}}}}}) == {len(sources)}")
+        require_distinct(outside, [x for x in outside if type(x.owner) is kind])
     wholes = {id(x.tensor._buffer): x for x in reversed(list(outside.inputs)) if x.source is not None}
     if arrays and len(wholes) > 1:
         written = [x.source for x in arrays if x.source is not None]
