@@ -344,3 +344,16 @@ def test_a_change_by_another_thread_during_the_trace_is_seen():
     go.set()
     thread.join()
     assert_same(function(X), X * 2)
+
+
+def test_a_trace_that_starts_again_has_set_no_context_variable():
+    variable, base = contextvars.ContextVar("variable", default=1.0), np.zeros(4)
+    head = base[:2]
+
+    def function(x):
+        before = variable.get()
+        variable.set(5.0)
+        head[:] = x  # as it shares memory with `base`, the function is traced twice
+        return base * before
+
+    assert ox.jit(function)(X).tolist() == [1, 2, 0, 0] and variable.get() == 5.0

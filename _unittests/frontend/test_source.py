@@ -162,3 +162,20 @@ def test_syntax_keeps_its_meaning(monkeypatch):
         return function, None
 
     agrees(make, calls=3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "def f(x):\n match L:\n  case [a, *_]: return x * a\n return x",
+        "def f(x):\n match D:\n  case {'a': a}: return x * a\n return x",
+        "def f(x):\n with flagged(): return x * L[0] * D['a'] if FLAG else x",
+        "def f(x):\n return x * (A is B)",
+    ],
+    ids=["sequence", "mapping", "generator", "identity"],
+)
+def test_what_no_proxy_sees_is_still_right(text):
+    flagged = "@contextmanager\ndef flagged():\n global FLAG\n FLAG = True\n yield\n FLAG = False\n"
+    state = "L, D, FLAG, A, B = [2.0], {'a': 3.0}, False, np.ones(2), np.ones(2)\n"
+    space = executed(f"import numpy as np\nfrom contextlib import contextmanager\n{state}{flagged}{text}")
+    follows(space["f"], lambda: space.update(L=[5.0], D={"a": 7.0}, A=space["B"]))
