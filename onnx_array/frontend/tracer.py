@@ -19,6 +19,7 @@ from ..functions.random.states import words_of
 from ..functions.random.streams import Stream
 from ..graph import shape_env
 from ..graph.node import INT64, Node, constant, node_observer
+from ..runtime.devices import on_host
 from ..tensors import JitTensor
 from ..tensors.promotion import to_node
 from ..tensors.scope import Buffer, Scope, current_scope, recording_in
@@ -73,8 +74,8 @@ class Tracer:
         """Each generator expression, with its clauses."""
         self.generators = Generators(self.outside, is_for_a_model)
         self.host_calls = HostCalls(self, None if is_for_a_model else host)
-        self.examples: Mapping[Node, np.ndarray] = {}
-        """The values of the arguments in the call being traced."""
+        self.examples: Mapping[Node, Any] = {}
+        """The arguments of the call being traced. They leave their device only if a value is needed."""
         self.may_go_to_the_host = True
         """It may not inside a call that would then go there as a whole."""
         self.is_open = True
@@ -171,7 +172,7 @@ class Tracer:
 
     def value_of(self, parameter: Node) -> np.ndarray | None:
         known = self.examples.get(parameter)
-        return self.outside.inputs.value_of(parameter) if known is None else known
+        return self.outside.inputs.value_of(parameter) if known is None else on_host(known)
 
     def watch(self, value: Any, label: str | None = None) -> None:
         """Follow a function, class or module, which are taken to be older than the trace."""

@@ -15,7 +15,6 @@ from ...frontend.state.guards import Reading
 from ...frontend.state.inputs import Capture, Changes
 from ...graph.node import FLOAT64, INT64, Node, parameter
 from ...graph.sizes import Symbol
-from ...runtime.devices import on_host
 from ...tables.native import TableKind
 from ...tensors.numbers import Dim, TracedFloat
 from ..arguments import ArrayKind, Call
@@ -137,9 +136,7 @@ def trace_call(
         else:
             leaves.append(number(name) if kind in (int, float) else leaf)
     if following is not None:
-        following.examples.update(
-            zip((x.node for x in leaves if isinstance(x, Input)), map(on_host, call.arrays))
-        )
+        following.examples.update(zip((x.node for x in leaves if isinstance(x, Input)), call.arrays))
         following.examples.update((x, np.array(call.numbers[at], x.dtype)) for at, x in scalars.items())
     tables = Tables(leaves) if any(isinstance(kind, TableKind) for kind in call.kinds) else None
     traced = (tables.trace if tables else trace)(
