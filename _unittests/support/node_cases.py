@@ -98,9 +98,10 @@ def check(case):
     return "inlined"
 
 
-if __name__ == "__main__":
+def report(check, selected):
+    """Check the cases whose names match the command's argument, print the counts, and exit."""
     outcomes = collections.Counter()
-    for case in cases():
+    for case in selected:
         if re.search(sys.argv[1] if sys.argv[1:] else "", case.name):
             try:
                 outcomes[check(case)] += 1
@@ -109,3 +110,7 @@ if __name__ == "__main__":
                 print(case.name, type(error).__name__, " ".join(str(error).split())[:250], flush=True)
     print(dict(outcomes))
     sys.exit("FAILED" in outcomes)
+
+
+if __name__ == "__main__":
+    report(check, cases())

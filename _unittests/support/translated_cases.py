@@ -3,10 +3,6 @@
 `PYTHONPATH=_unittests python -m support.translated_cases [PATTERN]` runs all, or those whose names match.
 """
 
-import collections
-import re
-import sys
-
 import numpy as np
 
 import onnx_array as ox
@@ -56,15 +52,4 @@ def agree(results, expected):
 
 
 if __name__ == "__main__":
-    outcomes = collections.Counter()
-    for case in node_cases.cases():
-        if re.search(sys.argv[1] if sys.argv[1:] else "", case.name) and not node_cases.NO_ONE_ANSWER.search(
-            case.name
-        ):
-            try:
-                outcomes[check(case)] += 1
-            except Exception as error:
-                outcomes["FAILED"] += 1
-                print(case.name, type(error).__name__, " ".join(str(error).split())[:250], flush=True)
-    print(dict(outcomes))
-    sys.exit("FAILED" in outcomes)
+    node_cases.report(check, (x for x in node_cases.cases() if not node_cases.NO_ONE_ANSWER.search(x.name)))

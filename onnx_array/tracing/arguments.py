@@ -36,7 +36,9 @@ class Static:
         self.value = value
 
 
-class _Identity:
+class Identity:
+    """Compares by identity, and keeps the object alive so that no other gets its address."""
+
     __slots__ = ("value",)
 
     def __init__(self, value: Any) -> None:
@@ -46,7 +48,7 @@ class _Identity:
         return id(self.value)
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is _Identity and other.value is self.value
+        return type(other) is Identity and other.value is self.value
 
 
 def static_key(value: Any) -> Any:
@@ -72,7 +74,7 @@ def static_key(value: Any) -> Any:
     if isinstance(value, slice):
         return slice, static_key((value.start, value.stop, value.step))
     if isinstance(value, dict | list):  # a subclass, whose items count as well as its attributes
-        return _Identity(value), static_key(dict(value) if isinstance(value, dict) else list(value))
+        return Identity(value), static_key(dict(value) if isinstance(value, dict) else list(value))
     if (
         hasattr(value, "__array__")
         and not hasattr(value, "__array_namespace__")
@@ -82,7 +84,7 @@ def static_key(value: Any) -> Any:
             TypeError(f"cannot take a {type(value).__name__} as an argument; pass np.asarray(...) of it")
         )
     if hasattr(value, "__dict__") and not isinstance(value, enum.Enum | type) and not inspect.ismethod(value):
-        return _Identity(value)  # what the function reads from it is guarded
+        return Identity(value)  # what the function reads from it is guarded
     if not isinstance(value, Hashable):
         raise located(
             TypeError(f"cannot take a {type(value).__name__} as an argument: it is no array, and unhashable")

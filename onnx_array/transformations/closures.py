@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..frontend import trees
 from ..tensors.eager import is_array
+from ..tracing.arguments import Identity
 from ..tracing.jit.function import JitFunction
 
 Fill = Callable[[Iterator[Any]], Any]
@@ -25,21 +26,6 @@ class Parts(NamedTuple):
     """Returns the like of the function from what it holds, as `build(*held)`."""
 
 
-class _Same:
-    """Compares by identity, and keeps the object alive so that no other gets its address."""
-
-    __slots__ = ("value",)
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __hash__(self) -> int:
-        return id(self.value)
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is _Same and other.value is self.value
-
-
 @functools.singledispatch
 def parts_of(function: Any) -> Parts | None:
     return None
@@ -52,7 +38,7 @@ def _parts_of_jitted(function: JitFunction) -> Parts:
 
 @parts_of.register
 def _parts_of_method(method: MethodType) -> Parts:
-    return Parts((_Same(method.__func__), _Same(method.__self__)), [], lambda: method)
+    return Parts((Identity(method.__func__), Identity(method.__self__)), [], lambda: method)
 
 
 @parts_of.register
@@ -78,7 +64,7 @@ def _parts_of_function(function: FunctionType) -> Parts | None:
             code, function.__globals__, function.__name__, held[len(cells) :], held[: len(cells)]
         )
 
-    return Parts((_Same(code), _Same(function.__globals__)), [*cells, *defaults], build)
+    return Parts((Identity(code), Identity(function.__globals__)), [*cells, *defaults], build)
 
 
 def key_of(function: Any, depth: int = 0) -> Hashable:
@@ -87,7 +73,7 @@ def key_of(function: Any, depth: int = 0) -> Hashable:
         return parts.label, *(key_of(value, depth + 1) for value in parts.held)
     if type(function) in (str, bool, int, float):
         return repr(function)
-    return _Same(function)
+    return Identity(function)
 
 
 def pattern_of(function: Any, data: list[Any]) -> tuple[Hashable, Fill]:
