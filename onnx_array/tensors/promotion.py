@@ -15,7 +15,7 @@ from ..graph.shape_env import Condition
 from ..graph.sizes import Shape, Size
 from .host_arrays import native_array, supported
 from .numbers import Dim, TracedBool, TracedComplex, TracedFloat, TracedNumber
-from .python_ints import int_node
+from .numbers.python_ints import int_node
 from .tensor import Tensor
 
 WEAK_TYPES: dict[type, type] = {

@@ -27,7 +27,7 @@ def check_device(device: Any) -> None:
 class Tensor:
     """An n-dimensional array with the interface of `numpy.ndarray`.
 
-    `onnx_array.functions.methods` binds the operators and most methods.
+    `functions/machinery/methods.py` binds the operators and most methods.
     """
 
     __slots__ = ("__weakref__", "_is_scalar")

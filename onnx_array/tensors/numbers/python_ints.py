@@ -8,12 +8,12 @@ import operator
 
 import numpy as np
 
-from ..graph import primitives as p
-from ..graph import shape_env, sizes
-from ..graph.node import FLOAT64, INT64, Node
-from ..graph.shape_env import Condition
-from ..graph.sizes import Atom, Monomial, Ramp, Size, Symbol
-from .scope import current_scope
+from ...graph import primitives as p
+from ...graph import shape_env, sizes
+from ...graph.node import FLOAT64, INT64, Node
+from ...graph.shape_env import Condition
+from ...graph.sizes import Atom, Monomial, Ramp, Size, Symbol
+from ..scope import current_scope
 
 _SMALL_FACTOR = 2**16
 _SURELY_FITS = 2.0**63 * (1 - 2.0**-40)  # allowing for the rounding of the estimate

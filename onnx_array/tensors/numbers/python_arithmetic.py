@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..graph import primitives as p
-from ..graph.node import BOOL, FLOAT64, INT64, PRIMITIVES, Node
+from ...graph import primitives as p
+from ...graph.node import BOOL, FLOAT64, INT64, PRIMITIVES, Node
 
 LEAST, GREATEST = -(2**63), 2**63 - 1
 _TOO_LARGE = "a Python int does not fit 64 bits"
