@@ -67,6 +67,18 @@ def test_the_cases_reach_each_kind_of_kernel():
     assert isinstance(callback, HostCallback)
 
 
+@pytest.mark.parametrize(("length", "steps"), [(100_000, 8), (2000, 200)], ids=["bytes", "slots"])
+def test_a_long_chain_of_kernels_runs_in_its_session(length, steps):
+    def chain(x, steps):
+        for _ in [None] * steps:
+            x = np.sort(x)[::-1]
+        return x
+
+    x = np.arange(length, dtype=float)
+    assert program_of(lambda x: chain(x, 1), x, False).direct is not None
+    assert program_of(lambda x: chain(x, steps), x, False).direct is None
+
+
 def test_buffers_to_share_are_proved_only_when_asked_for_and_survive_a_pickle(monkeypatch):
     proofs, prove = [], in_place.pairs_in_place
     monkeypatch.setattr(in_place, "pairs_in_place", lambda *graphs: proofs.append(graphs) or prove(*graphs))

@@ -14,6 +14,8 @@ from ..graph.graph import Graph
 from ..graph.node import Node
 
 _MOST_BYTES = 1 << 20  # beyond it the buffers that a session reuses win over new ones
+_MOST_BYTES_IN_ALL = 1 << 22  # a direct call frees nothing before its end
+_MOST_SLOTS = 192  # as in runtime/native/direct.c
 
 
 class Reshape(NamedTuple):
@@ -48,13 +50,17 @@ def _can_run(node: Node) -> bool:
     return node.op in (p.parameter, p.constant, p.pick)
 
 
+def _are_small(byte_counts: list[float]) -> bool:
+    return max(byte_counts, default=0) <= _MOST_BYTES and sum(byte_counts) <= _MOST_BYTES_IN_ALL
+
+
 def direct_plan(graph: Graph) -> DirectPlan | None:
     bases = [_base(node) for node in graph.outputs]
-    made = [node.size * node.dtype.itemsize for node in graph.nodes if node.op is p.pick]
+    made = [sizes.bounds(node.size * node.dtype.itemsize) for node in graph.nodes if node.op is p.pick]
     if (
         graph.assumptions
         or not all(map(_can_run, graph.nodes))
-        or any(sizes.bounds(length)[0] > _MOST_BYTES for length in made)
+        or not _are_small([least for least, _ in made])
         or any(node.op is not p.pick for node in bases)
         or len(set(bases)) < len(bases)
     ):
@@ -70,6 +76,8 @@ def direct_plan(graph: Graph) -> DirectPlan | None:
         elif node.op is fused:
             steps.append(Launch(node.params["kernel"], tuple(slots[x] for x in node.inputs)))
             slots |= {y: slot for slot, y in enumerate(p.picks(node), len(slots))}
-    is_small = all(sizes.bounds(length)[1] <= _MOST_BYTES for length in made)
+    if len(slots) > _MOST_SLOTS:
+        return None
+    is_small = _are_small([most for _, most in made])
     values = [node.params["value"] for node in constants]
     return DirectPlan(values, steps, [slots[y] for y in graph.outputs], is_small)
