@@ -6,8 +6,12 @@ All values are small whole numbers, so every order of operations gives the same 
 import itertools
 import random
 import textwrap
+from typing import NamedTuple
 
 import numpy as np
+from support.sources import compiled
+
+import onnx_array as ox
 
 _PROLOGUE = """n, m = a.shape
 b, w, z = b.copy(), np.zeros(m, a.dtype), np.zeros((n, m), a.dtype)
@@ -16,6 +20,7 @@ s, u, found = a[0, 0], v + 1, v[:0].copy()"""
 _MATRICES = {"a": ("n", "m"), "b": ("n", "m"), "z": ("n", "m"), "r": ("n", "m"), "t": ("m", "n")}
 _VECTORS = {"v": "m", "w": "m", "q": "m", "u": "m", "f": "n * m", "g": "3"}
 _STATE = "s, u, found"
+_RETURN = f"return b, w, z, g, {_STATE}"
 
 
 class _Writer:
@@ -128,29 +133,40 @@ class _Writer:
         lines = [f"{_STATE} = state[:3]", self.statements(depth - 1), f"return {result}"]
         return name, f"def {name}({parameters}):\n" + textwrap.indent("\n".join(lines), "    ")
 
+    def test(self):
+        counter = self.rng.choice([name for name, _ in self.counters] or ["len(found)"])
+        return self.rng.choice(
+            [f"{self.scalar(1)} > 2", f"{self.element()} < {self.element()}", f"{counter} % 3 == 1"]
+        )
+
+    def branch(self, depth):
+        test = self.test()
+        (first, one), (second, other) = self.function("state", depth), self.function("state", 1)
+        second = self.rng.choice([second, "lambda state: state"])
+        return f"{one}\n{other}\n{_STATE} = ox.cond({test}, {first}, {second}, ({_STATE}))"
+
+    def while_loop(self, depth):
+        name, text = self.function("state", depth, f"{_STATE}, state[3] + 1")
+        test = f"lambda state: state[3] < {self.element()} % 4"
+        return f"{text}\n{_STATE}, _ = ox.while_loop({test}, {name}, ({_STATE}, 0))"
+
+    def for_loop(self, counter, bounds, depth):
+        name, text = self.function(f"{counter}, state", depth)
+        return f"{text}\n{_STATE} = ox.fori_loop({bounds}, {name}, ({_STATE}))"
+
     def control(self, depth):
         rng = self.rng
-        kind = rng.choices(["fori_loop", "cond", "while_loop"], [6, 2 if self.counters else 0.3, 1])[0]
-        if kind == "cond":
-            counter = rng.choice([name for name, _ in self.counters] or ["len(found)"])
-            test = rng.choice(
-                [f"{self.scalar(1)} > 2", f"{self.element()} < {self.element()}", f"{counter} % 3 == 1"]
-            )
-            (first, one), (second, other) = self.function("state", depth), self.function("state", 1)
-            second = rng.choice([second, "lambda state: state"])
-            return f"{one}\n{other}\n{_STATE} = ox.cond({test}, {first}, {second}, ({_STATE}))"
-        if kind == "while_loop":
-            name, text = self.function("state", depth, f"{_STATE}, state[3] + 1")
-            test = f"lambda state: state[3] < {self.element()} % 4"
-            return f"{text}\n{_STATE}, _ = ox.while_loop({test}, {name}, ({_STATE}, 0))"
+        write = rng.choices([None, self.branch, self.while_loop], [6, 2 if self.counters else 0.3, 1])[0]
+        if write is not None:
+            return write(depth)
         length, counter = rng.choice("nm"), f"i{next(self.numbers)}"
         outer = [name for name, bound in self.counters if bound == length]
         lower = rng.choice(["0", "0", "1", *outer, *(f"{name} + 1" for name in outer)])
         upper = rng.choice([length, length, f"{length} - 1", f"k[2] % {length}", *outer])
         self.counters.append((counter, length))
-        name, text = self.function(f"{counter}, state", depth)
+        text = self.for_loop(counter, f"{lower}, {upper}", depth)
         self.counters.pop()
-        return f"{text}\n{_STATE} = ox.fori_loop({lower}, {upper}, {name}, ({_STATE}))"
+        return text
 
     def statements(self, depth):
         count = 1 if self.is_simple else self.rng.choice([1, 1, 1, 2, 3])
@@ -158,14 +174,57 @@ class _Writer:
         return "\n".join(self.control(depth) if at == nested else self.write() for at in range(count))
 
 
+class _PythonWriter(_Writer):
+    """Writes Python's own statements in place of `ox.cond` and its kin."""
+
+    def block(self, header, *statements):
+        return f"{header}\n" + textwrap.indent("\n".join(statements), "    ")
+
+    def branch(self, depth):
+        test = self.rng.choice(["{}", "{}", "{} and {}", "{} or not {}"]).format(self.test(), self.test())
+        arms = [self.block(f"if {test}:", self.statements(depth - 1))]
+        for header in (f"elif {self.test()}:", "else:"):
+            arms += [self.block(header, self.statements(0))] * (self.rng.random() < 0.3)
+        return "\n".join(arms)
+
+    def loop(self, header, first, depth):
+        body = [self.statements(depth - 1)]
+        if self.rng.random() < 0.35:
+            jump = self.rng.choice(["break", "break", "continue", "continue", _RETURN])
+            body.insert(self.rng.randrange(2), self.block(f"if {self.test()}:", jump))
+        return self.block(header, *first, *body)
+
+    def while_loop(self, depth):
+        count = f"count{next(self.numbers)}"
+        return f"{count} = 0\n" + self.loop(
+            f"while {count} < {self.element()} % 4:", [f"{count} += 1"], depth
+        )
+
+    def for_loop(self, counter, bounds, depth):
+        steps = self.rng.choice(["range({})", "range({})", "range({}, 2)", "reversed(range({}))"])
+        return self.loop(f"for {counter} in {steps.format(bounds)}:", [], depth)
+
+
+class Nest(NamedTuple):
+    source: str
+    """That of `program(a, b, v, k)`."""
+    is_symbolic: bool
+    arguments: list
+
+    def function(self):
+        namespace = {"np": np, "ox": ox, "__name__": "random_nest"}
+        exec(compiled(self.source, "random nest"), namespace)
+        return namespace["program"]
+
+
 def make_nest(seed):
-    """Return the source of `program(a, b, v, k)`, whether its sizes are symbolic, and its arguments."""
+    """An odd seed gives Python's own control flow, and an even one the explicit forms."""
     rng = random.Random(f"nest {seed}")
-    depth = rng.choice([1, 2, 2, 3])
-    body = "\n".join([_PROLOGUE, _Writer(rng).control(depth), f"return b, w, z, g, {_STATE}"])
+    depth, writer = rng.choice([1, 2, 2, 3]), _PythonWriter if seed % 2 else _Writer
+    body = "\n".join([_PROLOGUE, writer(rng).control(depth), _RETURN])
     lengths = [1, 2, 3, 4, 5, 9] + [17, 21] * (depth < 3) + [70, 131] * (depth < 2)
     (n, m), dtype = rng.choices(lengths, k=2), rng.choice(["f8", "f8", "f4", "i8", "i4"])
     values = np.random.default_rng(seed)
     arrays = [values.integers(0, 7, shape).astype(dtype) for shape in ((n, m), (n, m), m)]
     source = "def program(a, b, v, k):\n" + textwrap.indent(body, "    ")
-    return source, rng.random() < 0.4, [*arrays, values.integers(0, 9, rng.choice([3, 19]))]
+    return Nest(source, rng.random() < 0.4, [*arrays, values.integers(0, 9, rng.choice([3, 19]))])

@@ -8,6 +8,7 @@ import re
 import textwrap
 
 import numpy as np
+from support.sources import compiled
 
 from . import reference
 from .reference import names_in
@@ -133,7 +134,7 @@ class Program:
 
     @functools.cached_property
     def _code(self):
-        return compile(self.source, "<random program>", "exec")
+        return compiled(self.source, "random program")
 
     def function(self, numpy, control_flow):
         namespace = {"np": numpy, "ox": control_flow, "__name__": "random_program"}

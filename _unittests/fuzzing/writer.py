@@ -115,13 +115,14 @@ class Writer:
             "unknown": (0 if self.depth else 1.5, expressions.OF_UNKNOWN_SIZE),
             "on unknown": (30 * bool(self.of_unknown_size) * (not self.depth), expressions.ON_UNKNOWN_SIZE),
             "rounded": (0 if self.depth else 0.7, expressions.ROUNDED),
-            "control": (2 * (self.depth < 2), None),
+            "control": (2 * (self.depth < 2), self.control_flow),
+            "python": (3 * (self.depth < 2), self.python_control_flow),
         }
         (kind,) = self.rng.choices(list(kinds), [weight for weight, _ in kinds.values()])
         for _ in range(_ATTEMPTS):
             a = self.rng.choice(sorted(self.of_unknown_size)) if kind == "on unknown" else self.latest()
-            if kind == "control":
-                statement = self.control_flow(a)
+            if kind in ("control", "python"):
+                statement = kinds[kind][1](a)
             else:
                 statement = self.fill(self.rng.choice(kinds[kind][1]), a)
                 if kind != "write":
@@ -209,6 +210,48 @@ class Writer:
                 call = f"{self.name()}, {self.name()} = ox.scan({operands})"
         body = textwrap.indent("\n".join([*lines, f"return {result}"]), "    ")
         return f"def {function}({header}):\n{body}\n{call}"
+
+    def python_control_flow(self, a):
+        """Return an `if`, a `for` or a `while` that changes a copy of `a`."""
+        rng, state, item, counter = self.rng, self.name(), self.name(), self.name("n")
+        kind, rows = rng.choice(["if", "range", "while", "rows"]), self.variable()
+        test, stop = (f"np.any({x} > {self.draw('number', a)})" for x in (self.variable(), state))
+        given, write = {state: f"{a}.copy()"}, rng.choice([None, rng.choice(expressions.WRITES)])
+        if kind == "rows":
+            if not all(np.ndim(values[rows]) and 0 < len(values[rows]) <= 20 for values in self.namespaces):
+                return None
+            given[item] = f"{rows}[0]"
+        elif kind == "range":
+            given[item] = "np.asarray(0)"
+            write = rng.choice([write, f"{{a}}[{item} - 1] = {{a}}[0] * 2", f"{{a}}[..., {item}] += 1"])
+        if not (made := self.body(given, write)):
+            return None
+        lines, before, after = [*made[0].statements, f"{state} = {made[1]}"], [], []
+        if kind in ("range", "while") and rng.random() < 0.5:
+            lines.insert(rng.choice([0, len(lines)]), f"if {stop}:\n    {rng.choice(['break', 'continue'])}")
+        results = f"{self.name()} = {state}"
+        match kind:
+            case "if":
+                header = f"if {rng.choice([test, f'not {test}', f'{test} and {stop}', f'{test} or {stop}'])}:"
+                after = rng.choice([[], [f"else:\n    {state} = {state} * {state}"]])
+            case "range":
+                bounds = rng.choice(["2", "5", "3, 0, -2", f"np.sum({test}) + 1", f"2 * np.sum({test})"])
+                header, lines = (
+                    f"for {counter} in range({bounds}):",
+                    [f"{item} = np.asarray({counter})", *lines],
+                )
+            case "while":
+                before, header = [f"{counter} = 0"], f"while {counter} < 3 and np.any({state} != 2):"
+                lines = [f"{counter} += 1", *lines]
+            case _:
+                before, header = (
+                    [f"{counter} = []"],
+                    f"for {item} in {rng.choice([rows, f'reversed({rows})'])}:",
+                )
+                lines.append(f"{counter}.append({rng.choice(made[0].arrays[-2:])}.copy())")
+                results = f"{self.name()}, {self.name()} = {state}, np.stack({counter})"
+        body = textwrap.indent("\n".join(lines), "    ")
+        return "\n".join([f"{state} = {a}.copy()", *before, header, body, *after, results])
 
 
 def _is_small_enough(statement, values):

@@ -7,7 +7,6 @@ changes from outside. Their results and their states must stay equal.
 """
 
 import collections
-import linecache
 import random
 import sys
 import warnings
@@ -15,6 +14,7 @@ import warnings
 import numpy as np
 
 import onnx_array as ox
+from support.sources import compiled
 
 PRELUDE = """
 import collections, contextlib, contextvars, dataclasses, functools, threading, types
@@ -243,11 +243,8 @@ class BranchingWriter(Writer):
 
 def loaded(text, has_source):
     space = {"__name__": "program"}
-    for name, part in (("<prelude>", PRELUDE), ("<program>", text)):
-        name = name if has_source else f"<no {name}>"
-        if has_source:
-            linecache.cache[name] = len(part), None, part.splitlines(True), name
-        exec(compile(part, name, "exec"), space)
+    for name, part in (("prelude", PRELUDE), ("program", text)):
+        exec(compiled(part, name) if has_source else part, space)
     return space
 
 

@@ -11,16 +11,13 @@ import warnings
 import numpy as np
 from fuzzing.nests import make_nest
 
-import onnx_array as ox
 from support.derivatives import STEP, check_derivatives, check_vmap, loss_of, noise
 
 
 def check(seed):
     """Return what was checked. A nest that raises, or has a jump near its arguments, is left out."""
-    source, is_symbolic, (*arrays, indices) = make_nest(seed)
-    namespace = {"np": np, "ox": ox, "__name__": "random_nest"}
-    exec(source, namespace)
-    program, random = namespace["program"], np.random.default_rng(seed)
+    nest = make_nest(seed)
+    program, (*arrays, indices), random = nest.function(), nest.arguments, np.random.default_rng(seed)
     points = [[*(random.uniform(0, 3, x.shape) for x in arrays), indices] for _ in range(2)]
 
     def nudged(step):
@@ -33,7 +30,7 @@ def check(seed):
         return "raises"
     if not abs(ahead - 2 * here + behind) < 1e-9 < abs(ahead - behind):
         return "not smooth"
-    check_derivatives(program, *points[0], paths=["symbolic" if is_symbolic else "jit"], order=1)
+    check_derivatives(program, *points[0], paths=["symbolic" if nest.is_symbolic else "jit"], order=1)
     if seed % 3 == 0:
         check_vmap(lambda *args: program(*args)[:-1], *points, in_axes=(0, 0, 0, None))
     return "passed"
@@ -48,7 +45,7 @@ if __name__ == "__main__":
             outcomes[check(seed)] += 1
         except Exception:
             outcomes["FAILED"] += 1
-            print(f"seed {seed}\n{make_nest(seed)[0]}\n{traceback.format_exc(-4)}", flush=True)
+            print(f"seed {seed}\n{make_nest(seed).source}\n{traceback.format_exc(-4)}", flush=True)
         if seed % 25 == 24 or seed == first + count - 1:
             print(f"up to seed {seed}: {dict(outcomes)}", flush=True)
     sys.exit("FAILED" in outcomes)

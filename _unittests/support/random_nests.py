@@ -6,7 +6,6 @@ PYTHONPATH=_unittests python -m support.random_nests FIRST_SEED COUNT [--guard-p
 import argparse
 import collections
 import faulthandler
-import linecache
 import os
 import sys
 import traceback
@@ -31,12 +30,10 @@ def outcome(function, args):
 
 def check(seed, also_as_onnx=False):
     """Raise unless the nest agrees with Python. Return words for what it exercised."""
-    source, is_symbolic, args = make_nest(seed)
-    name, namespace = f"<nest {seed}>", {"np": np, "ox": ox, "__name__": "random_nest"}
-    linecache.cache[name] = len(source), None, source.splitlines(True), name
-    exec(compile(source, name, "exec"), namespace)
-    jitted = ox.jit(namespace["program"], dynamic=is_symbolic)
-    expected, got = outcome(namespace["program"], args), outcome(jitted, args)
+    nest = make_nest(seed)
+    program, args = nest.function(), nest.arguments
+    jitted = ox.jit(program, dynamic=nest.is_symbolic)
+    expected, got = outcome(program, args), outcome(jitted, args)
     if isinstance(expected, tuple):
         if isinstance(got, list):  # a value that nothing uses is never computed
             return ["dropped a bad index"]
@@ -50,7 +47,8 @@ def check(seed, also_as_onnx=False):
             np.testing.assert_array_equal(actual, wanted, strict=True)
     explanation = jitted.explain()
     assert "not native" not in explanation, explanation
-    return [word for word in ("vectorised", "threaded", "array statements") if word in explanation]
+    words = "vectorised", "threaded", "array statements", "specialised", "unrolled"
+    return [word for word in words if word in explanation]
 
 
 def main():
@@ -75,7 +73,7 @@ def main():
             assert not guard_pages.allocations(), "a loop did not free its memory"
         except Exception:
             counts["failed"] += 1
-            print(f"FAILED {seed}\n{make_nest(seed)[0]}\n{traceback.format_exc(-3)}", flush=True)
+            print(f"FAILED {seed}\n{make_nest(seed).source}\n{traceback.format_exc(-3)}", flush=True)
     print(", ".join(f"{count} {word}" for word, count in counts.items()))
     return bool(counts["failed"])
 

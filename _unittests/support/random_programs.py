@@ -80,7 +80,8 @@ def _description(programs):
                     for axis in program.inputs[name].axes or ()
                 ),
                 "with a write": bool(re.search(r"\] \S{0,2}= ", text)),
-                "with control flow": "ox." in text,
+                "with explicit control flow": "ox." in text,
+                "with Python's control flow": bool(re.search(r"^ *(if|for|while) ", text, re.MULTILINE)),
                 "through export": bool(setting.opset),
                 "also unfused": setting.also_unfused,
                 "also transformed": setting.also_transformed,
