@@ -13,3 +13,16 @@ atexit.register(lambda: os.getpid() == _owner and shutil.rmtree(_cache, ignore_e
 
 # A shell's background job inherits an ignored SIGINT, and the tests of Ctrl-C would then never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--guard-pages", action="store_true", help="crash on any access out of bounds by a kernel"
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--guard-pages"):
+        from support import guard_pages
+
+        guard_pages.install()

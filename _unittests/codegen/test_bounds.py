@@ -1,4 +1,4 @@
-"""No loop reads or writes out of bounds. `support.random_programs --guard-pages` is the long form."""
+"""No kernel reads or writes out of bounds. `_doc/testing.rst` has the long forms."""
 
 import os
 import re
@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.selection import slow_case
 
 from onnx_array.loops import target
 
@@ -23,32 +24,56 @@ def run(*options, under=()):
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize("processor", ["host", "avx2", "baseline"])
-def test_loops_stay_between_guard_pages(processor):
+@pytest.mark.parametrize(
+    ("processor", "options"),
+    [
+        *((processor, []) for processor in ("host", "avx2", "baseline")),
+        ("host", ["--native"]),
+        *(slow_case(processor, ["--native"]) for processor in ("avx2", "baseline")),
+    ],
+)
+def test_kernels_stay_between_guard_pages(processor, options):
     if processor == "avx2" and target.vector_bytes() < 32:
         pytest.skip("this processor cannot run AVX2")
-    done = run("--guard-pages", "--processor", processor)
+    done = run("--guard-pages", "--processor", processor, *options)
     assert (done.returncode, done.stdout, done.stderr) == (0, "all right\n", "")
 
 
-@pytest.mark.parametrize("bug", ["read", "write", "scratch"])
+@pytest.mark.parametrize("bug", ["read", "write", "scratch", "row --native"])
 def test_guard_pages_catch_a_planted_bug(bug):
-    assert -run("--guard-pages", "--bug", bug).returncode in (signal.SIGSEGV, signal.SIGBUS)
+    assert -run("--guard-pages", "--bug", *bug.split()).returncode in (signal.SIGSEGV, signal.SIGBUS)
 
 
-def invalid_accesses(*options):
-    """Return valgrind's reports that name the shim, or code without a name, which is ours."""
-    done = run("--dtypes", "f4", *options, under=["valgrind", "-q", "--undef-value-errors=no"])
+def under_valgrind(*options):
+    """Return valgrind's reports about the shim, or about code without a name, which is ours."""
+    flags = (
+        "-q",
+        "--undef-value-errors=no",
+        "--leak-check=full",
+        "--show-leak-kinds=definite",
+        "--fair-sched=yes",
+    )
+    done = run("--dtypes", "f4", *options, under=["valgrind", *flags])
+    ours = r"0x\w+: (\?\?\?\n|.*_shim)"
     reports = re.split(r"==\d+== \n", done.stderr)
-    return done, [text for text in reports if re.search(r"_shim|at 0x\w+: \?\?\?\n", text)]
+    leaks = [text for text in reports if re.search(rf"definitely lost.*\n.*\n.* by {ours}", text)]
+    errors = [
+        text for text in reports if "definitely lost" not in text and re.search(f"_shim|at {ours}", text)
+    ]
+    return done, errors + leaks
 
 
 @needs_valgrind
-def test_valgrind_finds_nothing_in_the_shim_or_the_loops():
-    done, reports = invalid_accesses()
+@pytest.mark.parametrize("options", [[], ["--native"]])
+def test_valgrind_finds_nothing_in_the_shim_or_the_kernels(options):
+    done, reports = under_valgrind(*options)
     assert (done.returncode, done.stdout, reports) == (0, "all right\n", [])
 
 
 @needs_valgrind
-def test_valgrind_catches_a_planted_bug():
-    assert invalid_accesses("--bug", "read")[1]
+@pytest.mark.parametrize(
+    ("bug", "report"),
+    [("read", "Invalid read"), ("row --native", "Invalid"), ("leak --native", "definitely lost")],
+)
+def test_valgrind_catches_a_planted_bug(bug, report):
+    assert report in "".join(under_valgrind("--bug", *bug.split())[1])

@@ -244,6 +244,17 @@ def test_an_index_out_of_range_raises_and_changes_nothing(statements, dynamic):
     assert_same(args, [A, V, K], ulps=0)
 
 
+def test_an_error_of_an_early_step_comes_before_a_bad_index_of_a_late_one():
+    def function(x, y):
+        for i in range(len(x)):
+            if x[i] < 0:
+                raise ValueError("negative")
+            y[i] = x[i]
+
+    with pytest.raises(ValueError, match="negative"):
+        ox.jit(function)(-np.ones(200), np.ones(100))
+
+
 def test_an_index_that_no_step_reaches_does_not_raise():
     compiled(looped("ox.cond(v[i] < 0, lambda: v.__setitem__(i + 1000, 1), lambda: None)"), A, V, K)
     compiled(looped("v[i] = ox.cond(k[i] < 9, lambda: a[0, :9][k[i]], lambda: v[i])"), A, V, K)

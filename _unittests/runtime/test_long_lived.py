@@ -1,7 +1,9 @@
 """What a process that runs for months relies on. `_doc/benchmarks/soak.py` does the long runs."""
 
+import contextvars
 import gc
 import os
+import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -131,6 +133,138 @@ def test_ctrl_c_at_any_moment_leaves_the_library_usable():
             work(function, k)
         assert interrupted
     """)
+
+
+@posix_only
+def test_ctrl_c_stops_endless_loops_and_their_threads(tmp_path):
+    script = """
+        import signal, threading, time
+
+        def endless(step):
+            def function(x):
+                while x[0] >= 0:
+                    x = step(x)
+                return x
+            return function
+
+        def in_every_lane(x):
+            for i in range(len(x)):
+                while x[i] >= 0:
+                    x[i] = np.sqrt(x[i])
+            return x
+
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        ox.config(threads=3)
+        steps = np.sort, lambda x: ox.callback(np.abs, x)
+        for function in map(ox.jit, (*map(endless, steps), in_every_lane)):
+            function(-np.ones(5000))
+            x = np.ones(5000)
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.05)
+                function(x)
+            except KeyboardInterrupt:
+                [thread.join(20) for thread in threading.enumerate() if thread.name == "onnx_array loop"]
+                assert threading.active_count() == 1 and (x == 1).all() and (function(-x) == -1).all()
+            else:
+                raise AssertionError("the loop ended")
+    """
+    run(script, tmp_path)
+
+
+@posix_only
+def test_ctrl_c_just_before_a_host_call_is_not_lost():
+    done = run("""
+        import signal
+        f, x = ox.jit(lambda x: ox.callback(np.cumsum, np.sort(np.sin(x))[::10**6])), np.arange(4e6)
+        f(x)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.003)
+            for _ in range(20):
+                f(x)
+        except KeyboardInterrupt:
+            print("stopped")
+    """)
+    assert (done.stdout, done.stderr) == ("stopped\n", "")
+
+
+def test_a_host_call_in_a_loop_runs_on_the_callers_thread_and_in_its_context():
+    rate, threads = contextvars.ContextVar("rate", default=1.0), set()
+
+    def grown(x):
+        threads.add(threading.current_thread())
+        return x + rate.get()
+
+    def function(x):
+        while x[0] < 20:
+            x = ox.callback(grown, x)
+        return x
+
+    jitted = ox.jit(function)
+    jitted(np.zeros(2))
+    rate.set(7.0)
+    np.testing.assert_array_equal(jitted(np.zeros(2)), [21, 21])
+    assert threads == {threading.current_thread()} and "native" in jitted.explain()
+
+
+def test_a_loop_runs_where_no_thread_can_be_started(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert ox.jit(lambda x: ox.while_loop(lambda y: y < 77, lambda y: y * 3, x))(np.float64(1)) == 81
+
+
+def test_threads_share_branches_loops_gradients_and_host_calls():
+    def halvings(x):
+        while x.max() > 1:
+            x = x / 2 if x[0] > 0 else x / 4
+        return np.sort(x * x).sum()
+
+    value, gradient = ox.jit(lambda x: ox.callback(float, halvings(x))), ox.jit(ox.grad(halvings))
+    barrier = threading.Barrier(6)
+
+    def work(seed):
+        barrier.wait()
+        for x in np.random.default_rng(seed).normal(size=(10, 40_000)):
+            assert value(x) == pytest.approx(halvings(x))
+            np.testing.assert_allclose(gradient(x), 2 * x * halvings(x) / (x * x).sum())
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(work, range(6)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork, and counts threads in /proc")
+def test_a_child_forked_while_the_pool_is_busy_has_a_pool_of_its_own(tmp_path):
+    script = """
+        import os, sys, threading, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        ox.config(threads=3)
+
+        def halved(x):
+            while x[0] > 1:
+                x = np.sort(x) / 2
+            return x
+
+        f, x, busy = ox.jit(halved), np.arange(64.0, 10**5), True
+        f(x)
+
+        def churn():
+            with ox.config(threads=3):
+                while busy:
+                    f(x)
+
+        threading.Thread(target=churn).start()
+        try:
+            for _ in range(4):
+                if not (child := os.fork()):
+                    assert (f(x) == x / 64).all() and len(os.listdir("/proc/self/task")) >= 3
+                    sys.exit(7)
+                assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+        finally:
+            busy = False
+    """
+    run(script, tmp_path)
 
 
 @posix_only

@@ -1,9 +1,10 @@
 """Run every compiled loop on memory that lies against an unreadable page, so that a stray access crashes.
 
 Each call of a kernel gets copies of its inputs, its outputs and its lists of addresses and sizes, whether
-they came from the caller, from onnxruntime's arena or from a kernel around it. Arrays on its stack move too,
-as do those that a loop allocates. It runs twice: with all these just after a guard page, and then just before
-one. Use one thread.
+they came from the caller or from onnxruntime's arena. Arrays on its stack move too, as do those that a loop
+allocates. It runs twice: with all these just after a guard page, and then just before one. A range that
+threads could share is run in two halves, one after the other; only the shim's C functions use the pool.
+Call from one thread at a time.
 """
 
 import ctypes
@@ -17,9 +18,9 @@ import numpy as np
 
 from onnx_array.codegen import ir_builder
 from onnx_array.codegen.statements import storage
-from onnx_array.runtime import shim
+from onnx_array.runtime import kernels, shim
 
-_LARGEST_BUFFER = 1 << 27
+_LARGEST_BUFFER, _NEVER_SHARED = 1 << 27, 1 << 62
 _WORD = ctypes.sizeof(ctypes.c_int64)
 _ITEM_BYTES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8, "float": 4, "double": 8, "ptr": 8}
 _at_end = ctypes.c_bool()
@@ -49,7 +50,17 @@ def _fenced_copy(identity, source, length):
     return ctypes.memmove(fence.end - length if _at_end else fence.start, source, length)
 
 
-def _fenced_run(run, inputs, outputs):
+def _in_halves(run, data, sizes, extent, grain):
+    middle = extent // 2 // grain * grain
+    return (middle and run(data, sizes, 0, middle)) or run(data, sizes, middle, extent)
+
+
+@ctypes.CFUNCTYPE(ctypes.c_int64, shim.RunFunction, *shim.RunFunction._argtypes_[:2], *[ctypes.c_int64] * 3)
+def _share(run, data, sizes, extent, work, grain):
+    return _in_halves(run, data, sizes, extent, grain) if extent > 0 else 0
+
+
+def _fenced_run(run, inputs, outputs, grain):
     types = [*inputs, *outputs]
     ends = list(itertools.accumulate((rank for _, rank in types), initial=0))
 
@@ -60,11 +71,12 @@ def _fenced_run(run, inputs, outputs):
         ]
         copies = [_fenced_copy(index, data[index], length) for index, length in enumerate(lengths)]
         addresses = (ctypes.c_void_p * (len(types) + 1))(*copies, data[len(types)])
-        failure = run(
+        failure = _in_halves(
+            run,
             ctypes.cast(_fenced_copy("data", addresses, ctypes.sizeof(addresses)), type(data)),
             ctypes.cast(_fenced_copy("sizes", sizes, ends[-1] * _WORD), type(sizes)),
-            begin,
             end,
+            grain,
         )
         return failure, list(zip(data[: len(types)], copies, lengths))[len(inputs) :]
 
@@ -112,13 +124,20 @@ def _fence_the_heap():
     storage.HEAP = heap
 
 
+class _FencedKernel(shim.Kernel):
+    def __init__(self, inputs, outputs, plan, run, grain, owner):
+        self._run = _fenced_run(run, inputs, outputs, grain)
+        super().__init__(inputs, outputs, plan, self._run, _NEVER_SHARED, owner)
+
+
 def install():
     """Call this before the process compiles its first loop."""
-    make_kernel, make_slot, scratch = shim.Kernel.__init__, ir_builder.IRBuilder.slot, []
+    make_slot, address_of, scratch = ir_builder.IRBuilder.slot, shim.address_of, []
 
-    def make_fenced_kernel(self, inputs, outputs, plan, run, *args, **options):
-        self.fenced = _fenced_run(run, inputs, outputs)
-        make_kernel(self, inputs, outputs, plan, self.fenced, *args, **options)
+    def with_our_share(symbol):
+        return (
+            ctypes.cast(_share, ctypes.c_void_p).value if symbol == "onnx_array.share" else address_of(symbol)
+        )
 
     def make_fenced_slot(self, type_, initial=None):
         if not (array := re.fullmatch(r"\[(\d+) x (\w+)\]", type_)):
@@ -133,4 +152,8 @@ def install():
         return name
 
     _fence_the_heap()
-    shim.Kernel.__init__, ir_builder.IRBuilder.slot = make_fenced_kernel, make_fenced_slot
+    kernels.Kernel, shim.address_of, ir_builder.IRBuilder.slot = (
+        _FencedKernel,
+        with_our_share,
+        make_fenced_slot,
+    )

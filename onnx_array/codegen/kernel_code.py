@@ -63,5 +63,5 @@ class HostCallback:
 KernelCode = NativeCode | HostCallback
 
 
-def callee_name(index: int, function: str) -> str:
-    return f"callee{index}.{function}"
+def callee_name(index: int) -> str:
+    return f"callee{index}.run"

@@ -7,7 +7,20 @@ import dataclasses
 from ..graph import sizes
 from ..graph.shape_env import Condition
 from ..graph.sizes import Size, Symbol
-from .ir import Block, Buffer, Call, Check, For, Load, Statement, Store, View, statements_in, symbols_in
+from .ir import (
+    Block,
+    Buffer,
+    Call,
+    Check,
+    For,
+    Load,
+    Scalar,
+    Statement,
+    Store,
+    View,
+    statements_in,
+    symbols_in,
+)
 
 
 def hoist(block: Block) -> None:
@@ -29,11 +42,14 @@ def _hoist_checks(loop: For) -> None:
     if any(isinstance(statement, Call) for statement in statements_in(loop.body)):
         return  # the steps before the one that fails may have effects
     inner, kept = set(symbols_in(loop.body)), []
+    on_values = (x for x in statements_in(loop.body) if isinstance(x, Check) and isinstance(x.holds, Scalar))
+    errors = {check.failure.kind for check in on_values}
     for statement in loop.body.statements:
         if (
             not (isinstance(statement, Check) and isinstance(condition := statement.holds, Condition))
             or condition.relation == "!="
             or not _is_linear(condition.size, loop, inner)
+            or errors - {statement.failure.kind}  # an earlier step may raise another
         ):
             kept.append(statement)
         else:

@@ -1,4 +1,4 @@
-"""Kernels that call back into Python from a node of the session, as LAPACK's routines do."""
+"""Kernels that call back into Python from a node of the session or from a native loop."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from ..errors import Location, located
 from ..graph import sizes
 from ..graph.node import INT64, ArrayType
 from . import shim
+from .side_thread import Abandoned, on_calling_thread
 
 _tokens = itertools.count(FIRST_HOST_FAILURE)
 _raised: dict[int, BaseException] = {}
@@ -34,15 +35,16 @@ def callback_kernel(callback: HostCallback) -> shim.Kernel:
     input_sizes = [size for type_ in inputs for size in type_.shape]
     output_sizes = [size for type_ in outputs for size in type_.shape]
 
-    def plan(data: Any, actual: Any, result: Any) -> None:
+    def plan(data: Any, actual: Any, result: Any) -> int:
         values: dict[Any, Any] = {sizes.as_symbol(size): actual[i] for i, size in enumerate(input_sizes)}
         for position, symbol in enumerate(callback.size_operands, count):
             values[symbol] = ctypes.c_int64.from_address(data[position]).value
         for position, size in enumerate(output_sizes, len(input_sizes)):
             actual[position] = sizes.substitute(size, values)
         result[0], result[1] = 1, 0
+        return 0
 
-    def run(data: Any, actual: Any, begin: int, end: int) -> None:
+    def run(data: Any, actual: Any, begin: int, end: int) -> int:
         lengths = iter(actual[: len(input_sizes) + len(output_sizes)])
         arrays = [
             _view(data[index], dtype, [next(lengths) for _ in shape])
@@ -50,24 +52,25 @@ def callback_kernel(callback: HostCallback) -> shim.Kernel:
         ]
         for array in arrays[:count]:
             array.flags.writeable = False
-        callback.function(arrays[:count], arrays[len(inputs) :])
+        on_calling_thread(functools.partial(callback.function, arrays[:count], arrays[len(inputs) :]))
+        return 0
 
-    functions = (
-        shim.PlanFunction(functools.partial(_reporting, plan, callback.source)),
-        shim.RunFunction(functools.partial(_reporting, run, callback.source)),
-    )
+    def caught(function: Callable[..., int]) -> Callable[..., int]:
+        return functools.partial(
+            shim.extension().catching, lambda error: _failure(error, callback.source), function
+        )
+
+    functions = shim.PlanFunction(caught(plan)), shim.RunFunction(caught(run))
     return shim.Kernel(buffer_types(inputs), buffer_types(outputs), *functions, grain=1, owner=functions)
 
 
-def _reporting(function: Callable[..., None], source: Location | None, *arguments: Any) -> int:
-    try:
-        function(*arguments)
-    except BaseException as error:
-        token = next(_tokens)
+def _failure(error: BaseException, source: Location | None) -> int:
+    """Keep `error` for `take_exception`, and return the number with which the kernel fails."""
+    token = next(_tokens)
+    if not isinstance(error, Abandoned):
         # The traceback's frames hold views of memory that is about to be freed.
         _raised[token] = located(error.with_traceback(None), source)
-        return token + 1
-    return 0
+    return token + 1
 
 
 def _view(address: int | None, dtype: np.dtype, shape: list[int]) -> np.ndarray:

@@ -6,18 +6,19 @@ import collections
 import weakref
 
 from ..codegen.kernel_code import HostCallback, KernelCode, NativeCode, callee_name
-from . import linker, shim
+from . import linker
 from .host_callbacks import callback_kernel
+from .shim import Kernel, PlanFunction, RunFunction
 from .symbols import imports_of
 
 _RECENT_KERNELS = 128
 
 # Repeated steps, and functions that share a piece, compile it once.
-_alive: weakref.WeakValueDictionary[NativeCode, shim.Kernel] = weakref.WeakValueDictionary()
-_recent: collections.deque[shim.Kernel] = collections.deque(maxlen=_RECENT_KERNELS)
+_alive: weakref.WeakValueDictionary[NativeCode, Kernel] = weakref.WeakValueDictionary()
+_recent: collections.deque[Kernel] = collections.deque(maxlen=_RECENT_KERNELS)
 
 
-def load_kernel(code: KernelCode) -> shim.Kernel:
+def load_kernel(code: KernelCode) -> Kernel:
     if isinstance(code, HostCallback):
         return callback_kernel(code)
     kernel = _alive.get(code)
@@ -27,14 +28,9 @@ def load_kernel(code: KernelCode) -> shim.Kernel:
     return kernel
 
 
-def _compiled(code: NativeCode) -> shim.Kernel:
+def _compiled(code: NativeCode) -> Kernel:
     callees = [load_kernel(callee) for callee in code.callees]
-    imports = {
-        callee_name(index, function): address
-        for index, callee in enumerate(callees)
-        for function, address in callee.addresses.items()
-    }
-    imports |= imports_of(code.text)
+    imports = imports_of(code.text) | {callee_name(index): x.run_address for index, x in enumerate(callees)}
     library, (plan, run) = linker.compile_functions(code.text, ("plan", "run"), imports)
-    functions = shim.PlanFunction(plan), shim.RunFunction(run)
-    return shim.Kernel(code.inputs, code.outputs, *functions, code.grain, owner=(library, callees))
+    functions = PlanFunction(plan), RunFunction(run)
+    return Kernel(code.inputs, code.outputs, *functions, code.grain, owner=(library, callees))

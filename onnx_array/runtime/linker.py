@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import os
-import queue
 import sys
 import threading
 import weakref
@@ -15,6 +14,7 @@ from typing import Any
 from ..codegen.kernel_code import OPTIMISE
 from ..loops import target
 from . import disk_cache
+from .side_thread import is_main_thread, on_side_thread
 
 # Like a loop, it needs the C library, and on Windows the routine that probes a large frame.
 _TRIAL = """define double @trial(double %x) nounwind noinline optnone {
@@ -87,27 +87,9 @@ def compile_functions(
 
     `imports` has the addresses of the functions that it calls, but for the C library's.
     """
-    cache = disk_cache.current()
-    if threading.current_thread() is not threading.main_thread():
-        return _compile(source, names, imports, cache)
-    # Only the main thread gets Ctrl-C, which between two calls would free LLVM's objects out of order.
-    outcome: queue.SimpleQueue[Any] = queue.SimpleQueue()
-
-    def work() -> None:
-        try:
-            outcome.put(_compile(source, names, imports, cache))
-        except Exception as error:
-            outcome.put(error)
-
-    thread = threading.Thread(target=work, name="onnx_array compiler")
-    try:
-        thread.start()
-    except RuntimeError:  # the interpreter is exiting, or has no thread to give
-        return _compile(source, names, imports, cache)
-    thread.join()
-    if isinstance(result := outcome.get(), Exception):
-        raise result
-    return result
+    work = functools.partial(_compile, source, names, imports, disk_cache.current())
+    # Between two calls of llvmlite, Ctrl-C would free LLVM's objects out of order.
+    return on_side_thread(work, "onnx_array compiler") if is_main_thread() else work()
 
 
 def _emit(source: str) -> bytes:

@@ -111,7 +111,7 @@ class Kernel:
         if slot >= TABLE_SIZE:
             raise MemoryError(f"more than {TABLE_SIZE} fused loops are alive at once")
         self.key = secrets.randbits(42) * TABLE_SIZE + slot  # a saved model cannot hit on a later kernel
-        self.addresses = {"plan": _address(plan), "run": _address(run)}
+        self.run_address = _address(run)
         int_array = ctypes.c_int32 * len(buffers)
         types = int_array(*(helper.np_dtype_to_tensor_dtype(buffer.dtype) for buffer in buffers))
         item_sizes = int_array(*(buffer.dtype.itemsize for buffer in buffers))

@@ -132,7 +132,7 @@ class StatementWriter(ScalarWriter):
         shapes = [size for _, shape in (*(x.type for x in node.inputs), *node.types) for size in shape]
         lengths = f.slot(f"[{len(shapes) + 1} x i64]")
         self.frame.write_sizes(lengths, shapes)
-        name = callee_name(len(self._module.callees), "run")
+        name = callee_name(len(self._module.callees))
         self._module.callees.append(node.params["kernel"])
         self._pass_on(f.call(name, "i64", f"ptr {data}", f"ptr {lengths}", literal(0), literal(1)))
 

@@ -235,7 +235,26 @@ static PyObject *describe_arrays(PyObject *module, PyObject *const *args, Py_ssi
     Py_RETURN_NONE;
 }
 
+/* catching(handle, function, *arguments) -> `function(*arguments)`, or `handle(exception)` if that raises.
+ * A `try` in Python would miss a pending Ctrl-C, which is raised on entering the function that has the `try`. */
+static PyObject *catching(PyObject *module, PyObject *args) {
+    PyObject *function = PyTuple_GetItem(args, 1), *kind, *error, *traceback;
+    PyObject *arguments = function ? PyTuple_GetSlice(args, 2, PyTuple_Size(args)) : NULL;
+    PyObject *result = arguments ? PyObject_Call(function, arguments, NULL) : NULL;
+    Py_XDECREF(arguments);
+    if (result || !function)
+        return result;
+    PyErr_Fetch(&kind, &error, &traceback);
+    PyErr_NormalizeException(&kind, &error, &traceback);
+    result = PyObject_CallFunctionObjArgs(PyTuple_GetItem(args, 0), error, NULL);
+    Py_XDECREF(kind);
+    Py_XDECREF(error);
+    Py_XDECREF(traceback);
+    return result;
+}
+
 static PyMethodDef methods[] = {
+    {"catching", catching, METH_VARARGS, NULL},
     {"describe_arrays", (PyCFunction)(void (*)(void))describe_arrays, METH_FASTCALL, NULL},
     {"run_directly", (PyCFunction)(void (*)(void))run_directly, METH_FASTCALL, NULL},
     {NULL},
