@@ -137,7 +137,7 @@ class Handlers:
     def refuse(self, kind: type[BaseException], location: Location | None) -> None:
         message = (
             f"this handler would catch the {kind.__name__} that some values cause, and compiled code cannot "
-            "go on after an error. Test for that case with ox.cond or ox.where"
+            "go on after an error. Test for that case with an `if` or np.where"
         )
         self.caught(located(TracingError(message), location))
 

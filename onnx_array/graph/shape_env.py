@@ -139,7 +139,7 @@ def _unknowable(question: str) -> TracingError:
     return located(
         TracingError(
             f"cannot tell {question} while tracing: that size is known only when the graph runs. "
-            "Branch with ox.where or ox.cond, loop with ox.while_loop or ox.fori_loop, or fix the size"
+            "Use it only in arithmetic, conditions and the indices and shapes of arrays, or fix the size"
         )
     )
 

@@ -94,8 +94,9 @@ class Scope:
         if self.root.operations > (limit := settings.current().max_nodes):
             raise located(
                 TraceTooLong(
-                    f"tracing recorded more than {limit} operations. A Python loop is unrolled: write it "
-                    "with ox.fori_loop, ox.scan or ox.while_loop, or raise ox.config.max_nodes"
+                    f"tracing recorded more than {limit} operations. Most likely a Python loop could not "
+                    "stay rolled: explain() says why, after a call with fewer steps. Otherwise, raise "
+                    "ox.config.max_nodes"
                 )
             )
 

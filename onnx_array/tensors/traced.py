@@ -26,8 +26,12 @@ _MOST_AXES = 64  # as in NumPy
 _MOST_STEPS = 10_000  # each write goes back through them all
 
 _WAY_OUT = {
-    "bool(), `if` or `while`": "Choose with ox.where or ox.cond, and loop with ox.while_loop",
-    "use as a Python integer": "Loop with ox.fori_loop, and index tensors instead of lists or NumPy arrays",
+    "bool(), `if` or `while`": (
+        "Only an `if` or a `while` whose source can be read is compiled, and not one in an extension or in "
+        "code from exec or standard input. Put the function in a file, or use np.where or ox.cond"
+    ),
+    "hash()": "A traced number cannot be a key of a dict or a set; index an array by it instead",
+    "use as a Python integer": "Index an array by it, in place of a tuple, a string or another Python object",
     "conversion to a NumPy array": "Use onnx_array's functions, and ox.asarray(table)[index] to look up",
 }
 

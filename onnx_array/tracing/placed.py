@@ -48,7 +48,11 @@ class Placed:
     ) -> None:
         if unknown:
             known = ", ".join(RunOptions.__annotations__)
-            raise located(TypeError(f"unknown keyword {min(unknown)!r}; those for running are {known}"))
+            raise located(
+                TypeError(
+                    f"unknown keyword {min(unknown)!r}; the keywords for devices and buffers are {known}"
+                )
+            )
         self._placement = ON_CPU.changed(device, providers, provider_options, session_options)
         self._use_io_binding = _checked(use_io_binding)
         self._donated = frozenset([donate_argnames] if isinstance(donate_argnames, str) else donate_argnames)

@@ -308,7 +308,7 @@ def test_a_loop_that_unrolls_too_far_is_refused():
         while True:
             x = x + 1
 
-    with ox.config(max_nodes=500), pytest.raises(ox.TracingError, match=r"500.*fori_loop.*test_jit\.py"):
+    with ox.config(max_nodes=500), pytest.raises(ox.TracingError, match=r"500.*stay rolled.*test_jit\.py"):
         ox.jit(function)(X)
 
 

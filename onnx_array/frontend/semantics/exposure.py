@@ -247,8 +247,10 @@ def key(tracer: Tracer, value: Any) -> Any:
         return value
     if issubclass(kind, tuple):
         return with_contents(value, [key(tracer, item) for item in tracer.outside.contents(value)])
+    if isinstance(value, Tensor):
+        return value._concrete("hash()")[()] if value._is_scalar else value
     if types.is_traced(value):
-        return known(tracer, value) if not isinstance(value, Tensor) or value._is_scalar else value
+        return known(tracer, value)
     if (watched := tracer.outside.watched(value)) is not None and kind.__hash__ is not None:
         tracer.outside.guards.pin(watched.source, value)
         if kind.__hash__ is not object.__hash__:

@@ -87,6 +87,6 @@ def unknown_number() -> TracingError:
     return located(
         TracingError(
             "this number is known only when the graph runs. "
-            "Choose with ox.where or ox.cond, and loop with ox.while_loop or ox.fori_loop"
+            "Use it only in arithmetic, in conditions and with arrays, or return it"
         )
     )

@@ -260,6 +260,18 @@ def _plain_key(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Hashable,
     return tuple(key) if is_plain else None, arrays
 
 
+# What users of Numba and JAX try first.
+_KEYWORDS_OF_OTHERS = {
+    "nopython": "it always compiles, and host_calls=False refuses any call that it cannot",
+    "parallel": "independent loops are shared among threads without being asked",
+    "fastmath": "results are always NumPy's",
+    "cache": "machine code is kept on disk by default",
+    "nogil": "compiled code always releases the GIL",
+    "static_argnums": "give the parameters' names as static_argnames",
+    "donate_argnums": "give the parameters' names as donate_argnames",
+}
+
+
 @overload
 def jit(
     function: Callable[..., Any],
@@ -305,6 +317,10 @@ def jit(
 
     A call also takes `out=`, the arrays to write the results into, unless `function` has that parameter.
     """
+    if isinstance(function, str):
+        raise located(TypeError("jit takes no signature: it compiles for the types of each call"))
+    for name in sorted(options.keys() & _KEYWORDS_OF_OTHERS.keys()):
+        raise located(TypeError(f"jit has no keyword {name!r}: {_KEYWORDS_OF_OTHERS[name]}"))
     if function is None:
         return functools.partial(
             jit, static_argnames=static_argnames, dynamic=dynamic, host_calls=host_calls, **options
