@@ -1,6 +1,7 @@
 """Python's `for`, `while` and comprehensions stay rolled."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 import pytest
@@ -172,6 +173,106 @@ def test_a_first_step_that_differs_is_taken_apart(function):
     assert "unrolled" not in jitted.explain()
 
 
+def descending(x):
+    layers = [{"weight": x[:3] * 1, "steps": 0}, {"weight": x[3:5] * 1, "steps": 0}]
+    for value in x:
+        layers = [{"weight": 0.9 * old["weight"] + value, "steps": old["steps"] + 1} for old in layers]
+    return layers
+
+
+def keeping_the_first(x):
+    state, first = {"total": x[0]}, None
+    for value in x:
+        state["total"] = state["total"] + 1
+        state = {"total": state["total"] + value}
+        if first is None:
+            first = state
+    return first, state
+
+
+def escape_time(c, limit):
+    z = 0j
+    for step in range(limit):
+        z = z * z + c
+        if z.real * z.real + z.imag * z.imag >= 4:
+            return step
+    return 255
+
+
+def fractal(x):
+    image = np.zeros(len(x), np.uint8)
+    for i in range(len(x)):
+        image[i] = escape_time(complex(i / len(x) - 1, 0.5), 20)
+    return image
+
+
+@pytest.mark.parametrize("function", [descending, keeping_the_first, fractal])
+def test_containers_that_a_step_replaces_and_python_numbers_stay_rolled(function):
+    jitted = ox.jit(function)
+    assert_equal(jitted(values(60)), function(values(60)))
+    assert "unrolled" not in jitted.explain()
+
+
+def test_loops_over_every_position():
+    def function(a):
+        a, total = a.copy(), 0.0
+        for i, j in np.ndindex(a.shape):
+            a[i, j] += j * a[i - 1, j] / 8
+        for i, j in itertools.product(range(1, len(a)), range(a.shape[1] - 1, 0, -1)):
+            a[i, j] -= a[i - 1, j - 1]
+        for (i, j), value in np.ndenumerate(a):
+            total += i * value - j
+        for value in a.T.flat:
+            total = total / 2 + value
+        return a, np.float64(total)
+
+    model = ox.export(function, ox.Spec(("n", "m"), "f8"))
+    for a in (values(12).reshape(3, 4), np.zeros((3, 0))):
+        assert_same(run_model(model, a), function(a), 64)
+
+    def constants(x):
+        return x, [*np.ndindex(2, 2), *np.ndindex(), *itertools.product(range(2), "ab", repeat=2)]
+
+    assert_equal(ox.jit(constants)(values(1)), constants(values(1)))
+
+
+def two_names_from_a_loop(x):
+    for value in x:
+        first = second = {"last": value}
+    first["last"] = x[7]
+    return second
+
+
+def two_names_from_a_branch(x):
+    if x[0] > 0:
+        first = second = [x[1]]
+    else:
+        first = second = [x[2]]
+    first[0] = x[7]
+    return second
+
+
+def grown_inside_a_dict(x):
+    if x[0] < 9:
+        found = {"positive": []}
+        for value in x:
+            if value > 0:
+                found["positive"].append(value)
+    else:
+        found = {"positive": []}
+    return len(found["positive"])
+
+
+@pytest.mark.parametrize("function", [two_names_from_a_loop, two_names_from_a_branch, grown_inside_a_dict])
+def test_a_container_that_a_block_made_stays_one_object(function):
+    assert_equal(ox.jit(function)(values(40)), function(values(40)))
+
+
+def test_a_traced_key_is_refused_as_one():
+    with refused("key of a dict"):
+        ox.jit(lambda x: {}.get(x[0]))(np.arange(3))
+
+
 def by_name(x):
     totals = {}
     for i in range(40):
@@ -274,3 +375,17 @@ def test_numba_code():
     assert_same(ox.jit(lambda x: total(x))(values(50)), total.py_func(values(50)))
     assert_same(run_model(ox.export(total, NAMED), values(50)), total.py_func(values(50)))
     assert not total.signatures
+    assert_same(ox.jit(lambda x: numba.float32(x[0]))(values(3)), np.float32(values(3)[0]))
+
+
+def test_a_ufunc_of_numba_runs_on_the_host():
+    half = pytest.importorskip("numba").vectorize(["f4(f8)"])(lambda value: value / 2)
+    with pytest.warns(ox.HostCallWarning):
+        assert_same(ox.jit(lambda x: half(x + 1))(values(5)), half(values(5) + 1))
+
+
+def test_the_keywords_of_numba_and_jax_say_what_to_do():
+    with pytest.raises(TypeError, match="static_argnames"):
+        ox.jit(static_argnums=1)
+    with pytest.raises(TypeError, match="no signature"):
+        ox.jit("f8(f8)")

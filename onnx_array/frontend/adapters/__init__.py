@@ -7,6 +7,7 @@ from . import (
     array_libraries,
     builtins,
     folds,
+    numba,
     numbers,
     numpy,
     polynomials,

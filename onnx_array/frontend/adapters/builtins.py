@@ -169,7 +169,7 @@ def _items(tracer: Tracer, value: Any) -> Any:
 
 
 _ITERTOOLS = """chain combinations combinations_with_replacement compress cycle islice pairwise permutations
-product tee zip_longest"""
+tee zip_longest"""
 
 
 @adapts_each(tuple, collections.deque, *(getattr(itertools, x) for x in _ITERTOOLS.split()))

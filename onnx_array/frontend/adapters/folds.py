@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +18,6 @@ from ...graph.sizes import to_shape
 from ...tensors import JitTensor
 from ...tensors.numbers import Dim, TracedNumber, larger, number_from, require_at_least, smaller, to_dim
 from ...tensors.promotion import WEAK_TYPES, to_node
-from .. import packages
 from ..control import branches, comprehensions, rows
 from ..control.jumps import Jump, returning
 from ..control.layouts import is_data
@@ -31,7 +31,7 @@ from ..tracer import Tracer
 from . import numpy
 from .builtins import over_items, reversed_items
 from .numbers import as_number
-from .registry import Function, adapts, adapts_each, finder
+from .registry import Function, adapts, adapts_each
 
 
 @adapts(range)
@@ -40,16 +40,6 @@ def _range(tracer: Tracer, /, *args: Any) -> Any:
     if not 0 < len(bounds) < 4 or not any(issubclass(type(x), TracedNumber) for x in bounds):
         return range(*bounds)
     return TracedRange(*(tracer.call(operator.index, x) for x in bounds))
-
-
-@finder
-def _numba(tracer: Tracer, function: Any) -> Function | None:
-    """Numba's parallel range is a range, and what it has compiled is still there as Python."""
-    if packages.package_of(function) == "numba" and getattr(function, "__name__", "") == "prange":
-        return functools.partial(_range, tracer)
-    if packages.package_of(type(function)) == "numba" and hasattr(function, "py_func"):
-        return tracer.hooks.callee(tracer.hooks.attributes(function)["py_func"])
-    return None
 
 
 @adapts(enumerate)
@@ -65,6 +55,27 @@ def _zip(tracer: Tracer, /, *iterables: Any, **options: Any) -> Any:
 @adapts(reversed)
 def _reversed(tracer: Tracer, sequence: Any) -> Any:
     return rows.backwards(tracer, sequence) or reversed_items(tracer, sequence)
+
+
+@adapts(itertools.product)
+def _product(tracer: Tracer, /, *iterables: Any, repeat: Any = 1) -> Any:
+    found = rows.product(tracer, *iterables * repeat) if type(repeat) is int else None
+    return found or over_items(tracer, itertools.product, *iterables, repeat=repeat)
+
+
+@adapts(np.ndindex)
+def _ndindex(tracer: Tracer, /, *args: Any) -> Any:
+    shape = exposure.iterable(tracer, args[0]) if len(args) == 1 and isinstance(args[0], tuple) else args
+    lengths = [tracer.call(operator.index, length) for length in shape]
+    for length in lengths:
+        require_at_least(length, 0, "negative dimensions are not allowed")
+    return np.ndindex(*lengths) if tracer.lent is not None else rows.positions(to_shape(lengths))
+
+
+@adapts(np.ndenumerate)
+def _ndenumerate(tracer: Tracer, arr: Any) -> Any:
+    array = tracer.adopted(tracer.call(np.asarray, arr))
+    return rows.elements(array) if type(array) is JitTensor else np.ndenumerate(array)
 
 
 @adapts(list)

@@ -206,6 +206,8 @@ class _Branch:
                     raise Unmergeable(
                         f"{name} is {' on one path and '.join(map(_type_text, pair))} on the other"
                     )
+        for values, _ in (first, second):
+            around.require_unshared(self._layouts, values)
         sides = enumerate((first[1], second[1]))
         return tuple([_after(pair[at], scope) for pair in self._pairs.values()] for at, scope in sides)  # type: ignore[return-value]
 

@@ -27,9 +27,14 @@ class Region:
 
     snapshot: Snapshot | None
     start: int = dataclasses.field(default_factory=sizes.next_serial)
+    owned: set[int] = dataclasses.field(default_factory=set)
+    """The containers that a loop's first steps made before it was rolled, and that nothing else has."""
 
     def has_made(self, value: Any) -> bool:
-        return self.snapshot is not None and not self.snapshot.is_older(value)
+        """Whether the site made a container. A list that a loop has grown no longer holds its own items."""
+        if self.snapshot is None or self.snapshot.is_traced_list(value):
+            return False
+        return id(value) in self.owned or not self.snapshot.is_older(value)
 
 
 def is_data(value: Any) -> bool:
@@ -199,6 +204,16 @@ class Optional(Layout):
 
     def build(self, leaves: Iterator[Any]) -> Any:
         return Maybe(next(leaves), self.child.build(leaves)) if self.has_flag else self.child.build(leaves)
+
+
+def rebuilt(layout: Layout, value: Any, region: Region) -> list[Any]:
+    """Return the lists and dicts of `value` that the layout takes apart, and the tuples around them."""
+    if type(layout) is Optional:
+        return rebuilt(layout.child, value.value if type(value) is Maybe else value, region)
+    if type(layout) is not Group or (parts := _parts(value, region)) is None:
+        return []
+    inner = [x for key, child in layout.children.items() for x in rebuilt(child, parts[key], region)]
+    return [value, *inner] if inner or layout.kind in (list, dict) else []
 
 
 def open_layout(value: Any, region: Region) -> Layout:

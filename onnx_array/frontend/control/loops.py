@@ -12,9 +12,10 @@ from ...graph import shape_env, sizes
 from ...graph.bodies import Draft
 from ...graph.shape_env import Condition
 from ...tensors.body_scope import BodyScope
-from ...tensors.numbers import to_dim
+from ...tensors.numbers import Dim, to_dim
 from ...tensors.scope import TraceTooLong, current_scope
 from ..semantics import exposure
+from ..state.bodies import Snapshot
 from ..state.inputs import Retrace
 from ..syntax.sites import Site
 from ..tracer import Tracer
@@ -65,6 +66,12 @@ class _Loop:
         """Why it is not rolled."""
         self.cause: Exception | None = None
         self._start, self._location = _operations(tracer), user_location()
+        self._origin: Snapshot | None = None
+
+    def roll(self, step: Callable[[Any], Any], blocks: list[Any], is_entered: bool) -> Roll:
+        roll = Roll(self.tracer, self.site, step, blocks, is_entered, self._origin if self.steps else None)
+        self._origin = self._origin or roll.snapshot
+        return roll
 
     def rolled(self, record: Callable[[], Jump], may_peel: bool) -> bool:
         """Try to record the steps that remain."""
@@ -166,12 +173,17 @@ def _roll_rows(loop: _Loop, rows: Rows, is_entered: bool) -> Jump:
 
     def step(counter: Any) -> tuple[Any, Jump]:
         left = _left(body(rows.item(counter))) or NO_JUMP
-        if is_moderate and _operations(tracer) <= before:
+        if is_moderate and _operations(tracer) <= before and not _reads_traced_numbers(tracer.bodies[-1]):
             raise CannotRecord("it has no arrays")
         return tracer.hooks.unary("not", left.leaves_block), left
 
     body = loop.body
-    return Roll(tracer, loop.site, step, [body], is_entered).record(rows.count, True, NO_JUMP)
+    return loop.roll(step, [body], is_entered).record(rows.count, True, NO_JUMP)
+
+
+def _reads_traced_numbers(snapshot: Snapshot) -> bool:
+    """Whether a loop's results would be no constants or sizes, even if it ran in Python."""
+    return any(type(x) is not Dim or sizes.is_computed(sizes.to_size(x)) for x in snapshot.numbers)
 
 
 def _step_by_step(loop: _Loop, items: Iterator[Any], is_finite: bool) -> None:
@@ -218,7 +230,7 @@ def while_(tracer: Tracer, site: Site, test: Arm, body: Arm, orelse: Arm | None 
         if loop.reason is None and (is_long or going is not True):
 
             def record() -> Jump:
-                roll = Roll(tracer, site, step, [test, body], going is True)
+                roll = loop.roll(step, [test, body], going is True)
                 return roll.record(None, going, loop.left or NO_JUMP)
 
             if loop.rolled(record, going is True or tracer.decisions.can_specialise):

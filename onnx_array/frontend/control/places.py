@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from ..state.spaces import CELL, ITEMS, MISSING, Space
 from ..syntax.sites import Site
 from ..tracer import Tracer
 from .decisions import CannotRecord, Grown
-from .layouts import Region
+from .layouts import Layout, Region, rebuilt
 from .lists import ListForm
 
 _MACHINERY = (Tracer, Site, ListForm, Region)
@@ -100,6 +101,35 @@ class Surroundings:
         if grown:
             raise Grown(grown)
         return {place: self.get(place) for place in places}
+
+    def require_unshared(self, layouts: dict[Place | None, Layout], values: dict[Place | None, Any]) -> None:
+        """A container that is taken apart is built again for each name, so it may have only one."""
+        variables = {place for place in values if place is not None and place.space is CELL}
+        for ignored in (variables, {None}):  # the variables are dead on a path that returns a value
+            kept = {place: value for place, value in values.items() if place not in ignored}
+            containers = [x for place in kept for x in rebuilt(layouts[place], kept[place], self.region)]
+            references = self._references([*kept.values()]) if containers else Counter()
+            if any(references[id(x)] > 1 for x in containers):
+                raise CannotRecord("it gives a list or a dict a second name")
+
+    def take_over(self, earlier: Snapshot) -> None:
+        """Count as the site's own each container that was made since `earlier`, and has only one name."""
+        outside = self._tracer.outside
+        stored = [write.space.get(x.owner, key) for x in outside for key, write in x.writes.items()]
+        stored += [spaces.contents(x.owner) for x in outside if x.appended or x.original is not None]
+        self.forget_dead_variables()
+        references = self._references([*earlier, *stored])
+        self.restore()
+        pending = [CELL.get(cell, None) for cell in self.variables.values()]
+        while pending:
+            value = pending.pop()
+            is_own = references[id(value)] == 1 and not earlier.is_older(value)
+            if is_own and isinstance(value, list | dict | tuple):
+                self.region.owned.add(id(value))
+                pending += value.values() if isinstance(value, dict) else value
+
+    def _references(self, roots: list[Any]) -> Counter[int]:
+        return Snapshot(self._tracer.outside, roots, skipped=_MACHINERY).references
 
     def restore(self) -> None:
         for place, before in self._written.items():

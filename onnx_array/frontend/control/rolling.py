@@ -11,6 +11,7 @@ from ...tensors.numbers import number_from, to_dim
 from ...tensors.promotion import to_node
 from ...tensors.scope import Buffer, current_scope
 from ..bodies import record_range, record_while
+from ..state.bodies import Snapshot
 from ..state.spaces import CELL, MISSING
 from ..syntax.sites import Site
 from ..tracer import Tracer
@@ -29,11 +30,18 @@ class _Widened(CannotRecord):
 class Roll:
     """`step(counter)` returns whether another step is to follow, and how it has left the loop.
 
-    `is_entered` says that there is at least one step.
+    `is_entered` says that there is at least one step. `origin` has the objects from before the loop, if its
+    first steps have already run.
     """
 
     def __init__(
-        self, tracer: Tracer, site: Site, step: Callable[[Any], Any], roots: Iterable[Any], is_entered: bool
+        self,
+        tracer: Tracer,
+        site: Site,
+        step: Callable[[Any], Any],
+        roots: Iterable[Any],
+        is_entered: bool,
+        origin: Snapshot | None,
     ) -> None:
         self._tracer, self._site, self._step, self._is_entered = tracer, site, step, is_entered
         self._around = around = Surroundings(tracer, site, [step, *roots])
@@ -53,6 +61,9 @@ class Roll:
             self._layouts[place] = (
                 Fixed(value) if is_in_place or not is_data(value) else open_layout(value, around.region)
             )
+        if origin is not None:
+            around.take_over(origin)
+        self.snapshot = around.snapshot
 
     def record(self, count: Size | None, going: Any, left: Jump) -> Jump:
         """`going` says whether there is a first step, and `left` how the loop was left if there is none."""
@@ -132,6 +143,7 @@ class Roll:
             self._layouts[place] = widened(self._layouts[place], value, around, place)
         if any(before.get(place) is not layout for place, layout in self._layouts.items()):
             raise _Widened("")
+        around.require_unshared(self._layouts, values)
         following = self._leaves(values)
         self._follow_aliases(state, following)
         return following

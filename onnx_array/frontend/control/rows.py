@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from ...functions.machinery.methods import FlatView
 from ...graph import sizes
 from ...graph.sizes import Size
 from ...tensors import JitTensor
@@ -57,6 +59,9 @@ def rows_of(tracer: Tracer, value: Any) -> Rows | None:
         return value
     if type(value) is JitTensor and value.ndim:
         return Rows(sizes.to_size(value.shape[0]), lambda k: value[k])
+    if type(value) is FlatView and type(value.base) is JitTensor:
+        pairs = elements(value.base)
+        return Rows(pairs.count, lambda k: pairs.item(k)[1])
     if type(value) is TracedList:
         columns = value.columns
         return Rows(
@@ -110,3 +115,33 @@ def backwards(tracer: Tracer, sequence: Any) -> Rows | None:
         return None
     last, item = to_dim(rows.count - 1), rows.item
     return Rows(rows.count, lambda k: item(last - k))
+
+
+def positions(shape: Sequence[Size]) -> Rows:
+    """Return the index of each element of an array, in C order."""
+    divisors = [to_dim(sizes.maximum(size, 1)) for size in shape[1:]]
+
+    def item(k: Any) -> tuple[Any, ...]:
+        index = []
+        for divisor in reversed(divisors):
+            k, within = k // divisor, k % divisor
+            index.append(within)
+        return (k, *reversed(index)) if shape else ()
+
+    return Rows(math.prod(map(sizes.ramp, shape)), item)
+
+
+def elements(array: JitTensor) -> Rows:
+    """Return each element with its index, as `np.ndenumerate` does."""
+    indices = positions(sizes.to_shape(array.shape))
+    return Rows(indices.count, lambda k: (index := indices.item(k), array[index]))
+
+
+def product(tracer: Tracer, *iterables: Any) -> Rows | None:
+    """Only ranges will do, as `itertools.product` reads all its items beforehand."""
+    found = [rows_of(tracer, x) for x in iterables if type(x) in (range, TracedRange)]
+    ranges = [rows for rows in found if rows is not None]
+    if not ranges or len(ranges) < len(iterables):
+        return None
+    indices = positions([rows.count for rows in ranges])
+    return Rows(indices.count, lambda k: tuple(x.item(at) for x, at in zip(ranges, indices.item(k))))

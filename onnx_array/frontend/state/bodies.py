@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 from collections.abc import Iterator
 from types import CellType, FunctionType, MethodType, ModuleType
@@ -71,10 +72,16 @@ class Snapshot:
         self._outside = outside
         self._reached: dict[int, Any] = {}
         self._held: list[tuple[Any, str, Held]] = []
+        self.references = collections.Counter[int]()
+        """How many of the objects refer to each, by its identity."""
+        self.numbers: list[TracedNumber] = []
         pending: list[tuple[Any, str]] = [(roots, "")]
         while pending:
             value, name = pending.pop()
             kind = type(value)
+            self.references[id(value)] += 1
+            if issubclass(kind, TracedNumber):
+                self.numbers.append(value)
             if id(value) in self._reached or is_atom(value) or issubclass(kind, (*_HOLD_NOTHING, *skipped)):
                 continue
             if not outside.watched(value):
@@ -84,8 +91,14 @@ class Snapshot:
     def __contains__(self, value: Any) -> bool:
         return id(value) in self._reached
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._reached.values())
+
     def is_older(self, value: Any) -> bool:
         return value in self or self._outside.watched(value) is not None
+
+    def is_traced_list(self, value: Any) -> bool:
+        return id(value) in self._outside.stand_ins
 
     def contents(self, container: Any) -> list[Any]:
         return self._outside.contents(container)

@@ -116,7 +116,7 @@ def _in_place_method(function: Function) -> Function:
     return lambda self, *args, **kwargs: subscripting.setitem(self, ..., function(self, *args, **kwargs))
 
 
-class _FlatView:
+class FlatView:
     """`x.flat`."""
 
     def __init__(self, base: Tensor) -> None:
@@ -168,7 +168,7 @@ def bind(functions: Mapping[str, Callable[..., Any]]) -> None:
         "mT": property(shapes.matrix_transpose),
         "real": _assignable(ew.real),
         "imag": _assignable(ew.imag),
-        "flat": property(_FlatView, lambda self, value: _FlatView(self).__setitem__(..., value)),
+        "flat": property(FlatView, lambda self, value: FlatView(self).__setitem__(..., value)),
         "reshape": _variadic(shapes.reshape),
         "transpose": _variadic(shapes.transpose),
         "copy": lambda self, order="C": own_copy(self, order),
