@@ -116,3 +116,11 @@ def test_an_index_into_a_view_is_checked(view):
     model = ox.export(lambda x, i: view(x)[i], ox.Spec((20,), "f4"), ox.Spec((1,), "i8"))
     with pytest.raises(Exception, match="IndexError: index out of bounds"):
         run_model(model, np.zeros(20, "f4"), np.array([12]))
+
+
+def test_work_on_one_element_of_a_window():
+    def function(x):
+        return np.lib.stride_tricks.sliding_window_view(x, 3)[2, 1] * 2
+
+    x = np.arange(10.0)
+    assert ox.load_model(ox.export(function, x))(x) == 6

@@ -188,3 +188,10 @@ def test_bad_parts(pipe, tmp_path):
         _ = pipe.unet
     with pytest.raises(FileNotFoundError, match="holds no pipeline"):
         ox.Pipeline.load(tmp_path)
+
+
+def test_a_part_that_draws_from_a_generator_is_not_saved(tmp_path):
+    pipeline = ox.Pipeline(noisy=lambda x, rng: x + rng.normal(size=3))
+    pipeline.noisy(np.ones(3), np.random.default_rng(0))
+    with pytest.raises(ValueError, match="'noisy' draws random numbers"):
+        pipeline.save(tmp_path)

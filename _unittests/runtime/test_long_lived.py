@@ -296,10 +296,13 @@ def test_a_child_forked_while_other_threads_compile_can_work_and_exit():
     """)
 
 
-def test_the_interpreter_exits_while_a_daemon_thread_calls():
-    run("""
+@pytest.mark.parametrize(
+    "work", ["np.exp(x).sum()", "ox.while_loop(lambda y: y[0] < 3, lambda y: ox.callback(np.exp, y), x)"]
+)
+def test_the_interpreter_exits_while_a_daemon_thread_calls(work):
+    run(f"""
         import threading
-        f, x, called = ox.jit(lambda x: np.exp(x).sum()), np.zeros(10**6), threading.Event()
+        f, x, called = ox.jit(lambda x: {work}), np.zeros(10**6), threading.Event()
 
         def forever():
             while True:

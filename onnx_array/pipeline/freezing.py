@@ -36,6 +36,9 @@ def frozen(name: str, function: JitFunction) -> Model:
         del trace.shape_env.guards[guard]  # a model has no wider integers to test it with
     inputs = [*call.of_arrays(names), *(label for label, wanted in zip(names, is_number) if wanted)]
     lowered = lowered_model(trace, name, inputs, function._target, input_labels=call.labels())
+    if any(value.name not in names for value in lowered.model.graph.input):
+        message = f"the part {name!r} draws random numbers, for which a model needs a seed as one more input"
+        raise located(ValueError(f"{message}; give the pipeline ox.export of it"))
     lowered.model.graph.input.sort(key=lambda value: names.index(value.name))
     owners = zip(call.of_arrays(names), call.of_arrays(call.owners(parameters)))
     options = function._options()

@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 import time
+import traceback
 import weakref
 from typing import Any, Protocol
 
@@ -45,9 +46,8 @@ def _close_to_daemons(session: Session) -> None:
 
 
 def _is_in_a_session(frame: Any) -> bool:
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("onnxruntime."):
-        frame = frame.f_back
-    return frame is not None and frame.f_globals.get("__name__") == f"{__package__}.session"
+    modules = (outer.f_globals.get("__name__") for outer, _ in traceback.walk_stack(frame))
+    return f"{__package__}.session" in modules
 
 
 def _wait_for_daemons() -> None:

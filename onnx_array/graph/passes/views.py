@@ -276,6 +276,6 @@ def _applied(node: Node, *operands: Node) -> Node | None:
             node.rebuild(x.inputs[0] if x.op is p.broadcast else x for x in operands), node.shape
         )
     arrays = {x for x in operands if x.ndim}
-    if len(arrays) > 1 or typical((view := arrays.pop()).size) <= typical(viewed(view).size):
+    if len(arrays) != 1 or typical((view := arrays.pop()).size) <= typical(viewed(view).size):
         return None
     return _replayed(view, node.rebuild(viewed(x) if x is view else x for x in operands))
