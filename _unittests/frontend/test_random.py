@@ -239,7 +239,7 @@ def test_a_model_draws_the_same_distributions_from_its_seed():
     uniform, normal, integers, chosen, large, distinct, orders = results = run([chances, np.int64(1)])
     for values, cdf in (uniform, (2, 3)), (large, (0, 3 * 2.0**61)):
         assert scipy.stats.kstest(values, "uniform", cdf).pvalue > 1e-3
-    assert scipy.stats.kstest(normal, "norm", (1, 3)).pvalue > 1e-3
+    assert scipy.stats.kstest(normal, scipy.stats.norm(1, 3).cdf).pvalue > 1e-3
     assert abs(np.corrcoef(uniform, normal)[0, 1]) < 0.06
     for counts in np.bincount(integers + 2), np.bincount(orders):
         assert scipy.stats.chisquare(counts).pvalue > 1e-3

@@ -6,7 +6,6 @@ import ast
 import contextlib
 import functools
 import importlib.util
-import inspect
 import os
 import re
 import sys
@@ -19,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import is_users_frame
+from ..introspection import signature_of
 from ..tracing.export.specs import Spec
 from .feeds import read_arrays
 
@@ -86,7 +86,7 @@ def bound(function: Callable[..., Any], texts: Sequence[str]) -> tuple[Callable[
     positional = [_value(text) for text, match in zip(texts, named) if not match]
     keywords = {match[1]: _value(match[2]) for match in named if match}
     try:
-        signature = inspect.signature(function)
+        signature = signature_of(function)
     except ValueError:  # a function in C
         return functools.partial(function, **keywords) if keywords else function, positional
     try:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..functions import isfinite, isinf
+from ..introspection import signature_of
 from ..tables.frames import TracedFrame
 from ..tables.sparse import TracedSparse, is_sparse
 from ..tables.widening import checked
@@ -95,7 +96,7 @@ class Calls(Context):
     def from_outside(self, method: Any, /, *args: Any, is_for_a_model: bool, **kwargs: Any) -> Any:
         """Serve the user's code, which can take neither a mixed array nor a frame without an index."""
         if not args:
-            first = next(iter(inspect.signature(method).parameters), "X")
+            first = next(iter(signature_of(method).parameters), "X")
             args = (kwargs.pop(first),) if first in kwargs else ()
         result = self.of_method(method, *args, **kwargs)
         if isinstance(result, data.Mixed):

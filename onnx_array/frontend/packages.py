@@ -13,7 +13,9 @@ from typing import Any
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 
-_REWRITTEN_STANDARD_MODULES = frozenset(["collections", "_collections_abc", "contextlib", "dataclasses"])
+_REWRITTEN_STANDARD_MODULES = frozenset(
+    ["collections", "_collections_abc", "contextlib", "dataclasses", "reprlib"]
+)
 """These call the user's code, or keep the user's state, in ways that only their own Python shows."""
 
 ARRAY_LIBRARIES = frozenset("numpy onnx_array array_api_compat einops".split())

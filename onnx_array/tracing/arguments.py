@@ -14,6 +14,7 @@ from ..errors import located
 from ..frontend import trees
 from ..functions.random.states import Kind, is_generator
 from ..graph.node import DTYPES
+from ..introspection import signature_of
 from ..runtime import codec
 from ..runtime.devices import CPU, Array
 from ..tables.columns import library_of
@@ -97,11 +98,11 @@ class Parameters:
 
     def __init__(self, function: Callable[..., Any], static_names: str | Iterable[str] = ()) -> None:
         try:
-            self._signature = inspect.signature(function, follow_wrapped=False)
+            self._signature = signature_of(function, follow_wrapped=False)
             if all(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in self._signature.parameters.values()):
-                self._signature = inspect.signature(function)
+                self._signature = signature_of(function)
         except ValueError:
-            self._signature = inspect.signature(lambda *args, **kwargs: None)
+            self._signature = signature_of(lambda *args, **kwargs: None)
         parameters = self._signature.parameters.values()
         self._positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
         self._rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")

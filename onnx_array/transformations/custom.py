@@ -13,6 +13,7 @@ from ..frontend import entry
 from ..graph import primitives as p
 from ..graph.node import Node
 from ..graph.primitives.derivatives import custom_derivative, differentiated_as
+from ..introspection import signature_of
 from ..tensors.scope import current_scope
 from .arrays import is_inexact, or_zeros
 from .derivatives import conformed
@@ -53,7 +54,7 @@ class custom_vjp:
 
     @property
     def __signature__(self) -> inspect.Signature:
-        return inspect.signature(self.fun)
+        return signature_of(self.fun)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -100,7 +101,7 @@ class custom_vjp:
 
     def _positional(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         try:
-            signature = inspect.signature(self.fun)
+            signature = signature_of(self.fun)
         except ValueError:  # a builtin
             return args
         bound = signature.bind(*args, **kwargs)

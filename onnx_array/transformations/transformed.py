@@ -14,6 +14,7 @@ from typing import Any
 
 from ..errors import located
 from ..frontend import entry
+from ..introspection import signature_of
 from ..runtime.cache import LruCache
 from ..tensors.scope import current_scope
 from ..tracing.jit.function import JitFunction
@@ -56,7 +57,7 @@ class Transformed:
 
     @property
     def __signature__(self) -> inspect.Signature:
-        return inspect.signature(self.__wrapped__)
+        return signature_of(self.__wrapped__)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)

@@ -8,6 +8,7 @@ import functools
 import inspect
 import itertools
 import operator
+import sys
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
@@ -17,7 +18,7 @@ from ..semantics.callbacks import Callback
 from ..state.guards import ATOMS
 from ..state.spaces import MISSING
 from ..tracer import Tracer
-from .registry import Function, adapts, adapts_each
+from .registry import Function, adapts, adapts_each, named_in
 
 adapts(len)(containers.length)
 adapts(setattr)(attributes.put)
@@ -110,11 +111,14 @@ def _globals(tracer: Tracer) -> Any:
 
 @adapts_each(eval, exec)
 def _evaluate(
-    tracer: Tracer, function: Function, code: Any, space: Any = None, local: Any = None, **more: Any
+    tracer: Tracer, function: Function, code: Any, /, globals: Any = None, locals: Any = None, **more: Any
 ) -> Any:
     """The code runs as it is, on what the function would see under the names in it."""
-    if space is None:
-        space, local = _globals(tracer), tracer.hooks.callers_frame().f_locals if local is None else local
+    space, local = globals, locals
+    if space is None and local is None:
+        # From Python 3.13 on, a write to `f_locals` would assign the variable, which `exec` never does.
+        local = _locals(tracer) if sys.version_info >= (3, 13) else tracer.hooks.callers_frame().f_locals
+    space = _globals(tracer) if space is None else space
     if tracer.outside.watched(space):
         code = compile(code.strip(), "<string>", function.__name__) if isinstance(code, str) else code
         for name in code.co_names:
@@ -168,11 +172,11 @@ def _items(tracer: Tracer, value: Any) -> Any:
     )
 
 
-_ITERTOOLS = """chain combinations combinations_with_replacement compress cycle islice pairwise permutations
-tee zip_longest"""
+_ITERTOOLS = """batched chain combinations combinations_with_replacement compress cycle islice pairwise
+permutations tee zip_longest"""
 
 
-@adapts_each(tuple, collections.deque, *(getattr(itertools, x) for x in _ITERTOOLS.split()))
+@adapts_each(tuple, collections.deque, *named_in(itertools, _ITERTOOLS))
 def over_items(tracer: Tracer, function: Function, /, *args: Any, **kwargs: Any) -> Any:
     """These pass items on without looking at them."""
     if function is tuple and len(args) == 1 and type(args[0]) is tuple:

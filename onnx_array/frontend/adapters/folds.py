@@ -16,7 +16,7 @@ from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.sizes import to_shape
 from ...tensors import JitTensor
-from ...tensors.numbers import Dim, TracedNumber, larger, number_from, require_at_least, smaller, to_dim
+from ...tensors.numbers import Dim, Sum, TracedNumber, larger, number_from, require_at_least, smaller, to_dim
 from ...tensors.promotion import WEAK_TYPES, to_node
 from ..control import branches, comprehensions, rows
 from ..control.jumps import Jump, returning
@@ -111,13 +111,13 @@ def _folded(
 
 @adapts(sum)
 def _sum(tracer: Tracer, items: Any, /, start: Any = 0) -> Any:
-    add = functools.partial(operators.binary, tracer, "add")
+    add = functools.partial(Sum.plus, add=functools.partial(operators.binary, tracer, "add"))
     if type(items) is not range and (clause := comprehensions.clauses_of(tracer, items)) is not None:
-        return _folded(tracer, clause, start, add)
+        return _folded(tracer, clause, Sum(start), add).result()
     items = list(exposure.iterable(tracer, items))
     if type(start) in ATOMS and ATOMS.issuperset(map(type, items)):
         return sum(items, start)
-    return functools.reduce(add, items, start)
+    return functools.reduce(add, items, Sum(start)).result()
 
 
 @adapts_each(any, all)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, TypeVar
 
 from ..tracer import Tracer
@@ -37,6 +38,11 @@ def adapts_each(*functions: Any) -> Callable[[Adapter], Adapter]:
         return adapter
 
     return register
+
+
+def named_in(module: ModuleType, names: str) -> list[Any]:
+    """Return those of these functions that the installed version of `module` has."""
+    return [getattr(module, name) for name in names.split() if hasattr(module, name)]
 
 
 def finder(find: Finder) -> Finder:

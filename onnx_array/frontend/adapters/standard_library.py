@@ -26,7 +26,7 @@ from ..state.spaces import CONTEXT, MISSING
 from ..tracer import Tracer
 from . import numpy
 from .builtins import as_it_is
-from .registry import Function, adapts, adapts_each, finder
+from .registry import Function, adapts, adapts_each, finder, named_in
 
 _CLOCKS = "time monotonic perf_counter process_time thread_time clock_gettime".split()
 _CLOCKS_BY_DEFAULT = {time.localtime: 0, time.gmtime: 0, time.ctime: 0, time.asctime: 0, time.strftime: 1}
@@ -101,7 +101,8 @@ def _load(tracer: Tracer, function: Function, /, *args: Any, **kwargs: Any) -> A
 
 
 @adapts_each(
-    *(heapq.heappush, heapq.heappop, heapq.heapify, heapq.heapreplace, heapq.heappushpop),
+    *named_in(heapq, "heappush heappop heapify heapreplace heappushpop"),
+    *named_in(heapq, "heappush_max heappop_max heapify_max heapreplace_max heappushpop_max"),
     *(bisect.insort_left, bisect.insort_right),
 )
 def _reordering(tracer: Tracer, function: Function, items: Any, /, *args: Any, **kwargs: Any) -> Any:

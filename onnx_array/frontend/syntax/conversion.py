@@ -67,7 +67,7 @@ def _linked(
         qualified = around.co_qualname.removesuffix(BLOCK)
         if name.startswith(BLOCK):
             name, qualified = around.co_name, qualified + BLOCK
-        else:
+        elif not name.startswith("<generic parameters"):
             qualified += f"{'.<locals>' * bool(around.co_flags & inspect.CO_OPTIMIZED)}.{name}"
     named = code.replace(co_name=name, co_qualname=qualified)
 

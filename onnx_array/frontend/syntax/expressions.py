@@ -127,6 +127,7 @@ class ExpressionRewriter(ast.NodeTransformer):
         return node
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
+        node.id = self.scope.spelling(node.id)
         kind, name = self.scope.kind_of(node.id), self.scope.mangled(node.id)
         if kind == "local" and isinstance(node.ctx, ast.Load) and node.id in self.merged:
             return hook(node, "bound", node, node.id if self.merged[node.id] else None)
@@ -244,7 +245,8 @@ class ExpressionRewriter(ast.NodeTransformer):
 
     def _comprehension(self, node: Comprehension) -> ast.expr:
         first = node.generators[0]
-        outer, inner = self.scope, self.scope.with_targets(node)
+        reads_frame = any(getattr(x, "id", "") in _NEED_THE_FRAME - {"super"} for x in ast.walk(node))
+        outer, inner = self.scope, self.scope.with_targets(node, may_rename=not reads_frame)
         for generator in node.generators:
             with self.entering(outer if generator is first else inner):
                 is_plain = not generator.is_async

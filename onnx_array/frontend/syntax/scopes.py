@@ -53,6 +53,10 @@ def body_of(definition: Definition | ast.ClassDef) -> list[ast.AST]:
     return [definition.body] if isinstance(definition, ast.Lambda) else [*definition.body]
 
 
+def _type_parameters(definition: Definition | ast.ClassDef) -> list[str]:
+    return [parameter.name for parameter in getattr(definition, "type_params", ())]
+
+
 @dataclasses.dataclass(frozen=True)
 class NameScope:
     """The names of a function or class body. Comprehensions count as part of the scope around them."""
@@ -63,6 +67,8 @@ class NameScope:
     class_name: str | None
     """That of the innermost class, which mangles private names."""
     is_class_body: bool = False
+    primed: tuple[tuple[str, str], ...] = ()
+    """The variables of comprehensions that have been given other names."""
 
     def kind_of(self, name: str) -> Literal["local", "free", "global"]:
         name = self.mangled(name)
@@ -83,12 +89,31 @@ class NameScope:
         names = bound_names(body).union(
             () if isinstance(definition, ast.ClassDef) else parameters_of(definition)
         )
-        names.update(parameter.name for parameter in getattr(definition, "type_params", ()))
         local = frozenset(map(mangled, names)) - declared[ast.Global] - declared[ast.Nonlocal]
         visible = self.free if self.is_class_body else self.free | self.local
-        return NameScope(local, visible - declared[ast.Global], class_name, is_class)
+        visible = visible.union(map(mangled, _type_parameters(definition))) - declared[ast.Global]
+        return NameScope(local, visible, class_name, is_class, self._primed_except(names))
 
-    def with_targets(self, comprehension: Comprehension) -> NameScope:
+    def of_bases(self, definition: ast.ClassDef) -> NameScope:
+        names = map(self.mangled, _type_parameters(definition))
+        return dataclasses.replace(self, local=self.local.union(names))
+
+    def with_targets(self, comprehension: Comprehension, may_rename: bool = False) -> NameScope:
+        """From Python 3.12 on, a comprehension runs in the frame around it. If a closure captures its `x`,
+        as ours do, that frame's writes to a nonlocal `x` are lost. So its variable becomes `x'`.
+        """
         targets = bound_names(generator.target for generator in comprehension.generators)
         seen = frozenset() if self.is_class_body else self.local
-        return dataclasses.replace(self, local=seen.union(map(self.mangled, targets)))
+        clashing = sorted(name for name in targets if may_rename and self.kind_of(name) != "global")
+        primed = tuple((name, self.spelling(name) + "'") for name in clashing)
+        return dataclasses.replace(
+            self,
+            local=seen.union(map(self.mangled, [*targets, *dict(primed).values()])),
+            primed=self._primed_except(targets) + primed,
+        )
+
+    def spelling(self, name: str) -> str:
+        return dict(self.primed).get(name, name)
+
+    def _primed_except(self, names: set[str]) -> tuple[tuple[str, str], ...]:
+        return tuple(pair for pair in self.primed if pair[0] not in names)

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from types import CodeType
 from typing import Any, NamedTuple
 
-from .scopes import Definition
+from .scopes import Definition, bound_names, own_nodes
 
 _BOOKKEEPING = frozenset("PUSH_NULL EXTENDED_ARG NOP RESUME COPY_FREE_VARS MAKE_CELL".split())
 _JUMPS = frozenset([*dis.hasjrel, *dis.hasjabs])
@@ -27,6 +27,8 @@ carried: dict[str, list[str]] = {}
 class Source(NamedTuple):
     definition: Definition
     class_name: str | None
+    imported: tuple[str, ...] = ()
+    """The names that its file imports. The compiler writes a call of their attributes in another way."""
 
 
 def text_of(filename: str, space: Mapping[str, Any] | None = None) -> str:
@@ -46,10 +48,11 @@ def find_source(code: CodeType, space: Mapping[str, Any]) -> Source | None:
             moved_by = code.co_firstlineno - _first_line(found.definition)
             if moved_by and isinstance(found.definition, ast.Lambda):
                 break
-            if _matches(found, code):
+            # A notebook compiles each statement on its own, without the imports before it.
+            if _matches(found, code) or _matches(found._replace(imported=()), code):
                 definition = _copied(found.definition)
                 return Source(
-                    ast.increment_lineno(definition, moved_by) if moved_by else definition, found[1]
+                    ast.increment_lineno(definition, moved_by) if moved_by else definition, found.class_name
                 )
     return None
 
@@ -84,11 +87,12 @@ def _definitions(text: str) -> dict[str, list[Source]]:
         return {}
     found: dict[str, list[Source]] = {}
     has_lambdas = "lambda" in text
+    imported = tuple(bound_names(x for x in own_nodes(tree.body) if isinstance(x, ast.alias)) - {"*"})
     pending: list[tuple[ast.AST, str | None]] = [(tree, None)]
     while pending:
         node, class_name = pending.pop()
         if isinstance(node, Definition):
-            found.setdefault(getattr(node, "name", "<lambda>"), []).append(Source(node, class_name))
+            found.setdefault(getattr(node, "name", "<lambda>"), []).append(Source(node, class_name, imported))
         elif isinstance(node, ast.ClassDef):
             class_name = node.name
         if has_lambdas or not isinstance(node, ast.expr):
@@ -105,12 +109,13 @@ def compiled(source: Source, like: CodeType) -> CodeType:
     definition = copy.copy(source.definition)
     definition.args = copy.copy(definition.args)
     definition.args.defaults, definition.args.kw_defaults = [], [None] * len(definition.args.kwonlyargs)
-    lines = [f"def enclosing({', '.join(like.co_freevars)}):"]
+    lines = [f"import {', '.join(source.imported)}"] if source.imported else []
+    lines += [f"def enclosing({', '.join(like.co_freevars)}):"]
     defined = source.class_name or like.co_name  # the one name that `enclosing` would bind
     lines += [f" global {defined}" if defined.isidentifier() and defined not in like.co_freevars else " pass"]
     lines += [f" class {source.class_name}: pass"] if source.class_name else []
     module = ast.parse("\n".join(lines))
-    block: Any = module.body[0]
+    block: Any = module.body[-1]
     block = block.body[-1] if source.class_name else block
     if isinstance(definition, ast.Lambda):
         block.body.append(ast.copy_location(ast.Expr(definition), definition))

@@ -30,7 +30,8 @@ class StatementRewriter(ExpressionRewriter):
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> ast.stmt:
         node.decorator_list = [hook(x, "callee", self.visit(x)) for x in node.decorator_list]
         if isinstance(node, ast.ClassDef):
-            node.bases, node.keywords = self.each(node.bases), self.each(node.keywords)
+            with self.entering(self.scope.of_bases(node)):
+                node.bases, node.keywords = self.each(node.bases), self.each(node.keywords)
         else:
             self.defaults(node)
         with self.entering(self.scope.inside(node)):

@@ -10,10 +10,12 @@ from .computed import TracedBool, TracedComplex, number_from
 from .dims import Dim, dim_from, larger, require_at_least, require_equal, smaller, to_dim
 from .floats import FLOAT_OPERATIONS, TracedFloat
 from .operators import apply_float
+from .sums import Sum
 
 __all__ = [
     "FLOAT_OPERATIONS",
     "Dim",
+    "Sum",
     "TracedBool",
     "TracedComplex",
     "TracedFloat",

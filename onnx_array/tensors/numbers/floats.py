@@ -16,6 +16,13 @@ from .base import TracedNumber, evaluate, unknown_number
 from .dims import Dim
 from .python_ints import int_node
 
+
+def _rounding_error(a: Any, b: Any) -> Any:
+    """Return exactly what `a + b` loses, by Knuth's TwoSum, for floats or for nodes."""
+    of_b = (total := a + b) - a
+    return (a - (total - of_b)) + (b - of_b)
+
+
 FLOAT_OPERATIONS: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "subtract": operator.sub,
@@ -25,11 +32,18 @@ FLOAT_OPERATIONS: dict[str, Callable[..., Any]] = {
     "negative": operator.neg,
     "absolute": abs,
     **{name: getattr(math, name) for name in ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tanh")},
+    "rounding_error": _rounding_error,
+    "corrected": lambda total, error: total + error if error and math.isfinite(error) else total,
 }
+FORMULAS: dict[str, Callable[..., Node]] = {
+    "rounding_error": _rounding_error,
+    "corrected": lambda total, error: p.where(p.isfinite(error) & p.cast(error, bool), total + error, total),
+}
+"""The nodes of the operations that are no primitives."""
 
 
 class TracedFloat(TracedNumber):
-    """A Python float computed from a call's arguments: `op` names a NumPy ufunc, or is "argument"."""
+    """A Python float computed from a call's arguments: `op` is among FLOAT_OPERATIONS, or "argument"."""
 
     __slots__ = ("_depth", "_hint", "op", "operands")
 
@@ -54,7 +68,7 @@ class TracedFloat(TracedNumber):
     def as_node(self) -> Node:
         if self.op == "argument":
             return self.operands[0]
-        return PRIMITIVES[self.op](*map(float_node, self.operands))
+        return (FORMULAS.get(self.op) or PRIMITIVES[self.op])(*map(float_node, self.operands))
 
     def is_computed(self) -> bool:
         return self.op == "argument" and self._hint is None

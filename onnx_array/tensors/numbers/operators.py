@@ -18,7 +18,7 @@ from . import python_arithmetic
 from .base import TracedNumber, evaluate, plain
 from .computed import TracedBool, TracedComplex, number_from
 from .dims import Dim, to_dim
-from .floats import FLOAT_OPERATIONS, TracedFloat, decide_floats, float_node
+from .floats import FLOAT_OPERATIONS, FORMULAS, TracedFloat, decide_floats, float_node
 from .python_arithmetic import GREATEST, LEAST
 from .python_ints import int_node
 
@@ -79,6 +79,8 @@ def apply_float(op: str, *operands: Any) -> Any:
     """Apply one of FLOAT_OPERATIONS, keeping the result symbolic."""
     if any(isinstance(x, TracedNumber) and x.is_computed() for x in operands):
         first, *rest = map(float_node, operands)
+        if op in FORMULAS:
+            return number_from(FORMULAS[op](first, *rest))
         if rest:
             return number_from(python_arithmetic.apply(_OPERATOR_NAMES[op], first, *rest))
         is_exact = op in ("negative", "absolute")
@@ -88,7 +90,7 @@ def apply_float(op: str, *operands: Any) -> Any:
         return result
     if isinstance(result.evaluate(), complex) or result._depth > _DEEPEST_FLOAT_EXPRESSION:
         return FLOAT_OPERATIONS[op](*map(plain, operands))
-    if op not in ("add", "subtract", "multiply", "negative", "absolute"):
+    if op not in ("add", "subtract", "multiply", "negative", "absolute", *FORMULAS):
         decide_floats(type, result)  # where Python would raise or turn complex, trace again
     return result
 

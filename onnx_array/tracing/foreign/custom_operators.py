@@ -17,6 +17,7 @@ from ...errors import located
 from ...frontend import trees
 from ...graph import primitives as p
 from ...graph.node import Node
+from ...introspection import signature_of
 from ...runtime.importing import Libraries, library_paths
 from ...tensors import Tensor
 from ...tensors.eager import is_array
@@ -50,7 +51,7 @@ class CustomOperator:
         self.__wrapped__ = function
         self.domain, self.name, self.version = self._operator = operator
         self._infer, self._libraries = infer, libraries
-        self._signature = inspect.signature(function)
+        self._signature = signature_of(function)
         self._settings = {k: x for k, x in self._signature.parameters.items() if _is_attribute(x)}
         self._rule = infer and Rule(operator, infer, {k: x.default for k, x in self._settings.items()})
         if self._rule:
@@ -233,7 +234,7 @@ def custom_op(
     def define(function: Callable[..., Any]) -> CustomOperator:
         if not callable(function):
             raise located(TypeError(f"custom_op decorates a function, not {type(function).__name__}"))
-        if any(x.kind is x.VAR_KEYWORD for x in inspect.signature(function).parameters.values()):
+        if any(x.kind is x.VAR_KEYWORD for x in signature_of(function).parameters.values()):
             raise located(
                 TypeError(f"the attributes of {name} must each have a name, so it cannot take **keywords")
             )

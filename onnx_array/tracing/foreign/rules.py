@@ -17,6 +17,7 @@ from ...graph import shape_env, sizes
 from ...graph.node import ArrayType
 from ...graph.primitives import OperatorName
 from ...graph.sizes import to_size
+from ...introspection import signature_of
 from ...locks import Lock
 from ...reading.size_names import SizeNames
 from ...reading.value_types import dtype_in, sizes_in
@@ -33,7 +34,7 @@ class Rule:
         self, operator: OperatorName, infer: Callable[..., Any], defaults: Mapping[str, Any]
     ) -> None:
         self.operator, self._infer, self._defaults = operator, infer, defaults
-        parameters = inspect.signature(infer).parameters
+        parameters = signature_of(infer).parameters
         takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         self._wanted = None if takes_all else set(parameters)
         self._kinds: dict[str, str] = {}
