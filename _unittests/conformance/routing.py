@@ -23,21 +23,7 @@ _UNROUTED = {
     "__array_namespace_info__", "asarray", "broadcast_shapes", "can_cast", "finfo", "from_dlpack", "iinfo",
     "isdtype", "result_type",
 }  # fmt: skip
-_BINARY = [
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "matmul",
-    "and",
-    "or",
-    "xor",
-    "lshift",
-    "rshift",
-]
+_BINARY = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()
 _READING = ["abs", "neg", "pos", "invert", "eq", "ne", "lt", "le", "gt", "ge", *_BINARY]
 _READING += [f"r{name}" for name in _BINARY]
 
@@ -71,12 +57,15 @@ def through_jit(function, args, kwargs):
 
 class _Model:
     def __init__(self, function, specs):
+        log = []  # an export undoes any other write
+
         def traced(*arrays):
             result = function(*arrays)
-            self._dtypes = map_tensors(lambda tensor: tensor.dtype, result, ox.Tensor)
+            log.append(map_tensors(lambda tensor: tensor.dtype, result, ox.Tensor))
             return result
 
         model = ox.export(traced, *specs)
+        self._dtypes = log[-1]
         assert [opset.domain for opset in model.opset_import] == [""]
         options = ort.SessionOptions()
         options.log_severity_level = 4

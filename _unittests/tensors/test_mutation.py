@@ -116,7 +116,91 @@ def test_aliasing_that_depends_on_an_unknown_layout_is_refused():
     with pytest.raises(ox.TracingError, match=r"\.copy\(\)"):
         ox.jit(after_transposing)(X)
     with pytest.raises(ox.TracingError, match="C-contiguous"):
-        ox.jit(lambda x: x.reshape(-1).fill(0))(np.asfortranarray(X))
+        ox.jit(lambda x: (x + 1).reshape(-1).fill(0))(np.asfortranarray(X))
+
+
+LAYOUTS = [np.copy, np.asfortranarray, lambda x: np.repeat(x, 2, 1)[:, ::2], lambda x: x.copy()[::-1]]
+MAYBE_VIEWS = {
+    "ravel": lambda x: x.ravel(),
+    "ravel in Fortran order": lambda x: x.ravel("F"),
+    "ravel in memory order": lambda x: x.ravel("K"),
+    "ravel of a row": lambda x: x[1].ravel(),
+    "ravel of a column": lambda x: x[:, :1].ravel(),
+    "ravel of every other column": lambda x: x[:, ::2].ravel(),
+    "ravel of a diagonal": lambda x: x.diagonal().ravel(),
+    "reshape": lambda x: x.reshape(-1),
+    "ascontiguousarray": lambda x: x.__array_namespace__().ascontiguousarray(x),
+    "ascontiguousarray of a column": lambda x: x.__array_namespace__().ascontiguousarray(x[:, 0]),
+    "astype with an order": lambda x: x.astype(x.dtype, order="F", copy=False),
+    "conj": lambda x: x.conj(),
+    "diff of order 0": lambda x: np.diff(x, 0),
+    "einsum": lambda x: np.einsum("ij->ji", x, optimize=True),
+}
+
+
+@pytest.mark.parametrize("name", MAYBE_VIEWS)
+def test_a_view_or_a_copy_as_the_layout_of_each_call_decides(name):
+    def write(x):
+        y = MAYBE_VIEWS[name](x)
+        y[0] = -1
+        return y * 2
+
+    jitted = ox.jit(write)
+    for laid_out in LAYOUTS * 2:
+        for function in jitted, lambda x: write(ox.asarray(x)):
+            ours, theirs = laid_out(X), laid_out(X)
+            assert np.array_equal(function(ours), write(theirs))
+            assert np.array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("flat", [lambda x: x.ravel(), lambda x: x.reshape(-1)])
+def test_symbolic_sizes_that_decide_between_a_view_and_a_copy_are_guarded(flat):
+    def write(x, k):
+        flat(x[:, :k])[0] = -1
+
+    jitted = ox.jit(write, dynamic=True)
+    for rows, k in (3, 5), (3, 4), (3, 2), (3, 4), (3, 3), (1, 2), (2, 1):
+        ours, theirs = X[:rows].copy(), X[:rows].copy()
+        jitted(ours, k), write(theirs, k)
+        assert np.array_equal(ours, theirs)
+
+
+def test_a_vector_of_unknown_layout_is_refused_only_if_the_sharing_would_show():
+    def write(x, reads_the_matrix):
+        matrix = x.T + 1
+        column = matrix[:, 0].ravel()
+        column += 1
+        return matrix if reads_the_matrix else column
+
+    assert np.array_equal(ox.jit(write)(X, False), write(X, False))
+    with pytest.raises(ox.TracingError, match="layout"):
+        ox.jit(write)(X, True)
+
+
+def test_another_layout_compiles_again_only_if_it_matters():
+    reading, writing = ox.jit(lambda x: x.ravel() + 1), ox.jit(lambda x: x.ravel().fill(0))
+    for laid_out in LAYOUTS[:2] * 2:
+        reading(laid_out(X)), writing(laid_out(X))
+    assert (reading.cache_info().misses, writing.cache_info().misses) == (1, 2)
+    assert "the memory layout of x changed" in writing.explain()
+
+
+def filling_a_scalar(xp, x):
+    total = x.sum()
+    total.fill(0)
+    total.flat[0] = 1
+    return total
+
+
+def a_negative_zero_through_a_window(xp, x):
+    windows = xp.lib.stride_tricks.sliding_window_view if xp is np else xp.sliding_window_view
+    windows(x[0], 2, writeable=True)[0, 0] = -0.0
+    return xp.signbit(x)
+
+
+@pytest.mark.parametrize("function", [filling_a_scalar, a_negative_zero_through_a_window])
+def test_writes_that_hardly_show(function):
+    check(function, X)
 
 
 def test_a_broadcast_is_read_only():

@@ -18,7 +18,7 @@ from .linalg.products import outer
 from .linalg.rank import least_squares, lstsq
 from .linalg.solving import inv
 from .machinery.axes import as_shape
-from .machinery.definition import Array, Operand, array_function
+from .machinery.definition import Array, Operand, array_function, identity_at_zero
 from .manipulation.shapes import concat, flip, ravel
 from .mathematics import elementwise as ew
 from .mathematics.convolution import convolve
@@ -151,6 +151,7 @@ def polydiv(u: Array, v: Array) -> tuple[Node, Node]:
     return quotient, _from_first(remainder, ~(abs(remainder) <= _NEGLIGIBLE_REMAINDER))
 
 
+@identity_at_zero("m")
 @array_function
 def polyder(coefficients: Array, /, m: int = 1) -> Tensor:
     """The derivative of order `m`."""
@@ -162,6 +163,7 @@ def polyder(coefficients: Array, /, m: int = 1) -> Tensor:
     return coefficients
 
 
+@identity_at_zero("m")
 @array_function
 def polyint(coefficients: Array, /, m: int = 1, k: Array | None = None) -> Tensor:
     """The antiderivative of order `m`, with one integration constant `k` for all steps or one for each."""

@@ -1,46 +1,22 @@
 """The strides and flags that NumPy's array would have.
 
-A graph has no layout. A traced tensor's follows from its view steps, if its buffer is in C order.
+A graph has no layout. A traced tensor's follows from its view steps, and from the layout of its buffer.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from ..errors import TracingError, located
 from ..graph import primitives as p
-from ..graph import shape_env
-from ..graph.node import Node
-from ..graph.sizes import Shape, Size, to_size
+from ..graph.sizes import to_size
 from . import aliasing
+from .eager import DeviceTensor
 from .numbers import to_dim
 from .scope import current_scope
 from .tensor import Tensor
 from .traced import JitTensor
-from .views import Part, Pick, Reshape, Slice, Transpose, ViewStep
-
-
-def _dense(shape: Shape, itemsize: int) -> list[Size]:
-    return [stride * itemsize for stride in p.strides_of(shape)]
-
-
-def _after(step: ViewStep, x: Node, strides: Sequence[Size]) -> Sequence[Size]:
-    if isinstance(step, Slice):
-        return [stride * skip for stride, skip in zip(strides, step.steps)]
-    if isinstance(step, Pick):
-        return p.replaced(strides, step.axis)
-    if isinstance(step, Transpose):
-        return [strides[axis] for axis in step.axes]
-    if isinstance(step, Part):
-        return strides
-    if isinstance(step, Reshape) and list(strides) == _dense(x.shape, x.dtype.itemsize):
-        return _dense(step.shape, x.dtype.itemsize)
-    shape, exact = ([shape_env.specialise(size) for size in sizes] for sizes in (x.shape, strides))
-    return step.on_array(as_strided(np.empty(1, x.dtype), shape, exact)).strides  # no element is ever read
+from .views import Reshape
 
 
 def strides(x: Tensor) -> tuple[Any, ...]:
@@ -48,15 +24,11 @@ def strides(x: Tensor) -> tuple[Any, ...]:
     if not isinstance(x, JitTensor):
         return x.numpy().strides
     try:
-        aliasing.require_c_order(x._buffer.first, True)
+        aliasing.rely_on_layout(x._buffer)
     except TracingError:
         message = "the layout in memory of this array is not known here. Call .copy() on it first"
         raise located(TracingError(message)) from None
-    node = x._buffer.node
-    result: Sequence[Size] = _dense(node.shape, node.dtype.itemsize)
-    for step in x._steps:
-        result, node = _after(step, node, result), step.on_node(node)
-    return tuple(map(to_dim, result))
+    return tuple(map(to_dim, aliasing.strides_of(x._buffer, x._steps)))
 
 
 def is_contiguous(x: Tensor, order: str = "C") -> bool:
@@ -66,6 +38,35 @@ def is_contiguous(x: Tensor, order: str = "C") -> bool:
             return bool(x.size == 0)
         expected = expected * size
     return True
+
+
+def contiguous(x: Tensor, order: str = "C") -> Tensor:
+    """Return `x` or a view of all of it if it is contiguous in this order, and else a copy that is."""
+    if not x.ndim or type(x) is DeviceTensor:
+        return x
+    if not isinstance(x, JitTensor):
+        flags = x.numpy().flags
+        return x if (flags.c_contiguous if order == "C" else flags.f_contiguous) else x.copy(order)
+    if order == "F" and x.ndim > 1:
+        return contiguous(x.T).T
+    buffer, is_vector = x._buffer, aliasing.has_one_axis(x._node.shape)
+    if is_vector and not aliasing.is_layout_known(buffer):
+        # A vector is often taken from a temporary, so a write is refused only if the other is then read.
+        result = JitTensor(x.node, c_order=True)
+        result._buffer.twins[buffer] = buffer.twins[result._buffer] = aliasing.refuse
+        return result
+    if not aliasing.is_likely_contiguous(buffer, x._steps):
+        result = JitTensor(x.node, c_order=True)
+    elif (is_vector or not x._steps) and aliasing.is_argument(buffer):
+        result = x  # confirming will only leave guards, so it does no harm to other uses of `x`
+    elif is_vector and not x._steps and (buffer.first is None or buffer.first.inputs):
+        return x  # a computed vector
+    else:
+        result = x._view(Reshape(x._node.shape))
+    if result is not x or not x._doubts:
+        # In a vector, a length that no call tells is taken to be more than 1.
+        result._doubt(x, is_vector or aliasing.is_contiguity_certain(buffer, x._steps, x._node.shape))
+    return result
 
 
 def order_of(x: Tensor) -> str:
@@ -122,9 +123,8 @@ class Flags:
     contiguous, fortran, behaved = c_contiguous, f_contiguous, writeable
 
     def _of_an_argument(self, flag: str) -> bool:
-        first = self._x._buffer.first
-        is_given = first is not None and first.op is p.parameter
-        return not is_given or (scope := current_scope()) is None or scope.root.flag_of(self._x._buffer, flag)
+        buffer, scope = self._x._buffer, current_scope()
+        return not buffer.is_input or scope is None or scope.root.flag_of(buffer, flag)
 
     def __getitem__(self, name: str) -> bool:
         return getattr(self, self._SHORT.get(name, name.lower()))
@@ -158,5 +158,5 @@ def share_memory(a: JitTensor, b: JitTensor) -> bool | None:
     """Return None where that depends on the caller, on a layout, or on which parts two views show."""
     if a._buffer is b._buffer:
         return None if a._steps and b._steps else bool(a.size != 0 and b.size != 0)
-    are_given = all(x._buffer.first is not None and x._buffer.first.op is p.parameter for x in (a, b))
-    return None if are_given or a._doubts or b._doubts else False
+    are_inputs = a._buffer.is_input and b._buffer.is_input
+    return None if are_inputs or a._doubts or b._doubts else False

@@ -6,18 +6,22 @@ import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 import numpy as np
 
 from .. import settings
 from ..errors import TracingError, located
+from ..graph import primitives as p
 from ..graph.node import Node
 
 _current: ContextVar[Scope | None] = ContextVar("onnx_array.scope", default=None)
 current_scope = _current.get
 
 MOST_NESTED = 24  # protobuf reads about 32 graphs within each other, and lowering may add a few
+
+Layout = Literal["C", "F"] | tuple[tuple[int, ...], tuple[int, ...]]
+"""How an array lies in memory: its order if it is contiguous, and else its shape and strides."""
 
 
 @dataclasses.dataclass(eq=False, slots=True)
@@ -34,6 +38,11 @@ class Buffer:
     """The buffers that Python may have as the same memory, each with what to call if that comes to matter."""
     spoiled: Callable[[], NoReturn] | None = None
     """Set once a twin has been written, after which this one must not be read."""
+
+    @property
+    def is_input(self) -> bool:
+        """Whether it began as an input of the graph, and so may be the caller's own memory."""
+        return self.first is not None and self.first.op is p.parameter
 
 
 class Scope:
@@ -55,8 +64,11 @@ class Scope:
         """Gives the value of a node that only captured arrays decide, on which the trace then relies."""
         self.flag_of: Callable[[Buffer, str], bool] = lambda buffer, flag: True
         """Gives a flag of the caller's array, on which the trace then relies. A model's inputs have all."""
+        self.argument_layouts: dict[Buffer, Layout] = {}
+        self.layouts_relied_on: set[Buffer] = set()
+        """The arguments that must have the same layout in every call that the trace serves."""
         self.relies_on_c_order = False
-        """Whether a write through a reshaped view is right only for C-contiguous arguments."""
+        """Whether the matrices that the function captures must be in C order too."""
         self.placeholders: dict[Node, Buffer] = parent.placeholders if parent else {}
         """The parameters that stand for outer buffers in loops."""
         self.first_values: dict[Node, Node] = parent.first_values if parent else {}

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from ..errors import TracingError, located
-from ..graph import primitives as p
 from ..graph import shape_env, sizes
 from ..graph.node import Node, evaluate_constant, walk
 from . import aliasing
@@ -36,16 +35,22 @@ _WAY_OUT = {
 }
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class _Doubt:
-    """A reshape of `buffer` was taken for a view or a copy, as it would be if the buffer is in C order."""
+    """A tensor was made a view or a copy of this view of `buffer`, going by the buffer's likely layout."""
 
     buffer: Buffer
     version: int
-    is_settled_by_order: bool
+    steps: tuple[ViewStep, ...]
+    shape: sizes.Shape
+    is_settled_by_layout: bool
 
     def confirm(self) -> None:
-        aliasing.require_c_order(self.buffer.first, self.is_settled_by_order)
+        """A write has made the difference show, so leave guards or raise."""
+        if not self.is_settled_by_layout:
+            aliasing.refuse()
+        aliasing.rely_on_layout(self.buffer)
+        aliasing.guard_merging_axes(self.buffer, self.steps, self.shape)
 
 
 def _scope_using(buffer: Buffer) -> Scope | None:
@@ -118,17 +123,10 @@ class JitTensor(Tensor):
     @shape.setter
     def shape(self, shape: Any) -> None:
         view = self.reshape(shape)
-        is_callers = (
-            self._buffer.first is not None and self._buffer.first.op is p.parameter and not self._steps
-        )
-        if view._buffer is not self._buffer or is_callers:
+        if view._buffer is not self._buffer or (self._buffer.is_input and not self._steps):
             raise located(TracingError("cannot set the shape of this array in place; use reshape"))
-        self._steps, self._doubts, self._node, self._read_from = (
-            view._steps,
-            view._doubts,
-            view._node,
-            view._read_from,
-        )
+        self._steps, self._doubts = view._steps, view._doubts
+        self._node, self._read_from = view._node, view._read_from
 
     @property
     def ndim(self) -> int:
@@ -202,11 +200,17 @@ class JitTensor(Tensor):
             return view
         view._doubts, is_view = self._doubts, True
         if isinstance(step, Reshape) and not aliasing.only_splits(self._node.shape, step.shape):
-            is_view, is_sure = aliasing.reshape_is_view(self._buffer.node, self._steps, step)
-            view._doubts += (_Doubt(self._buffer, self._buffer.version, is_sure),)
+            is_view, is_sure = aliasing.reshape_is_view(
+                self._buffer, self._steps, self._node.shape, step.shape
+            )
+            view._doubt(self, is_sure)
         if is_view:
             view._buffer, view._read_from, view._steps = self._buffer, self._read_from, (*self._steps, step)
         return view
+
+    def _doubt(self, source: JitTensor, is_sure: bool) -> None:
+        buffer = source._buffer
+        self._doubts += (_Doubt(buffer, buffer.version, source._steps, source._node.shape, is_sure),)
 
     def _write(self, value: Tensor) -> None:
         self._require_live()

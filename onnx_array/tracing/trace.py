@@ -29,7 +29,7 @@ from ..graph.shape_env import ShapeEnv
 from ..tensors import JitTensor, Tensor
 from ..tensors.numbers import TracedNumber
 from ..tensors.promotion import to_node
-from ..tensors.scope import Scope, TraceTooLong
+from ..tensors.scope import Layout, Scope, TraceTooLong
 from .arguments import Static
 from .unusable import Unusable
 
@@ -54,6 +54,7 @@ class Input:
     node: Node
     is_scalar: bool = False
     subclass: type | None = None
+    layout: Layout = "C"
 
 
 @dataclasses.dataclass
@@ -69,7 +70,10 @@ class Trace:
     state: State
     reading: Reading | None
     """What the guards give for the call that was traced. The first run takes it."""
+    layouts: dict[int, Layout]
+    """The memory layout that each of these array arguments must have."""
     relies_on_c_order: bool
+    """Whether the captured matrices must be C-contiguous."""
 
 
 def trace(
@@ -121,7 +125,7 @@ def _trace(
     known.input_shapes = [node.shape for node in inputs]
     with shape_env.recording(known), Scope() as scope, front_end(following, recording) as tracer:
         scope.is_exporting = is_exporting
-        call = _Call(tracer, function, structure, leaves)
+        call = _Call(scope, tracer, function, structure, leaves)
         conclusion = Conclusion(tracer)
         results = [call.result(leaf, conclusion) for leaf in call.leaves]
         written = [call.tensors[index].node for index in call.written]
@@ -129,7 +133,7 @@ def _trace(
             require_unchanged(call.before, call.arguments)
             passed = tracer.decisions.passed
             conclusion.require_stateless(
-                call.fingerprint(), lambda: _Call(tracer, function, structure, leaves).fingerprint()
+                call.fingerprint(), lambda: _Call(scope, tracer, function, structure, leaves).fingerprint()
             )
             checked = with_checks([*conclusion.outputs, *written], passed)
             conclusion.outputs[:], written = (
@@ -145,16 +149,29 @@ def _trace(
         state, reading = conclusion.state(graph)
     graph = dataclasses.replace(graph, parameters=(*graph.parameters, *state.inputs))
     graph = substitute_sizes(graph, known.replacements)
-    return Trace(graph, call.structure, results, call.written, known, state, reading, scope.relies_on_c_order)
+    layouts = {
+        at: scope.argument_layouts[x._buffer]
+        for at, x in enumerate(call.tensors)
+        if x._buffer in scope.layouts_relied_on
+    }
+    return Trace(
+        graph, call.structure, results, call.written, known, state, reading, layouts, scope.relies_on_c_order
+    )
 
 
 class _Call:
     """One run of a function on traced arguments."""
 
     def __init__(
-        self, tracer: Tracer, function: Callable[..., Any], structure: trees.Branch, leaves: Sequence[Any]
+        self,
+        scope: Scope,
+        tracer: Tracer,
+        function: Callable[..., Any],
+        structure: trees.Branch,
+        leaves: Sequence[Any],
     ) -> None:
-        self._tracer, self._inputs = tracer, [leaf.node for leaf in leaves if isinstance(leaf, Input)]
+        self._scope, self._tracer = scope, tracer
+        self._inputs = [leaf.node for leaf in leaves if isinstance(leaf, Input)]
         self.tensors: list[JitTensor] = []
         self._static: list[tuple[Any, Any]] = []
         tracer.generators.restart()
@@ -175,9 +192,10 @@ class _Call:
 
     def _argument(self, leaf: Any, label: str) -> Any:
         if isinstance(leaf, Input):
-            self.tensors.append(JitTensor(leaf.node, leaf.is_scalar))
+            self.tensors.append(tensor := JitTensor(leaf.node, leaf.is_scalar))
+            self._scope.argument_layouts[tensor._buffer] = leaf.layout
             self._tracer.subclasses.update([leaf.subclass] if leaf.subclass else [])
-            return self.tensors[-1]
+            return tensor
         if type(leaf) is Static:  # a later call passes an equal value, and not this one
             parts, structure = trees.flattened(leaf.value)
             value = trees.unflatten(structure, [self._argument(part, label) for part in parts])

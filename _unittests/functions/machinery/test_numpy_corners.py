@@ -36,8 +36,16 @@ def test_layout_and_orders(view):
 def test_an_unknown_layout_is_refused():
     with pytest.raises(ox.TracingError, match="layout"):
         ox.jit(lambda x: (x.T + 1).strides)(X)
-    with pytest.raises(ox.TracingError, match="C-contiguous"):
-        ox.jit(lambda x: x.ravel("K"))(X.T)
+    with pytest.raises(ox.TracingError, match="layout"):
+        ox.jit(lambda x: (x + 1).ravel("K"))(X.T)
+
+
+@pytest.mark.parametrize("x", [X, X.T, X[::-1, ::2]])
+def test_an_argument_has_the_callers_layout(x):
+    def described(x):
+        return x.ravel("K"), x.strides, x.flags.c_contiguous, x.flags.f_contiguous, x[1:].strides
+
+    np.testing.assert_equal(ox.jit(described)(x), described(x))
 
 
 @pytest.mark.parametrize(

@@ -20,13 +20,13 @@ from ..data_types.dtypes import astype
 from ..machinery.axes import as_shape, read_copy, read_order
 from ..machinery.definition import Array, Operand, array_function, as_tensor, takes_device, view_function
 from ..machinery.overloads import call_overload
-from ..manipulation.shapes import reshape
 
 __all__ = [
     "array", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray", "copy", "empty", "empty_like",
     "from_dlpack", "full", "full_like", "ones", "ones_like", "require", "zeros", "zeros_like",
 ]  # fmt: skip
 
+_NEEDS_A_COPY = "Unable to avoid copy while creating an array as requested."
 _REQUIREMENTS = {
     name: names[0]
     for names in (
@@ -62,7 +62,7 @@ def _from_data(data: Any, dtype: np.dtype | None, copy: bool | None) -> Tensor:
     array = np.array(data, dtype, copy=copy)
     native = native_array(array)
     if native is not array and copy is False:
-        raise ValueError("Unable to avoid copy while creating an array as requested.")
+        raise ValueError(_NEEDS_A_COPY)
     return wrap(native)
 
 
@@ -100,13 +100,15 @@ def _numbers(obj: Any, dtype: Any, order: str | None, copy: bool | None) -> Tens
     x = x[...] if x._is_scalar else x
     if dtype is not None and dtype != x.dtype:
         if copy is False:
-            raise ValueError("Unable to avoid copy while creating an array as requested.")
+            raise ValueError(_NEEDS_A_COPY)
         return astype(x, dtype, order)
     if copy:
         return x.copy(order)
-    if order in ("C", "F") and x.ndim > 1:
-        return reshape(reshape(x, x.size, order, copy=copy), x.shape, order)
-    return x
+    if order not in ("C", "F"):
+        return x
+    if copy is False and not layout.is_contiguous(x, order):
+        raise ValueError(_NEEDS_A_COPY)
+    return layout.contiguous(x, order)
 
 
 asanyarray = asarray

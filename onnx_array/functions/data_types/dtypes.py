@@ -10,7 +10,7 @@ import numpy as np
 
 from ...graph import primitives as p
 from ...graph.node import Node
-from ...tensors import Tensor
+from ...tensors import Tensor, layout
 from ...tensors.host_arrays import supported
 from ...tensors.promotion import result_dtype
 from ..machinery.axes import read_copy, read_order
@@ -62,7 +62,7 @@ def astype(
             f"Cannot cast array data from {x.dtype!r} to {dtype!r} according to the rule {casting!r}"
         )
     if x.dtype == dtype:
-        return x.copy(order) if copy or order in "CF" else x
+        return x.copy(order) if copy else layout.contiguous(x, order) if order in "CF" else x
     if x.dtype.kind == "c" and dtype.kind in "iuf":
         message = "Casting complex values to real discards the imaginary part"
         warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)

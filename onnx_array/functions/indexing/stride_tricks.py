@@ -28,14 +28,22 @@ def windows_of(x: Node, axis: int, width: Size) -> Node:
     return p.move_axis(p.take(x, p.along(starts, 0, 2) + p.iota(width), axis), axis + 1, -1)
 
 
+def _is_same(a: Node, b: Node) -> Node:
+    """Like `==`, but NaN is the same as NaN, and -0.0 is not the same as 0.0."""
+    if a.dtype.kind == "c":
+        return _is_same(p.real(a), p.real(b)) & _is_same(p.imag(a), p.imag(b))
+    if a.dtype.kind != "f":
+        return p.equal(a, b)
+    return (p.equal(a, b) & p.equal(p.signbit(a), p.signbit(b))) | (p.isnan(a) & p.isnan(b))
+
+
 class _Overlapping(ViewStep):
     """A view that may show an element more than once."""
 
     def back(self, x: Node, view: Node) -> Node:
         # The places that were not written must not undo those that were.
         old, positions = self.on_node(x), self.on_node(p.reshape(p.iota(x.size), x.shape))
-        is_kept = p.equal(view, old) | (p.not_equal(view, view) & p.not_equal(old, old))
-        targets = p.reshape(p.where(is_kept, -1, positions), (view.size,))
+        targets = p.reshape(p.where(_is_same(view, old), -1, positions), (view.size,))
         padded = p.concat(p.reshape(x, (x.size,)), p.full((1,), 0, x.dtype), axis=0)
         written = p.scatter(padded, targets, p.reshape(view, (view.size,)), 0)
         return p.reshape(p.slice_axis(written, 0, 0, x.size), x.shape)

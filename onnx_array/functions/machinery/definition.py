@@ -217,6 +217,21 @@ def takes_device(function: Function) -> Function:
     return call
 
 
+def identity_at_zero(name: str) -> Callable[[Function], Function]:
+    """Return the first argument itself, and no copy, if the second one, which is called `name`, is 0."""
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            result, order = function(*args, **kwargs), args[1] if len(args) > 1 else kwargs.get(name)
+            is_identity = isinstance(order, int | np.integer) and order == 0 and "out" not in kwargs
+            return args[0] if is_identity and isinstance(args[0], Tensor) else result
+
+        return call
+
+    return decorate
+
+
 def destination(out: Any) -> Tensor:
     """Return the tensor through which to write into `out`."""
     if isinstance(out, np.ndarray):

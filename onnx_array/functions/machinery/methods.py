@@ -47,7 +47,7 @@ _COMPARISONS = {
 _UNARY = {"neg": ew.negative, "pos": ew.positive, "abs": ew.absolute, "invert": ew.invert}
 
 _METHODS = """
-    all any argmax argmin argpartition argsort astype choose clip conj conjugate cumprod cumsum diagonal dot
+    all any argmax argmin argpartition argsort astype choose clip cumprod cumsum diagonal dot
     max mean min nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var
 """.split()
 """Functions that are also methods, with the tensor as their first argument."""
@@ -130,7 +130,8 @@ class FlatView:
         if isinstance(value, (Tensor, np.ndarray, list, tuple, range)):  # repeated as needed, not broadcast
             value = resize(asarray(value, flat.dtype), flat[key].shape)
         flat[key] = value
-        self.base[...] = flat.reshape(self.base.shape)
+        if not self.base._is_scalar:  # as in `_fill`
+            self.base[...] = flat.reshape(self.base.shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return self.base.flatten().__array__(dtype)
@@ -140,6 +141,16 @@ class FlatView:
 
     def __len__(self) -> int:
         return int(self.base.size)
+
+
+def _conjugate(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
+    """Unlike the ufunc, the method returns a real array itself."""
+    return ew.conjugate(self, *args, **kwargs) if args or kwargs or self.dtype.kind == "c" else self
+
+
+def _fill(self: Tensor, value: Any) -> None:
+    if not self._is_scalar:  # NumPy fills a copy of a scalar
+        self[...] = value
 
 
 def _round(self: Tensor, digits: int | None = None) -> Any:
@@ -173,7 +184,9 @@ def bind(functions: Mapping[str, Callable[..., Any]]) -> None:
         "transpose": _variadic(shapes.transpose),
         "copy": lambda self, order="C": own_copy(self, order),
         "flatten": lambda self, order="C": own_copy(shapes.ravel(self, order), "C"),
-        "fill": lambda self, value: subscripting.setitem(self, ..., value),
+        "fill": _fill,
+        "conj": _conjugate,
+        "conjugate": _conjugate,
         "sort": _in_place_method(sort),
         "partition": _in_place_method(partition),
         "compress": lambda self, condition, *args, **kwargs: compress(condition, self, *args, **kwargs),

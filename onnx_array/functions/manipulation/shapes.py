@@ -81,10 +81,13 @@ def reshape(x: Array, /, shape: Any, order: str = "C", *, copy: bool | None = No
 
 @view_function
 def ravel(x: Array, /, order: str = "C") -> Tensor:
-    """The elements along one axis."""
-    if read_order(order, "C") == "K":
-        x, order = permute_dims(x, layout.axes_in_memory(x)), "C"
-    return reshape(x, -1, order)
+    """The elements along one axis. Unlike `reshape`, it gives a view only of contiguous memory."""
+    order = read_order(order, "C")
+    if order == "K":
+        x = permute_dims(x, layout.axes_in_memory(x))
+    elif (layout.order_of(x) if order == "A" else order) == "F":
+        x = transpose(x)
+    return reshape(layout.contiguous(x), -1)
 
 
 @view_function

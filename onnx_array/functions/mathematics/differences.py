@@ -13,7 +13,7 @@ from ...tensors import Tensor
 from ...tensors.numbers import require_at_least, require_equal
 from ...tensors.promotion import result_dtype
 from ..machinery.axes import one_axis, some_axes
-from ..machinery.definition import Array, Operand, array_function
+from ..machinery.definition import Array, Operand, array_function, identity_at_zero
 from ..manipulation.shapes import broadcast_to, concat, moveaxis, ravel
 from ..searching import where
 from ..statistics.reductions import all, cumsum, sum
@@ -120,6 +120,7 @@ def unwrap(
     return moveaxis(result, -1, axis)
 
 
+@identity_at_zero("n")
 @array_function
 def diff(
     x: Array, /, n: int = 1, axis: int = -1, prepend: Array | None = None, append: Array | None = None

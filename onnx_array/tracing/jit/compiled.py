@@ -23,6 +23,7 @@ from ...runtime.devices import CPU, Array, on_host, overlap
 from ...runtime.options import Target
 from ...runtime.placement import Placement
 from ...tensors import Tensor
+from ...tensors.aliasing import layout_of
 from ...tensors.device import read_only
 from ...tensors.eager import tensor_of
 from ..arguments import Call, Parameters
@@ -106,7 +107,11 @@ class Compiled:
         is_rebuilt = any(type(value) is Rebuilt for _, value in self.trace.results)
         self._asks_about_state = bool(state.numbers) and self.trace.shape_env.has_guards
         self.is_plain = not (
-            self.trace.written or self.trace.relies_on_c_order or self._donated or is_rebuilt
+            self.trace.written
+            or self.trace.layouts
+            or self.trace.relies_on_c_order
+            or self._donated
+            or is_rebuilt
         ) and not (
             state.host_calls
             or state.generators
@@ -127,13 +132,17 @@ class Compiled:
             reading := self.check_state()
         ) is int:
             return None
-        if contradicts(self.trace.state.choices, known_path.get()):
+        if contradicts(self.trace.state.choices, known_path.get()) or self.other_layouts(call):
             return None
         if identities := self.trace.state.identities:
             run = Run((), reading.objects, call.given())
             if not all(holds(run) for holds in identities):
                 return None
         return reading if self.signature.holds(values, reading) else None
+
+    def other_layouts(self, call: Call) -> list[str]:
+        """Name the arguments whose memory layout is not the one that the trace relies on."""
+        return [self.names[at] for at, x in self.trace.layouts.items() if layout_of(call.arrays[at]) != x]
 
     def is_spent(self) -> bool:
         """Whether it can serve no call again, or keeps large copies of arrays that have since changed."""
@@ -175,11 +184,11 @@ class Compiled:
         self, call: Call, reading: Reading, out: Any, binds: bool
     ) -> tuple[list[Any], Sequence[Any], dict[int, Any]]:
         trace, inputs = self.trace, call.arrays + self.scalars(call.numbers) + reading.inputs
-        if trace.relies_on_c_order and not all(x.device != CPU or x.flags.c_contiguous for x in inputs):
+        if trace.relies_on_c_order and any(x.ndim > 1 and layout_of(x) != "C" for x in reading.inputs):
             raise located(
                 TracingError(
                     "the function writes through a reshaped array or asks for a layout, which it can do only "
-                    "for C-contiguous arguments; pass np.ascontiguousarray(x), or copy it first"
+                    "if the arrays that it reads from outside are C-contiguous; copy them first"
                 )
             )
         targets = self._targets(call) if trace.written else []

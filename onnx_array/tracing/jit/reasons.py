@@ -106,6 +106,7 @@ def _misfits(compiled: Compiled, call: Call) -> list[str]:
             then = float.fromhex(slot) if isinstance(slot, str) else slot
             if repr(then) != repr(number):
                 found.append(f"{label} changed from {then} to {number}")
+    found += [f"the memory layout of {name} changed" for name in compiled.other_layouts(call)]
     if found:
         return found
     if type(reading := compiled.check_state()) is not int:

@@ -16,6 +16,7 @@ from ...frontend.state.inputs import Capture, Changes
 from ...graph.node import FLOAT64, INT64, Node, parameter
 from ...graph.sizes import Symbol
 from ...tables.native import TableKind
+from ...tensors.aliasing import layout_of
 from ...tensors.numbers import Dim, TracedFloat
 from ..arguments import ArrayKind, Call
 from ..tables import TableInput, Tables
@@ -127,10 +128,12 @@ def trace_call(
         return Dim(slots[position].expr)
 
     leaves: list[Any] = []
+    layouts = map(layout_of, call.arrays)  # a call that is traced again for a model has no arrays
     for name, leaf, kind in zip(names, call.leaves, call.kinds):
         if isinstance(kind, ArrayKind):
             shape = tuple(size(f"{name}_{axis}") for axis in range(kind.ndim))
-            leaves.append(Input(parameter(kind.dtype, shape, name), kind.is_scalar, kind.subclass))
+            node = parameter(kind.dtype, shape, name)
+            leaves.append(Input(node, kind.is_scalar, kind.subclass, next(layouts, "C")))
         elif isinstance(kind, TableKind):
             leaves.append(TableInput(kind, size(f"{name}_rows"), name))
         else:

@@ -158,7 +158,7 @@ def einsum(
     order = read_order(order, "K")
     subscripts, given = split_arguments(arguments)
     operands = [as_tensor(x) for x in given]
-    if len(operands) == 1 and out is None and optimize is False:
+    if len(operands) == 1 and out is None and optimize in (False, True, "greedy", "optimal"):
         (labels,), output = parse(subscripts, [operands[0].ndim])
         if output and len(output) == len(set(labels)):
             view, labels = _without_repeats(operands[0], labels)
