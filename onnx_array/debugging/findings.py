@@ -81,7 +81,7 @@ def of_divergence(divergence: Divergence, comparison: Comparison) -> Finding:
         details.append(f"{first} gives {shortened(str(a[index]))}, {second} gives {shortened(str(b[index]))}")
     if divergence.is_rewritten:
         details.append("they agree on each node alone, so this one was fused with those before it")
-    headline = f"{first} and {second} part at {_described(divergence.instruction)}"
+    headline = f"{first} and {second} diverge at {_described(divergence.instruction)}"
     name = _name_of(divergence.program, divergence.key, divergence.instruction)
     return _finding(
         divergence.instruction, name, divergence.inside, index, divergence.values, headline, details
