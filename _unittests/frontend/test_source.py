@@ -5,6 +5,7 @@ import linecache
 import pickle
 import sys
 import textwrap
+import types
 
 import cloudpickle
 import numpy as np
@@ -179,3 +180,20 @@ def test_what_no_proxy_sees_is_still_right(text):
     state = "L, D, FLAG, A, B = [2.0], {'a': 3.0}, False, np.ones(2), np.ones(2)\n"
     space = executed(f"import numpy as np\nfrom contextlib import contextmanager\n{state}{flagged}{text}")
     follows(space["f"], lambda: space.update(L=[5.0], D={"a": 7.0}, A=space["B"]))
+
+
+def test_a_function_typed_at_the_prompt(monkeypatch):
+    typed = [
+        "def limit(x):",
+        "    return x",
+        "@ox.jit",
+        "def limit(x):",
+        "    return x / 2 if x > 1 else x",
+        "limit(1)",
+    ]
+    history = types.SimpleNamespace(
+        get_current_history_length=lambda: len(typed), get_history_item=lambda number: typed[number - 1]
+    )
+    monkeypatch.setitem(sys.modules, "readline", history)
+    exec(compile("\n".join(typed[2:5]), "<stdin>", "exec"), space := {"ox": ox})
+    assert [space["limit"](np.float64(x)) for x in (1, 4)] == [1, 2]

@@ -139,7 +139,8 @@ def _unknowable(question: str) -> TracingError:
     return located(
         TracingError(
             f"cannot tell {question} while tracing: that size is known only when the graph runs. "
-            "Use it only in arithmetic, conditions and the indices and shapes of arrays, or fix the size"
+            "Fix the size, give it bounds, or use it only in arithmetic, in your own conditions, "
+            "and in the indices and shapes of arrays"
         )
     )
 

@@ -30,7 +30,7 @@ _WAY_OUT = {
         "code from exec or standard input. Put the function in a file, or use np.where or ox.cond"
     ),
     "hash()": "A traced number cannot be a key of a dict or a set; index an array by it instead",
-    "use as a Python integer": "Index an array by it, in place of a tuple, a string or another Python object",
+    "use as a Python integer": "Index an array by it, in place of a string or another Python object",
     "conversion to a NumPy array": "Use onnx_array's functions, and ox.asarray(table)[index] to look up",
 }
 

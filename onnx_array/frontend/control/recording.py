@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ...errors import TracingError
+from ...graph import primitives as p
 from ...graph import sizes
 from ...tensors.scope import TraceTooLong, current_scope
 from ..state.inputs import Retrace
@@ -24,6 +25,8 @@ def reason_for(error: BaseException) -> str:
     text = str(error).partition("\n")[0]
     if isinstance(error, CannotRecord):
         return error.reason
+    if isinstance(error, p.Mismatch):
+        return text
     return (
         f"tracing it failed: {text}"
         if isinstance(error, TracingError)

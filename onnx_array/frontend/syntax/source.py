@@ -9,6 +9,8 @@ import dis
 import functools
 import inspect
 import linecache
+import re
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from types import CodeType
@@ -19,6 +21,7 @@ from .scopes import Definition, bound_names, own_nodes
 _BOOKKEEPING = frozenset("PUSH_NULL EXTENDED_ARG NOP RESUME COPY_FREE_VARS MAKE_CELL".split())
 _JUMPS = frozenset([*dis.hasjrel, *dis.hasjabs])
 _SYNONYMS = {"LOAD_METHOD": "LOAD_ATTR"}  # the compiler's choice depends on the file's imports
+_STATEMENT = re.compile(r"(?:@.*\n)*.*\n(?:[ \t)\]}#].*\n)*")  # decorators, a line and its continuations
 
 carried: dict[str, list[str]] = {}
 """The texts that pickled functions brought with them, by file name."""
@@ -63,8 +66,19 @@ def _texts(filename: str, space: Mapping[str, Any]) -> Iterator[str]:
     linecache.checkcache(filename)
     if (text := text_of(filename, space)) != cached:
         yield text
+    if filename == "<stdin>":
+        yield from _typed_at_the_prompt()
     if not text and filename != "<string>":  # a pickler may have renamed the file
         yield from (texts[-1] for texts in list(carried.values()))
+
+
+def _typed_at_the_prompt() -> Iterator[str]:
+    """Yield the definitions in readline's history, the latest first. From 3.13 on, Python keeps them."""
+    if (readline := sys.modules.get("readline")) is None:
+        return
+    lines = map(readline.get_history_item, range(1, readline.get_current_history_length() + 1))
+    statements = _STATEMENT.findall("".join(f"{line}\n" for line in lines))
+    yield from (text for text in reversed(statements) if "def " in text or "lambda" in text)
 
 
 def _copied(node: Any) -> Any:

@@ -266,7 +266,7 @@ _KEYWORDS_OF_OTHERS = {
     "parallel": "independent loops are shared among threads without being asked",
     "fastmath": "results are always NumPy's",
     "cache": "machine code is kept on disk by default",
-    "nogil": "compiled code always releases the GIL",
+    "nogil": "all but tiny calls release the GIL without being asked",
     "static_argnums": "give the parameters' names as static_argnames",
     "donate_argnums": "give the parameters' names as donate_argnames",
 }
