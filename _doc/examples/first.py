@@ -1,4 +1,4 @@
-"""Compile a NumPy function, check its answer, and time it beside NumPy."""
+"""Compile two NumPy functions, check their answers, and time them beside NumPy."""
 
 import os
 import timeit
@@ -10,19 +10,34 @@ import numpy as np
 import onnx_array as ox
 
 
+def smooth(x, rate):
+    """A moving average that skips gaps, with a loop and a branch."""
+    out, level = np.empty_like(x), x[0]
+    for i, value in enumerate(x):
+        if not np.isnan(value):
+            level += rate * (value - level)
+        out[i] = level
+    return out
+
+
 def loss(x, y):
+    """Array code, which becomes one loop."""
     return np.abs(x[:, 0] - y[:, 0]).sum() + ((x[:, 1] - y[:, 1]) ** 2).sum()
 
 
-def milliseconds(function):
-    return 1000 * min(timeit.repeat(lambda: function(x, y), number=1, repeat=30))
+def milliseconds(function, args):
+    return 1000 * min(timeit.repeat(lambda: function(*args), number=1, repeat=15))
 
 
-x, y = np.random.default_rng(0).standard_normal((2, 1_000_000, 2), np.float32)
-fast = ox.jit(loss)
-np.testing.assert_allclose(fast(x, y), loss(x, y), rtol=1e-6)
+def compare(function, *args):
+    compiled = ox.jit(function)
+    np.testing.assert_allclose(compiled(*args), function(*args), rtol=1e-6)
+    theirs, ours = milliseconds(function, args), milliseconds(compiled, args)
+    print(f"{function.__name__}: {ours:.2f} ms against {theirs:.2f}, {theirs / ours:.1f} times NumPy's speed")
 
-theirs, ours = milliseconds(loss), milliseconds(fast)
-print(f"NumPy       {loss(x, y):.1f} in {theirs:.2f} ms")
-print(f"onnx_array  {fast(x, y):.1f} in {ours:.2f} ms, {theirs / ours:.1f} times NumPy's speed")
-print("As ONNX:   ", " ".join(node.op_type for node in fast.get_onnx().graph.node))
+
+rng = np.random.default_rng(0)
+readings = rng.standard_normal(10_000)
+readings[1::7] = np.nan
+compare(smooth, readings, 0.1)
+compare(loss, *rng.standard_normal((2, 1_000_000, 2), np.float32))
