@@ -90,8 +90,12 @@ def ufunc_like():
     """Yield the element-wise primitives that take operands of one dtype, with how many they take."""
     for op in PRIMITIVES.values():
         if op.is_elementwise and op.only is None and op not in (p.where, p.cast, p.check):
-            is_ufunc = isinstance(op.evaluate, np.ufunc)
-            arity = op.evaluate.nin if is_ufunc else len(inspect.signature(op.evaluate).parameters)
+            if isinstance(op.evaluate, np.ufunc):
+                arity = op.evaluate.nin
+            else:
+                arity = sum(
+                    x.kind != x.KEYWORD_ONLY for x in inspect.signature(op.evaluate).parameters.values()
+                )
             yield pytest.param(op, arity, id=op.name)
 
 

@@ -11,9 +11,11 @@ import numpy as np
 
 from ..graph import primitives as p
 from ..graph.decompositions import can_decompose, decompose
-from ..graph.node import BOOL, FLOAT16, INT64, Node, Primitive, walk
+from ..graph.node import Node, Primitive, walk
 from ..graph.rules import RuleTable
-from .ir_builder import IRBuilder, Register, Variable, element_type, literal, suffix, type_of
+from ..loops.target import is_arm
+from .casts import cast
+from .ir_builder import IRBuilder, Register, Variable, element_type, literal, suffix
 
 Instruction = Callable[..., Register]
 _C_NAMES = {"power": "pow", "absolute": "fabs"}
@@ -62,9 +64,15 @@ def _intrinsic(name: str) -> Instruction:
     return lambda f, *operands: f.intrinsic(name, *operands)
 
 
-def _float_extreme(wins: str) -> Instruction:
-    # A NaN on either side wins; of two zeros, the second.
-    return lambda f, a, b: f.select(f.binary("or", f.binary(wins, a, b), f.binary("fcmp uno", a, a)), a, b)
+def _float_extreme(name: str, wins: str) -> Instruction:
+    """A NaN on either side wins. Of two zeros, the processor's own instruction chooses, as in NumPy."""
+
+    def extreme(f: IRBuilder, a: Register, b: Register, second_on_ties: bool = False) -> Register:
+        if is_arm() and not second_on_ties:
+            return f.intrinsic(name, a, b)
+        return f.select(f.binary("or", f.binary(wins, a, b), f.binary("fcmp uno", a, a)), a, b)
+
+    return extreme
 
 
 def _dividing(f: IRBuilder, opcode: str, a: Register, b: Register) -> Register:
@@ -109,37 +117,6 @@ def _divide_integers(f: IRBuilder, a: Register, b: Register) -> tuple[Register, 
     return (quotient if special is None else f.select(special, f.binary("mul", a, b), quotient)), rest
 
 
-def _truncate_float(f: IRBuilder, x: Register, dtype: np.dtype) -> Register:
-    """What lies out of range becomes the least integer, as in NumPy on x86; LLVM leaves it undefined."""
-    limit = 2.0 ** (8 * dtype.itemsize - 1)
-    fits = f.binary("fcmp olt", f.intrinsic("fabs", x), limit)
-    return f.select(fits, f.convert("fptosi", x, dtype), int(-limit))
-
-
-def _cast(f: IRBuilder, x: Register, dtype: np.dtype) -> Register:
-    source, target = x.dtype, dtype
-    if FLOAT16 in (source, target):  # the other is float32
-        half = "half" if x.lanes == 1 else f"<{x.lanes} x half>"
-        first, second = ("bitcast", "fpext") if source == FLOAT16 else ("fptrunc", "bitcast")
-        middle = f.name(f"{first} {x} to {half}")
-        return f.compute(f"{second} {half} {middle} to {type_of(target, x.lanes)}", x, target)
-    if target == BOOL:
-        return f.binary("fcmp une" if source.kind == "f" else "icmp ne", x, 0)
-    widens = target.itemsize > source.itemsize or source == BOOL
-    if source.kind != "f":
-        if target.kind == "f":
-            return f.convert("sitofp" if source.kind == "i" else "uitofp", x, target)
-        return f.convert("trunc" if not widens else "sext" if source.kind == "i" else "zext", x, target)
-    if target.kind == "f":
-        return f.convert("fpext" if widens else "fptrunc", x, target)
-    if target == np.uint64:
-        is_high = f.binary("fcmp oge", x, 2.0**63)
-        low = _truncate_float(f, f.select(is_high, f.binary("fsub", x, 2.0**63), x), INT64)
-        return f.convert("bitcast", f.select(is_high, f.binary("xor", low, -(2**63)), low), target)
-    wide = INT64 if target in (INT64, np.dtype(np.uint32)) else np.dtype(np.int32)
-    return f.convert("trunc", _truncate_float(f, x, wide), target)
-
-
 def _libm(f: IRBuilder, needed: Register, otherwise: Register, *operands: Register, name: str) -> Register:
     needed, otherwise, *arguments = f.alike(needed, otherwise, *operands)
     dtype, result = otherwise.dtype, Variable(f, otherwise)
@@ -174,8 +151,20 @@ _define(p.floor_divide, iu=lambda f, a, b: _divide_integers(f, a, b)[0])
 _define(p.remainder, iu=lambda f, a, b: _divide_integers(f, a, b)[1])
 _define(p.negative, f=lambda f, x: f.compute(f"fneg {x}", x), iu=lambda f, x: f.binary("mul", x, -1))
 _define(p.absolute, f=_intrinsic("fabs"), i=_integer_absolute, u=lambda f, x: x)
-_define(p.maximum, f=_float_extreme("fcmp ogt"), i=_intrinsic("smax"), u=_intrinsic("umax"), b=_binary("or"))
-_define(p.minimum, f=_float_extreme("fcmp olt"), i=_intrinsic("smin"), u=_intrinsic("umin"), b=_binary("and"))
+_define(
+    p.maximum,
+    f=_float_extreme("maximum", "fcmp ogt"),
+    i=_intrinsic("smax"),
+    u=_intrinsic("umax"),
+    b=_binary("or"),
+)
+_define(
+    p.minimum,
+    f=_float_extreme("minimum", "fcmp olt"),
+    i=_intrinsic("smin"),
+    u=_intrinsic("umin"),
+    b=_binary("and"),
+)
 _define(p.equal, f=_binary("fcmp oeq"), biu=_binary("icmp eq"))
 _define(p.less, f=_binary("fcmp olt"), i=_binary("icmp slt"), bu=_binary("icmp ult"))
 _define(p.less_equal, f=_binary("fcmp ole"), i=_binary("icmp sle"), bu=_binary("icmp ule"))
@@ -189,7 +178,7 @@ _define(p.left_shift, iu=_shift("shl"))
 _define(p.right_shift, i=_shift("ashr"), u=_shift("lshr"))
 _define(p.mul_add, f=_intrinsic("fmuladd"))
 _define(p.where, biuf=lambda f, condition, a, b: f.select(condition, a, b))
-_define(p.cast, biuf=_cast)
+_define(p.cast, biuf=cast)
 _define(p.bitcast, iuf=lambda f, x, dtype: f.convert("bitcast", x, dtype))
 _define(p.libm, f=_libm)
 for _op in (p.sqrt, p.floor, p.ceil, p.trunc, p.rint, p.copysign):

@@ -28,6 +28,10 @@ def processor() -> tuple[str, str]:
         return llvm.get_host_cpu_name(), ""
 
 
+def is_arm() -> bool:
+    return platform.machine().lower() in ("aarch64", "arm64")
+
+
 def _has(feature: str) -> bool:
     return f"+{feature}" in _features()
 
@@ -47,8 +51,8 @@ def has_cheap_masks() -> bool:
 
 def has_half() -> bool:
     """Whether float16 converts without a helper library, which there may be none of."""
-    return _has("f16c") or platform.machine().lower() in ("aarch64", "arm64")
+    return _has("f16c") or is_arm()
 
 
 def vector_registers() -> int:
-    return 32 if _has("avx512bw") or platform.machine().lower() in ("aarch64", "arm64") else 16
+    return 32 if _has("avx512bw") or is_arm() else 16

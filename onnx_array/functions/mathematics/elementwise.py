@@ -217,9 +217,15 @@ def _clipped(x: Array, low: Operand | None, high: Operand | None) -> Node:
         high = None if type(high) is int and high >= np.iinfo(x.dtype).max else high
     dtype = result_dtype(x, *(bound for bound in (low, high) if bound is not None))
     result = to_node(x, dtype)
-    for bound, limit in ((low, p.maximum), (high, p.minimum)):
-        if bound is not None:
-            result = limit(*aligned(to_node(bound, dtype), result))
+    bounds = {op: to_node(end, dtype) for op, end in ((p.maximum, low), (p.minimum, high)) if end is not None}
+    # Where a zero meets a zero, NumPy's answer depends on which of its loops runs.
+    keeps_own_zero = dtype == FLOAT16 or not any(bound.ndim for bound in bounds.values())
+    for limit, bound in bounds.items():
+        if len(bounds) == 1:
+            result = limit(*aligned(result, bound))
+        else:
+            operands = (bound, result) if keeps_own_zero else (result, bound)
+            result = limit(*aligned(*operands), second_on_ties=True)
     return result
 
 

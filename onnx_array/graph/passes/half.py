@@ -28,6 +28,8 @@ def _widen(node: Node) -> Node | None:
     wide = [p.cast(x, FLOAT32) if x.dtype == FLOAT16 else x for x in node.inputs]
     if node.op is p.nextafter:
         return p.cast(_next_half(*wide), FLOAT16)
+    if node.op in (p.maximum, p.minimum) and not node.params:  # of two float16 zeros, NumPy takes the first
+        return p.cast(node.op(*reversed(wide), second_on_ties=True), FLOAT16)
     if node.op is p.cumulative:
         return p.sequential_cumulative(node.inputs[0], **node.params)
     return p.cast(node.rebuild(wide), node.dtype)

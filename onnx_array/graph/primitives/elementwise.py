@@ -85,6 +85,24 @@ def _predicate(name: str, kinds: str) -> Primitive:
     return define(name, kinds, result=lambda _: BOOL)
 
 
+def _extreme(name: str) -> Primitive:
+    """Of 0.0 and -0.0, NumPy takes the second on x86, and on Arm counts -0.0 as less.
+
+    With `second_on_ties=True` it is the second on every processor.
+    """
+
+    def build(a: Any, b: Any, **params: bool) -> Node:
+        nodes = _of_one_dtype(op, (a, b))
+        return _make(op, nodes, nodes[0].dtype, **(params if nodes[0].dtype.kind == "f" else {}))
+
+    def evaluate(a: np.ndarray, b: np.ndarray, *, second_on_ties: bool = False) -> np.ndarray:
+        extreme = getattr(np, name)(a, b)
+        return np.where(a == b, b, extreme) if second_on_ties else extreme
+
+    op = Primitive(name, build, evaluate, kinds="biufc", can_fail=False, is_elementwise=True)
+    return op
+
+
 def _join(real: np.ndarray, imag: np.ndarray) -> np.ndarray:
     joined = np.empty(np.broadcast_shapes(real.shape, imag.shape), complex_dtype(real.dtype))
     joined.real, joined.imag = real, imag
@@ -101,8 +119,8 @@ divide = define("divide", "fc")
 floor_divide = define("floor_divide", "iuf")
 remainder = define("remainder", "iuf")
 fmod = define("fmod", "iuf")
-maximum = define("maximum", "biufc")
-minimum = define("minimum", "biufc")
+maximum = _extreme("maximum")
+minimum = _extreme("minimum")
 
 floor = define("floor", "f")
 ceil = define("ceil", "f")

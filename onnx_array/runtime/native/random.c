@@ -37,7 +37,7 @@ static uint64_t pcg_uint64(void *state) {
     s->low = low;
     s->high = high += s->step_high + (low < s->step_low);
     uint64_t folded = high ^ low, turn = high >> 58;
-    return folded >> turn | folded << (-turn & 63);
+    return folded >> turn | folded << ((64 - turn) & 63);
 }
 
 static uint32_t pcg_uint32(void *state) {
@@ -129,7 +129,8 @@ EXPORT int64_t onnx_array_draw_polar(DRAW_PARAMETERS) {
         do {
             x = 2 * bits.next_double(bits.state) - 1;
             y = 2 * bits.next_double(bits.state) - 1;
-            square = x * x + y * y;
+            volatile double xx = x * x, yy = y * y; /* NumPy rounds both, where a compiler for Arm would fuse one */
+            square = xx + yy;
         } while (square >= 1 || square == 0);
         double scale = sqrt(-2 * log(square) / square);
         *normal++ = scale * y;
