@@ -61,7 +61,8 @@ def new_draws(rng, x):
 
 
 def legacy_draws(rng, x):
-    return [rng.rand(), rng.randn(3), rng.randint(5), rng.randint(2, 9, (2, 2)), *shared_draws(rng, x)]
+    integers = rng.randint(5), rng.randint(2, 9, (2, 2)), rng.tomaxint(2), rng.choice(9)
+    return [rng.rand(), rng.randn(3), *integers, *shared_draws(rng, x)]
 
 
 @pytest.mark.parametrize(

@@ -68,16 +68,18 @@ def _result(values: Node, size: Any) -> Any:
     return number_from(values) if size is None and not values.ndim else JitTensor(values, c_order=True)
 
 
+def _default_integer(stream: Stream) -> np.dtype:
+    """RandomState's is C's `long`, which has 32 bits on Windows."""
+    return np.dtype(np.long) if stream.kind.is_legacy else INT64
+
+
 def _distribution(
     stream: Stream, method: str, /, size: Any = None, out: Any = None, **parameters: Any
 ) -> Any:
     if "dtype" in parameters:
         parameters["dtype"] = np.dtype(parameters["dtype"])
-    dtype = (
-        parameters.get("dtype", FLOAT64)
-        if method in _CONTINUOUS
-        else np.dtype("l" if stream.kind.is_legacy else "i8")
-    )
+    discrete = INT64 if method == "tomaxint" else _default_integer(stream)
+    dtype = parameters.get("dtype", FLOAT64) if method in _CONTINUOUS else discrete
     if method in _CONTINUOUS and dtype.char not in "fd":
         raise TypeError(f"Unsupported dtype {dtype!r} for {method}")
     if out is None:
@@ -120,7 +122,7 @@ def _uniform(stream: Stream, low: Any, high: Any, size: Any) -> Any:
 def _integers(stream: Stream, low: Any, high: Any, size: Any, dtype: Any, **endpoint: bool) -> Any:
     low, high = (0, low) if high is None else (low, high)
     is_pythons = dtype in (int, bool) and not isinstance(dtype, np.dtype)
-    dtype = np.dtype("l" if dtype is int and stream.kind.is_legacy else dtype)
+    dtype = _default_integer(stream) if dtype is int else np.dtype(dtype)
     if dtype.kind not in "biu":
         raise TypeError(f"Unsupported dtype {dtype!r} for integers")
     parameters = {"low": low, "high": high, "dtype": dtype, **endpoint}
@@ -141,7 +143,7 @@ def _positions(stream: Stream, length: Any) -> Tensor:
 
 def _permutation(stream: Stream, x: Any, axis: int = 0) -> Tensor:
     if _is_count(x):
-        return _positions(stream, as_int(x))
+        return _positions(stream, as_int(x)).astype(_default_integer(stream), copy=False)
     x = as_tensor(x)
     return take(x, _positions(stream, x.shape[one_axis(axis, x.ndim)]), axis)
 
@@ -170,7 +172,7 @@ def _choice(stream: Stream, a: Any, size: Any, axis: int = 0, **options: Any) ->
     shape = () if size is None else to_shape(as_shape(size))
     chosen = stream.sample("choice", parameters, ArrayType(INT64, shape), None if size is None else shape)
     if items is None:
-        return _result(chosen, size)
+        return _result(p.cast(chosen, _default_integer(stream)), size)
     result = take(items, JitTensor(chosen), axis)
     return result[()] if size is None else reshape(result, result.shape)
 
