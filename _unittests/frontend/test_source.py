@@ -2,7 +2,9 @@
 
 import importlib
 import linecache
+import os
 import pickle
+import runpy
 import sys
 import textwrap
 import types
@@ -14,7 +16,8 @@ from support.paths import assert_same
 from support.series import X, agrees, follows
 
 import onnx_array as ox
-from onnx_array.frontend import hooks
+from onnx_array.frontend import hooks, packages
+from onnx_array.frontend.syntax.source import find_source
 
 PROGRAM = """
 import numpy as np
@@ -100,6 +103,39 @@ def test_a_file_that_has_changed_is_not_believed(tmp_path, monkeypatch):
     path.write_text("def changed(x):\n    return x - 1\n\n\n\ndef moved(x):\n    return x + 2\n")
     assert (hooks.has_source(module.changed), hooks.has_source(module.moved)) == (False, True)
     assert_same([ox.jit(module.changed)(X), ox.jit(module.moved)(X)], [X + 1, X + 2])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "header"), [("utf-8", ""), ("utf-8-sig", ""), ("cp1252", "# coding: cp1252")]
+)
+def test_source_is_found_in_any_encoding_and_under_any_name(tmp_path, encoding, header):
+    lines = [
+        header,
+        "def f(x):",
+        "    é = len('€ß'); y = x * é",
+        "    if y.sum() > 0:",
+        "        y = -y",
+        "    return y",
+    ]
+    path = tmp_path / "données 数据.py"
+    path.write_bytes("\r\n".join(lines).encode(encoding))
+    function = runpy.run_path(str(path))["f"]
+    jitted = ox.jit(function)
+    for x in X, -X:
+        assert_same(jitted(x), function(x))
+    assert find_source(function.__code__, function.__globals__) is not None
+
+
+def test_the_standard_library_is_known_by_any_path_to_it(tmp_path, monkeypatch):
+    assert packages.origin_of(importlib.import_module("unicodedata")) is packages.Origin.NATIVE
+    folder, other_name = os.path.dirname(textwrap.__file__), tmp_path / "link"
+    if os.name == "nt":
+        other_name = folder.swapcase()
+    else:
+        other_name.symlink_to(folder)
+    for place, origin in (other_name, packages.Origin.NATIVE), (tmp_path, packages.Origin.USER):
+        monkeypatch.setattr(textwrap, "__file__", os.path.join(place, "textwrap.py"))
+        assert packages.origin_of(textwrap) is origin
 
 
 def test_lambdas_on_one_line_are_told_apart():

@@ -7,10 +7,12 @@ import functools
 import os
 import sys
 import sysconfig
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib"), os.path.join(sys.base_exec_prefix, "DLLs")
+"""The second has the compiled modules on Windows."""
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 
 _REWRITTEN_STANDARD_MODULES = frozenset(
@@ -72,11 +74,17 @@ def _origin(name: str, path: str | None) -> Origin:
         return Origin.TRUSTED
     if package in _NATIVE or "array_api_compat" in name:
         return Origin.NATIVE
-    if package in sys.stdlib_module_names and (path or _STANDARD_LIBRARY).startswith(_STANDARD_LIBRARY):
+    if package in sys.stdlib_module_names and (not path or _is_in_standard_library(path)):
         return Origin.TRUSTED if package in _REWRITTEN_STANDARD_MODULES else Origin.NATIVE
     if package == "scipy":
         return Origin.TRUSTED
     return Origin.LIBRARY if is_installed and name != "__main__" else Origin.USER
+
+
+def _is_in_standard_library(path: str) -> bool:
+    """Homebrew's Python names that folder through a link, and on Windows the case of its letters varies."""
+    folder = Path(path).parent.resolve()
+    return any(folder.is_relative_to(Path(known).resolve()) for known in _STANDARD_LIBRARY)
 
 
 def is_rewritten(value: Any) -> bool:
