@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import filecmp
 import hashlib
 import os
 import re
+import secrets
 import shutil
-import tempfile
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ import numpy as np
 import onnx
 from onnx import external_data_helper
 
+from ..errors import user_location, warn_at
 from ..lowering.model import SMALLEST_WEIGHT_BYTES
 from ..reading.protos import graphs_in
 from . import formats
@@ -166,18 +169,47 @@ def destination(path: Any, what: str = "a model") -> Path:
 @contextlib.contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a path to `write` to. If the block ends well, that model replaces `target`."""
-    with tempfile.TemporaryDirectory(".tmp", ".onnx_array.", target.parent) as folder:
-        staged = Path(folder, target.name)
-        yield staged
-        data_files = [file for file in Path(folder).iterdir() if file != staged]
-        outdated = [file for file in _data_files_of(target) if file.name not in (f.name for f in data_files)]
-        for file in [*data_files, staged]:  # the model last, as that is the step that readers see
-            if target.exists():
-                shutil.copymode(target, file)
-            os.replace(file, target.with_name(file.name))
-            _sync_folder(target.parent)
-    for file in outdated:
-        file.unlink(missing_ok=True)
+    folder = target.with_name(f".onnx_array.{secrets.token_hex(4)}.tmp")
+    # On Windows a file takes the permissions of the folder in which it is made, and keeps them when it moves.
+    folder.mkdir(0o777 if sys.platform == "win32" else 0o700)
+    try:
+        yield (staged := folder / target.name)
+        _put_in_place(staged, target)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _put_in_place(staged: Path, target: Path) -> None:
+    data_files = {file: target.with_name(file.name) for file in staged.parent.iterdir() if file != staged}
+    outdated = [file for file in _data_files_of(target) if file not in data_files.values()]
+    new = [file for file in data_files.values() if not file.exists()]
+    try:
+        for file, place in data_files.items():
+            # Windows cannot replace a file that a session has open.
+            if place in new or not filecmp.cmp(file, place, shallow=False):
+                _move(file, place, like=target)
+        _move(staged, target, like=target)  # last, as that is the step that readers see
+    except OSError:
+        _delete(new)
+        raise
+    _delete(outdated)
+
+
+def _move(file: Path, place: Path, like: Path) -> None:
+    if like.exists() and sys.platform != "win32":  # there a mode only says that a file cannot be replaced
+        shutil.copymode(like, file)
+    os.replace(file, place)
+    _sync_folder(place.parent)
+
+
+def _delete(unused: Iterable[Path]) -> None:
+    for file in unused:
+        try:
+            file.unlink(missing_ok=True)
+        except PermissionError as error:  # as on Windows, while a session has it open
+            warn_at(
+                f"{file} is no longer needed, but could not be deleted: {error.strerror}", user_location()
+            )
 
 
 def write_bytes(target: Path, content: bytes) -> None:
@@ -188,8 +220,7 @@ def write_bytes(target: Path, content: bytes) -> None:
 
 def remove(path: Path) -> None:
     """Delete a model, and the data files that `write` made for it."""
-    for file in [*_data_files_of(path), path]:
-        file.unlink(missing_ok=True)
+    _delete([*_data_files_of(path), path])
 
 
 def _data_files_of(path: Path) -> list[Path]:

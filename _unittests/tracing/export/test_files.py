@@ -1,9 +1,11 @@
 """Model files: external data, atomic writes, and a model of 3 GB."""
 
+import ctypes
 import os
 import subprocess
 import sys
 import textwrap
+import warnings
 
 import numpy as np
 import onnx
@@ -12,10 +14,12 @@ import pytest
 from support.paths import assert_same, run_model
 
 import onnx_array as ox
+from onnx_array.runtime import files
 
 FIRST, SECOND = np.random.default_rng(0).normal(size=(2, 64, 64))
 X = np.eye(3, 64)
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
+windows_only = pytest.mark.skipif(os.name != "nt", reason="needs the rules of Windows for files")
 
 
 def save(path, weight, **options):
@@ -48,6 +52,72 @@ def test_external_data_replaces_the_earlier_data(tmp_path):
         onnx.checker.check_model(path, full_check=True)
     save(path, FIRST)
     assert os.listdir(tmp_path) == ["m.onnx"]
+
+
+def test_exporting_again_while_a_session_has_the_data_open(tmp_path):
+    path = tmp_path / "m.onnx"
+    save(path, FIRST, external_data=True)
+    session, (data,) = ort.InferenceSession(path), tmp_path.glob("*.data")
+    before = data.stat()
+    save(path, FIRST, external_data=True)
+    assert os.path.samestat(data.stat(), before) and len(os.listdir(tmp_path)) == 2
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        save(path, SECOND, external_data=True)
+    assert [data.name in str(warning.message) for warning in caught] == [True] * data.exists()
+    assert_holds(path, SECOND)
+    assert_same(session.run(None, {"x": X}), X @ FIRST + FIRST[0])
+
+
+def test_exporting_again_mends_a_damaged_data_file(tmp_path):
+    save(tmp_path / "m.onnx", FIRST, external_data=True)
+    (data,) = tmp_path.glob("*.data")
+    data.write_bytes(bytes(data.stat().st_size))
+    save(tmp_path / "m.onnx", FIRST, external_data=True)
+    assert_holds(tmp_path / "m.onnx", FIRST)
+
+
+@windows_only
+def test_a_model_that_cannot_be_replaced_stays_as_it_was(tmp_path):
+    path = tmp_path / "m.onnx"
+    save(path, FIRST, external_data=True)
+    before = os.listdir(tmp_path)
+    with path.open("rb"), pytest.raises(PermissionError):
+        save(path, SECOND, external_data=True)
+    assert os.listdir(tmp_path) == before
+    assert_holds(path, FIRST)
+
+
+def access_of(path):
+    """Return who may use a file or a folder."""
+    if sys.platform != "win32":
+        return path.stat().st_mode
+    permissions, descriptor = 4, ctypes.create_string_buffer(4096)  # the first is DACL_SECURITY_INFORMATION
+    length = ctypes.byref(ctypes.c_uint32())
+    assert ctypes.windll.advapi32.GetFileSecurityW(str(path), permissions, descriptor, 4096, length)
+    return descriptor.raw
+
+
+def test_files_have_the_permissions_of_any_other(tmp_path):
+    save(tmp_path / "m.onnx", FIRST, external_data=True)
+    (tmp_path / "plain").touch()
+    assert set(map(access_of, tmp_path.iterdir())) == {access_of(tmp_path / "plain")}
+
+
+@windows_only
+def test_files_are_made_in_a_folder_with_the_permissions_of_any_other(tmp_path):
+    """Windows hands them on to the files, and Wine does not."""
+    (tmp_path / "plain").mkdir()
+    with files.replacing(tmp_path / "m.onnx") as staged:
+        staged.touch()
+        assert access_of(staged.parent) == access_of(tmp_path / "plain")
+
+
+def test_names_that_no_code_page_of_windows_holds(tmp_path):
+    (folder := tmp_path / "données 数据").mkdir()
+    save(folder / "模型.onnx", FIRST, external_data=True)
+    ox.load_model(folder / "模型.onnx").save(folder / "копия.onnx", external_data=True)
+    ox.optimize(folder / "копия.onnx", path=folder / "résultat.onnx")
+    assert_holds(folder / "résultat.onnx", FIRST)
 
 
 def test_bad_paths(tmp_path):
