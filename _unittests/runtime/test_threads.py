@@ -1,6 +1,7 @@
 """Threads are shared between functions."""
 
 import concurrent.futures
+import ctypes
 
 import numpy as np
 import onnxruntime as ort
@@ -8,7 +9,7 @@ import psutil
 import pytest
 
 import onnx_array as ox
-from onnx_array.runtime import session_threads
+from onnx_array.runtime import session_threads, shim
 from onnx_array.runtime.cores import physical_cores
 
 X = np.linspace(0, 1, 200_000)
@@ -71,3 +72,16 @@ def test_callers_on_many_threads_share_the_pool():
 
 def test_cores_are_counted_as_psutil_does():
     assert physical_cores() == psutil.cpu_count(logical=False)
+
+
+def test_the_flag_that_stops_a_loop_belongs_to_one_thread():
+    f = ox.jit(lambda x: ox.while_loop(lambda y: y < 100_000, lambda y: y + x, x))
+    x, raised = np.array(0.5), ctypes.c_bool(True)
+    with (
+        concurrent.futures.ThreadPoolExecutor(1) as stopped,
+        concurrent.futures.ThreadPoolExecutor(1) as other,
+    ):
+        expected = other.submit(f, x).result()
+        stopped.submit(shim.stop_when, raised).result()
+        assert stopped.submit(f, x).exception() is not None
+        assert other.submit(f, x).result() == expected
