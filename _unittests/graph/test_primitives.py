@@ -1,10 +1,9 @@
 """Every primitive has the rules that each transformation needs, and its traits are true."""
 
-import inspect
-
 import numpy as np
 import pytest
 from support.paths import check
+from support.primitives import arity_of
 
 import onnx_array.compiler.pipeline  # noqa: F401 - it imports every table of rules
 from onnx_array.functions.machinery.definition import Array, array_function
@@ -90,13 +89,7 @@ def ufunc_like():
     """Yield the element-wise primitives that take operands of one dtype, with how many they take."""
     for op in PRIMITIVES.values():
         if op.is_elementwise and op.only is None and op not in (p.where, p.cast, p.check):
-            if isinstance(op.evaluate, np.ufunc):
-                arity = op.evaluate.nin
-            else:
-                arity = sum(
-                    x.kind != x.KEYWORD_ONLY for x in inspect.signature(op.evaluate).parameters.values()
-                )
-            yield pytest.param(op, arity, id=op.name)
+            yield pytest.param(op, arity_of(op), id=op.name)
 
 
 @pytest.mark.parametrize(("op", "arity"), list(ufunc_like()))

@@ -1,12 +1,12 @@
 """Every primitive's derivatives against finite differences, and its batching."""
 
-import inspect
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
 import pytest
 from support.derivatives import check_derivatives, check_vmap
+from support.primitives import arity_of
 
 from onnx_array.functions.machinery.definition import Array, array_function
 from onnx_array.graph import primitives as p
@@ -50,10 +50,7 @@ def elementwise_cases():
     for op in PRIMITIVES.values():
         if not op.is_elementwise or op.only or op in (p.where, p.cast, p.check):
             continue
-        is_ufunc = isinstance(op.evaluate, np.ufunc)
-        shapes = [(2, 3), (3,), (2, 1)][
-            : op.evaluate.nin if is_ufunc else len(inspect.signature(op.evaluate).parameters)
-        ]
+        shapes = [(2, 3), (3,), (2, 1)][: arity_of(op)]
         for kind in sorted({"f", "c"}.intersection(op.kinds)):
             args = [floats(*shape) + (op is p.arccosh) for shape in shapes]
             if kind == "c" and op is not p.complex_:
