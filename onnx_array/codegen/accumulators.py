@@ -60,7 +60,7 @@ class LongSum(Accumulator):
         if self._run.literal == 1:
             self._end_run()
             return
-        left = self._f.binary("sub", self._left.get(), 1)
+        left = self._f.sub(self._left.get(), 1)
         self._left.set(left)
         with self._f.when(self._f.binary("icmp eq", left, 0), is_rare=True):
             self._end_run()
@@ -87,7 +87,7 @@ class LongSum(Accumulator):
 def accumulator(
     f: IRBuilder, combine: Primitive, dtype: np.dtype, lanes: int, most_terms: float, of_partials: bool
 ) -> Accumulator:
-    # Partial sums have had their share of rounding.
+    # Partial sums are already rounded once, so every addition of them is compensated.
     if combine is p.add and dtype.kind == "f" and most_terms > (1 if of_partials else _SHORT_SUM):
         return LongSum(f, dtype, lanes, 1 if of_partials else _RUN)
     return Accumulator(f, combine, dtype, lanes)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 
 from ..errors import Failure, Location
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import BOOL, FLOAT64, INT64, ArrayType, Node
-from ..graph.shape_env import Condition
+from ..graph.shape_env import Assumption, Condition
 from ..graph.sizes import Atom, Ramp, Size, Symbol
 from .instructions import apply
 from .ir_builder import IRBuilder, Register, literal
@@ -18,6 +18,7 @@ from .ir_builder import IRBuilder, Register, literal
 # `plan` is a few instructions that run once, so optimising it would only lengthen the compilation.
 PLAN = "i64 @plan(ptr %data, ptr %sizes, ptr %plan) nounwind noinline optnone"
 RUN = "i64 @run(ptr noalias %data, ptr noalias %sizes, i64 %begin, i64 %end) nounwind"
+BEGIN, END = Register("%begin", INT64), Register("%end", INT64)
 FOREVER = 2**62
 _VIOLATED = {"==": "icmp ne", "!=": "icmp eq", ">=": "icmp slt"}
 
@@ -36,7 +37,7 @@ class Frame:
                 self.symbols[symbol] = Register(f.name(f"load i64, ptr {self.buffer(position)}"), INT64)
 
     def branched(self, f: IRBuilder, symbols: MutableMapping[Symbol, Register]) -> Frame:
-        """Return a frame with these symbols, for code that what follows may not rely on having run."""
+        """Return a frame with these symbols, for conditional code: what it hoists is not used after it."""
         frame = copy.copy(self)
         frame.f, frame.symbols, frame._hoisted = f, symbols, {}
         return frame
@@ -82,6 +83,12 @@ class Frame:
         self.failures.append(failure)
         self.f.leave_if(condition, literal(len(self.failures)))
 
+    def check_assumptions(self, assumptions: Iterable[Assumption]) -> None:
+        """Accesses stay in bounds only if these hold, and a kernel may run before the graph's own checks."""
+        for condition, failure in assumptions:
+            if sizes.symbols_of([condition.size]) <= self.symbols.keys():
+                self.fail_if(self.violates(condition), failure)
+
     def finish_plan(
         self, outputs: Sequence[ArrayType], extent: Register, work: Size | Register, source: Location | None
     ) -> None:
@@ -104,7 +111,7 @@ class Frame:
             self.f.do(f"store {self.evaluate(size)}, ptr {self.f.offset(base, INT64, literal(position))}")
 
     def from_front(self, index: Register, length: Register) -> Register:
-        return self.f.binary("add", index, self.f.select(self.f.binary("icmp slt", index, 0), length, 0))
+        return self.f.add(index, self.f.select(self.f.binary("icmp slt", index, 0), length, 0))
 
     def hoist(self, atoms: Sequence[Atom]) -> None:
         """Compute these here, once, for all the code that follows in this block."""
@@ -130,5 +137,5 @@ class Frame:
                 *map(atom_value, monomial),
                 *([literal(factor)] if factor != 1 or not monomial else []),
             ]
-            terms.append(functools.reduce(functools.partial(self.f.binary, "mul"), factors))
-        return functools.reduce(functools.partial(self.f.binary, "add"), terms) if terms else literal(0)
+            terms.append(functools.reduce(self.f.mul, factors))
+        return functools.reduce(self.f.add, terms) if terms else literal(0)

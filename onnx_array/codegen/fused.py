@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from ..errors import Failure
 from ..graph import primitives as p
@@ -13,7 +14,7 @@ from ..graph.node import FLOAT16, ArrayType, Node, make_tuple, primitive
 from ..graph.sizes import Symbol
 from ..lowering.builder import Builder
 from ..lowering.emit import emits
-from .kernel_code import HostCallback, KernelCode
+from .kernel_code import HostCallback, KernelCode, NativeCode, buffer_types
 
 DOMAIN = "onnx_array"
 _NO_WORK = (p.parameter, p.constant, p.size, p.pick)
@@ -62,7 +63,7 @@ def _emit(b: Builder, node: Node, *operands: str) -> Sequence[str]:
     types, name = node.types, b.failing(*node.params["failures"], text="Fused")
     key = b.model.kernels.setdefault(node.params["kernel"], len(b.model.kernels))
     computes = node.params["contents"].computes or ["copy"]
-    if node.inputs[0].dtype == FLOAT16:  # onnxruntime might take that for leave to run the node in float32
+    if node.inputs[0].dtype == FLOAT16:  # onnxruntime might otherwise run the node in float32
         operands = (b.constant(0), *operands)
     results = b.several(
         "Fused",
@@ -82,13 +83,29 @@ def _emit(b: Builder, node: Node, *operands: str) -> Sequence[str]:
 
 @dataclasses.dataclass
 class KernelCall:
-    """A `fused` node to be, whose `inputs` may yet be replaced."""
+    """The parts of a `fused` node, before its operands are final."""
 
     code: KernelCode
     inputs: list[Node]
     outputs: tuple[ArrayType, ...]
     failures: tuple[Failure, ...]
     contents: Contents
+
+    @classmethod
+    def of(
+        cls,
+        parts: Iterable[str],
+        inputs: list[Node],
+        outputs: tuple[ArrayType, ...],
+        failures: Iterable[Failure],
+        contents: Contents,
+        **options: Any,
+    ) -> KernelCall:
+        """`parts` are the declarations and functions of its LLVM IR, and `options` go to NativeCode."""
+        signature = buffer_types(x.type for x in inputs), buffer_types(outputs)
+        return cls(
+            NativeCode("\n".join(parts), *signature, **options), inputs, outputs, tuple(failures), contents
+        )
 
     def on(self, operands: Sequence[Node]) -> Node:
         return fused(
@@ -97,7 +114,7 @@ class KernelCall:
 
 
 def host_callback(node: Node, operands: Sequence[Node]) -> Node:
-    """Return the node that runs the native form of a routine, such as LAPACK's, by calling Python."""
+    """Return the node that runs the native form of a routine, such as a host call, by calling Python."""
     extra = size_operands(operands, node.symbols)
     symbols = tuple(sizes.as_symbol(x.params["value"]) if x.op is p.size else None for x in extra)
     function = functools.partial(node.params["algorithm"].native, **dict(node.params["options"]))

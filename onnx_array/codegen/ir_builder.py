@@ -12,6 +12,7 @@ import numpy as np
 
 from ..graph.node import BOOL, INT64
 
+BYTE, _INT32 = np.dtype(np.uint8), np.dtype(np.int32)
 _FLOATS = {2: "i16", 4: "float", 8: "double"}  # float16 is only moved and converted
 
 
@@ -112,6 +113,26 @@ class IRBuilder:
         a, b = self.alike(a, b)
         return self.compute(f"{opcode} {a}, {b.name}", a, BOOL if "cmp" in opcode else None)
 
+    def add(self, a: Register, b: Any) -> Register:
+        """This and the four below are for integers, which `min` and `max` take as signed."""
+        return self.binary("add", a, b)
+
+    def sub(self, a: Register, b: Any) -> Register:
+        return self.binary("sub", a, b)
+
+    def mul(self, a: Register, b: Any) -> Register:
+        return self.binary("mul", a, b)
+
+    def min(self, a: Register, b: Any) -> Register:
+        return self.intrinsic("smin", a, b)
+
+    def max(self, a: Register, b: Any) -> Register:
+        return self.intrinsic("smax", a, b)
+
+    def first_lanes(self, count: Register, lanes: int) -> Register:
+        """Return a mask of the first `count` lanes. The count must fit 32 bits."""
+        return self.binary("icmp slt", sequence(range(lanes), _INT32), self.convert("trunc", count, _INT32))
+
     def select(self, condition: Register, a: Register, b: Any) -> Register:
         condition, a, b = self.alike(condition, a, b)
         return self.compute(f"select {condition}, {a}, {b}", a)
@@ -123,7 +144,7 @@ class IRBuilder:
         return self.compute(f"{opcode} {x} to {type_of(dtype, x.lanes)}", x, dtype)
 
     def shuffle(self, a: Register, b: Register | None, picks: Sequence[int | None]) -> Register:
-        mask = sequence(picks, np.dtype(np.int32))
+        mask = sequence(picks, _INT32)
         return Register(
             self.name(f"shufflevector {a}, {b or a.type + ' poison'}, {mask}"), a.dtype, len(picks)
         )
@@ -138,10 +159,13 @@ class IRBuilder:
             return ""
         return self.name(instruction)
 
-    def intrinsic(self, name: str, *operands: Register) -> Register:
+    def intrinsic(self, name: str, *operands: Any) -> Register:
         first, *rest = self.alike(*operands)
         result = self.call(f"llvm.{name}.{suffix(first.dtype, first.lanes)}", first.type, first, *rest)
         return Register(result, first.dtype, first.lanes)
+
+    def copy_bytes(self, target: str, source: str, count: Register) -> None:
+        self.call("llvm.memcpy.p0.p0.i64", "void", f"ptr {target}", f"ptr {source}", count, "i1 false")
 
     def any(self, flags: Register) -> Register:
         if flags.lanes == 1:

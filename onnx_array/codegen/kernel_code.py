@@ -16,7 +16,7 @@ MAX_BUFFERS = 512
 """The most inputs and outputs that the shim hands to one kernel."""
 FIRST_HOST_FAILURE = 1 << 32
 """From here on, the number that a kernel fails with stands for an exception of a host callback."""
-OPTIMISE = "; optimise\n"
+OPTIMISE = "; optimise"
 """Starts the text of a kernel that needs LLVM's optimiser. Explicit vector code does not."""
 
 

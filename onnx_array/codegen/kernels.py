@@ -6,13 +6,11 @@ from collections.abc import Sequence
 
 from ..errors import Failure
 from ..fusion.stage import Stage
-from ..graph import sizes
 from ..graph.shape_env import Assumption
 from ..loops.schedule import Schedule, schedule
 from .frame import PLAN, RUN, Frame
 from .fused import Contents, KernelCall, labels, size_operands
 from .ir_builder import IRBuilder, literal
-from .kernel_code import NativeCode, buffer_types
 from .loop_writer import LoopWriter
 
 
@@ -21,13 +19,11 @@ def stage_kernel(stage: Stage, assumptions: Sequence[Assumption]) -> KernelCall:
     layout = schedule(stage)
     symbols = frozenset().union(*(node.symbols for node in (*stage.computed, *stage.outputs, *stage.inputs)))
     inputs = [*stage.inputs, *size_operands(list(stage.inputs), symbols)]
-    # The loops stay in bounds only if these hold, and onnxruntime may run them before the graph's own checks.
-    relied_on = [item for item in assumptions if sizes.symbols_of([item[0].size]) <= symbols]
     declarations: dict[str, None] = {}
     failures: list[Failure] = []
 
     plan = IRBuilder(PLAN, declarations)
-    _write_plan(Frame(plan, inputs, failures), stage, layout, relied_on)
+    _write_plan(Frame(plan, inputs, failures), stage, layout, assumptions)
 
     run = IRBuilder(RUN, declarations)
     frame = Frame(run, inputs, failures)
@@ -36,17 +32,15 @@ def stage_kernel(stage: Stage, assumptions: Sequence[Assumption]) -> KernelCall:
     LoopWriter(frame, layout, sources, targets).write()
     run.do("ret i64 0")
 
-    text = "\n".join([*declarations, plan.text(), run.text()])
+    parts = *declarations, plan.text(), run.text()
     grain = layout.shared.lanes if layout.shared else 1
     outputs = tuple(node.type for node in stage.outputs)
-    code = NativeCode(text, buffer_types(node.type for node in inputs), buffer_types(outputs), grain)
-    return KernelCall(code, inputs, outputs, tuple(failures), contents)
+    return KernelCall.of(parts, inputs, outputs, failures, contents, grain=grain)
 
 
 def _write_plan(frame: Frame, stage: Stage, layout: Schedule, assumptions: Sequence[Assumption]) -> None:
     f = frame.f
-    for condition, failure in assumptions:
-        frame.fail_if(frame.violates(condition), failure)
+    frame.check_assumptions(assumptions)
     is_empty = f.binary("icmp eq", frame.evaluate(stage.outputs[0].size), 0)
     extent = f.select(is_empty, literal(0), frame.evaluate(layout.shared.extent if layout.shared else 1))
     frame.finish_plan([node.type for node in stage.outputs], extent, layout.work, stage.outputs[0].source)

@@ -18,12 +18,12 @@ from ..loops.nest import Loop, Op, Predicate, Value, innermost, loops_in
 from ..loops.schedule import LONGEST_SHUFFLED_STRIDE, Schedule, body_cost
 from . import memory
 from .accumulators import Accumulator, RunningTotal, accumulator
-from .frame import Frame
+from .frame import BEGIN, END, Frame
 from .instructions import apply
 from .ir_builder import Register, element_type, literal, sequence
 from .memory import Place
 
-_COSTLY_BODY = 40  # beside this, masking every iteration is nothing, and it halves the code
+_COSTLY_BODY = 40  # for such a body, masking every iteration costs little and halves the code
 _CACHE_BYTES = 1 << 20
 _NEAR, _FAR = 256, 4096  # bytes by which to prefetch
 _INT32 = np.dtype(np.int32)
@@ -57,7 +57,7 @@ class LoopWriter:
         self._along: Loop | None = None
         """The loop around the present position that has lanes."""
         self._mask: Register | None = None
-        """Its lanes that are within its extent, unless all are."""
+        """The lanes of that loop that are within its extent, or None if all are."""
 
     def write(self) -> None:
         self._body(self._schedule.root)
@@ -86,10 +86,8 @@ class LoopWriter:
 
     def _fills_short_rows(self, loop: Loop) -> bool:
         """Whether each lane writes a row of a few elements in `loop`, and the rows adjoin."""
-        along, is_short = (
-            self._along,
-            isinstance(loop.extent, int) and 1 < loop.extent <= LONGEST_SHUFFLED_STRIDE,
-        )
+        along = self._along
+        is_short = isinstance(loop.extent, int) and 1 < loop.extent <= LONGEST_SHUFFLED_STRIDE
         if along is None or self._mask is not None or not is_short or loop is self._schedule.shared:
             return False
         steps = {tuple(sizes.linear_factor(s.address, x.counter) for x in (loop, along)) for s in loop.stores}
@@ -133,7 +131,7 @@ class LoopWriter:
                 value: tile for value in loop.values if (tile := self._transposed_tile(loop, value))
             }
         if loop is self._schedule.shared:
-            begin, end = (Register(name, literal(0).dtype) for name in ("%begin", "%end"))
+            begin, end = BEGIN, END
         else:
             begin, end = literal(0), self._frame.evaluate(loop.extent)
         if loop.lanes == 1:
@@ -185,10 +183,7 @@ class LoopWriter:
         if isinstance(end_or_count, int):
             self._mask = sequence([lane < end_or_count for lane in range(loop.lanes)], BOOL)
         else:
-            left = f.intrinsic("smin", f.binary("sub", end_or_count, counter), literal(loop.lanes))
-            self._mask = f.binary(
-                "icmp slt", sequence(range(loop.lanes), _INT32), f.convert("trunc", left, _INT32)
-            )
+            self._mask = f.first_lanes(f.min(f.sub(end_or_count, counter), loop.lanes), loop.lanes)
         self._iteration(loop, counter)
 
     def _iteration(self, loop: Loop, counter: Register) -> None:
@@ -200,12 +195,8 @@ class LoopWriter:
             return self._frame.evaluate(size)
         counter, lanes = self._along.counter, sequence(range(self._along.lanes))
         if (step := sizes.linear_factor(size, counter)) is not None:
-            return self._f.binary(
-                "add", self._f.binary("mul", lanes, self._frame.evaluate(step)), self._frame.evaluate(size)
-            )
-        return self._frame.evaluate(
-            size, {counter: self._f.binary("add", lanes, self._frame.symbols[counter])}
-        )
+            return self._f.add(self._f.mul(lanes, self._frame.evaluate(step)), self._frame.evaluate(size))
+        return self._frame.evaluate(size, {counter: self._f.add(lanes, self._frame.symbols[counter])})
 
     def _place(self, base: str, address: Size) -> Place:
         stride = 0 if self._along is None else sizes.linear_factor(address, self._along.counter)
@@ -225,8 +216,8 @@ class LoopWriter:
         rows = innermost(loops_in([value.address]), self._schedule.root)
         is_transposed = place.stride is not None and place.known_stride() not in (1, -1)
         if rows.is_tile and rows is not self._along and place.stride is not None and is_transposed:
-            line = self._f.binary("add", self._frame.symbols[rows.counter], place.lanes)
-            position = self._f.binary("add", place.position, self._f.binary("mul", line, place.stride))
+            line = self._f.add(self._frame.symbols[rows.counter], place.lanes)
+            position = self._f.add(place.position, self._f.mul(line, place.stride))
             memory.prefetch_line(
                 self._f, self._f.offset(place.base, value.dtype, position), for_writing=False
             )
@@ -238,7 +229,7 @@ class LoopWriter:
         if kept not in self._rows:
             element = "i8" if kept.dtype == BOOL else element_type(kept.dtype)
             self._rows[kept] = self._f.slot(f"[{loop.extent * width + 64} x {element}]")
-        position = self._f.binary("mul", self._frame.symbols[loop.counter], width)
+        position = self._f.mul(self._frame.symbols[loop.counter], width)
         return Place(self._rows[kept], position, self._along.lanes if self._along else 1, literal(1))
 
     def _holds(self, predicate: Predicate, *others: Register | None) -> Register | None:
@@ -254,9 +245,7 @@ class LoopWriter:
         if along is None or step not in (1, -1):
             return f.binary("icmp sge", self._per_lane(margin), 0)
         # Clamped, the first lane's margin fits narrow lanes, and one comparison does.
-        first = f.intrinsic(
-            "smax", f.intrinsic("smin", self._frame.evaluate(margin), literal(256)), literal(-256)
-        )
+        first = f.max(f.min(self._frame.evaluate(margin), 256), literal(-256))
         needed = sequence([-step * lane for lane in range(along.lanes)], _INT32)
         return f.binary("icmp sle", needed, f.convert("trunc", first, _INT32))
 
@@ -283,7 +272,7 @@ class LoopWriter:
                     row = self._frame.symbols[
                         innermost(loops_in([value.address]), self._schedule.root).counter
                     ]
-                    place = dataclasses.replace(tile, position=f.binary("mul", row, tile.lanes))
+                    place = dataclasses.replace(tile, position=f.mul(row, tile.lanes))
                 mask = self._holds(
                     value.predicate, self._mask if place.lanes > 1 or value.predicate else None
                 )
@@ -320,11 +309,11 @@ class LoopWriter:
         f, length = self._f, self._frame.evaluate(value.params["length"])
         index = self._frame.from_front(index, length)
         self._fail_unless(f.binary("icmp ult", index, length), value)
-        shift = f.binary("mul", index, self._frame.evaluate(value.params["stride"]))
+        shift = f.mul(index, self._frame.evaluate(value.params["stride"]))
         base = self._sources[value.params["source"]]
         if shift.lanes > 1:
-            place = Place(base, f.binary("add", shift, self._per_lane(value.address)), shift.lanes)
+            place = Place(base, f.add(shift, self._per_lane(value.address)), shift.lanes)
         else:
             place = self._place(base, value.address)
-            place.position = f.binary("add", place.position, shift)
+            place.position = f.add(place.position, shift)
         return memory.load(f, place, value.dtype, self._holds(value.predicate, self._mask))

@@ -10,10 +10,9 @@ import numpy as np
 from ..graph.node import BOOL
 from ..loops import target
 from ..loops.schedule import LONGEST_SHUFFLED_STRIDE
-from .ir_builder import IRBuilder, Register, element_type, literal, sequence, suffix, type_of
+from .ir_builder import BYTE, IRBuilder, Register, element_type, literal, sequence, suffix, type_of
 
 _WIDEST_TILE = 16
-_BYTE = np.dtype(np.uint8)
 
 
 @dataclasses.dataclass
@@ -29,19 +28,19 @@ class Place:
         return None if self.stride is None else self.stride.literal
 
     def at(self, f: IRBuilder, dtype: np.dtype, shift: int = 0) -> str:
-        return f.offset(self.base, dtype, f.binary("add", self.position, shift) if shift else self.position)
+        return f.offset(self.base, dtype, f.add(self.position, shift) if shift else self.position)
 
     def each(self, f: IRBuilder, dtype: np.dtype) -> str:
         """Return a vector of every lane's address."""
         base, positions = self.base, self.position
         if self.stride is not None:
-            base, positions = self.at(f, dtype), f.binary("mul", sequence(range(self.lanes)), self.stride)
+            base, positions = self.at(f, dtype), f.mul(sequence(range(self.lanes)), self.stride)
         return f"<{self.lanes} x ptr> {f.offset(base, dtype, positions)}"
 
 
 def load(f: IRBuilder, place: Place, dtype: np.dtype, mask: Register | None) -> Register:
     if dtype == BOOL:
-        return f.binary("icmp ne", load(f, place, _BYTE, mask), 0)
+        return f.binary("icmp ne", load(f, place, BYTE, mask), 0)
     lanes, stride = place.lanes, place.known_stride()
     if lanes == 1 or (stride == 1 and mask is not None and mask.lanes == 1):
         address = place.at(f, dtype)
@@ -72,7 +71,7 @@ def load(f: IRBuilder, place: Place, dtype: np.dtype, mask: Register | None) -> 
 
 def store(f: IRBuilder, place: Place, value: Register, mask: Register | None) -> None:
     lanes, stride = place.lanes, place.known_stride()
-    value = f.splat(f.convert("zext", value, _BYTE) if value.dtype == BOOL else value, lanes)
+    value = f.splat(f.convert("zext", value, BYTE) if value.dtype == BOOL else value, lanes)
     if lanes == 1 or stride == 1:
         _store_run(f, place.at(f, value.dtype), value, mask)
     elif mask is None and stride is not None and 1 < stride <= LONGEST_SHUFFLED_STRIDE:
@@ -103,7 +102,7 @@ def transposed(f: IRBuilder, place: Place, dtype: np.dtype, width: int, used: Re
     """Copy to the stack the `used` elements from each lane's place on, so that the lanes lie side by side."""
     assert place.stride is not None
     mask = None if used.literal == width else f.binary("icmp slt", sequence(range(width)), used)
-    starts = (f.binary("add", place.position, f.binary("mul", place.stride, k)) for k in range(place.lanes))
+    starts = (f.add(place.position, f.mul(place.stride, k)) for k in range(place.lanes))
     runs = [_load_run(f, f.offset(place.base, dtype, start), dtype, width, mask) for start in starts]
     interleaved, half = [k // 2 + k % 2 * width for k in range(2 * width)], place.lanes // 2
     for _ in range(half.bit_length()):

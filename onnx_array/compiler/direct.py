@@ -13,7 +13,7 @@ from ..graph import sizes
 from ..graph.graph import Graph
 from ..graph.node import Node
 
-_MOST_BYTES = 1 << 20  # beyond it the buffers that a session reuses win over new ones
+_MOST_BYTES = 1 << 20  # for larger arrays a session is faster, as it reuses its buffers
 _MOST_BYTES_IN_ALL = 1 << 22  # a direct call frees nothing before its end
 _MOST_SLOTS = 192  # as in runtime/native/direct.c
 
@@ -38,10 +38,6 @@ class DirectPlan(NamedTuple):
     """Whether every array that it makes is small at every call. If not, a large call goes to the session."""
 
 
-def _base(node: Node) -> Node:
-    return node.inputs[0] if node.op is p.reshape else node
-
-
 def _can_run(node: Node) -> bool:
     if node.op is p.reshape:
         return sum(not isinstance(size, int) for size in node.shape) <= 1 and 0 not in node.shape
@@ -55,7 +51,7 @@ def _are_small(byte_counts: list[float]) -> bool:
 
 
 def direct_plan(graph: Graph) -> DirectPlan | None:
-    bases = [_base(node) for node in graph.outputs]
+    bases = [p.before_reshape(node) for node in graph.outputs]
     made = [sizes.bounds(node.size * node.dtype.itemsize) for node in graph.nodes if node.op is p.pick]
     if (
         graph.assumptions

@@ -21,7 +21,7 @@ from .native_loops import carriers_of, with_native_loops
 _SMALL = 1 << 13
 """Below this many elements, a loop saves only the overhead of a few nodes, at some 10 ms of compiling."""
 _MOST_SMALL_KERNELS = 32
-_FEW_STAGES = 24  # with so few, compiling them all may spare the call its session
+_FEW_STAGES = 24  # so few are all compiled, as the call may then need no session
 _ONE_GOOD_NODE = (
     p.add, p.subtract, p.multiply, p.divide, p.cast, p.less, p.less_equal, p.equal, p.concat, p.take,
 )  # fmt: skip
@@ -29,7 +29,7 @@ _ONE_GOOD_NODE = (
 
 
 def with_kernel_calls(graph: Graph, fuse: bool) -> Graph:
-    """Return the graph with `fused` nodes. Unless it is to `fuse`, only its routines become such."""
+    """Return the graph with `fused` nodes. Without `fuse`, only its routines are replaced."""
     return _Compiler(fuse).graph(graph, (), is_body=False)
 
 
@@ -46,7 +46,7 @@ class _Compiler:
             graph = prepare(with_native_loops(graph, assumed))
             stages = partition(graph)
             for stage in stages:
-                if has_loops:  # a call that needs its session then also needs a thread, for Ctrl-C
+                if has_loops:  # avoid `size` nodes: they need a session, which with loops needs a thread
                     symbols = (s for x in (*stage.computed, *stage.inputs) for s in x.symbols)
                     stage.inputs |= dict.fromkeys(carriers_of(symbols, list(stage.inputs), graph.parameters))
                 if (call := self._kernel(stage, assumed, is_body or len(stages) <= _FEW_STAGES)) is not None:

@@ -56,7 +56,7 @@ def with_native_loops(graph: Graph, assumed: Sequence[Assumption]) -> Graph:
     positions: dict[Node, list[int]] = {}
 
     def defined(operand: Node) -> Node:
-        """Give the kernel the scalar behind a size, as it takes a session to run a `size` node."""
+        """Replace a `size` node, which only a session can run, by the scalar that defines it."""
         symbol = sizes.as_symbol(operand.params["value"]) if operand.op is p.size else None
         if symbol is None or symbol not in graph.definitions:
             return operand
@@ -86,7 +86,7 @@ def with_native_loops(graph: Graph, assumed: Sequence[Assumption]) -> Graph:
 def carriers_of(
     symbols: Iterable[Symbol], operands: Sequence[Node], parameters: Sequence[Node]
 ) -> list[Node]:
-    """Return parameters from whose axes a kernel can read the sizes that its operands do not tell."""
+    """Return parameters whose axes give a kernel the sizes that no axis of its operands has."""
     missing = set(symbols).difference(sizes.as_symbol(size) for x in operands for size in x.shape)
     carriers = []
     for x in (x for x in parameters if x.dtype in DTYPES and x.ndim <= MOST_AXES):

@@ -32,7 +32,7 @@ _NEVER_THREADED = (p.parameter, p.constant, p.pick, p.reshape, p.iota, p.nonzero
 
 
 def _simplified(graph: Graph, *, keeps_routines: bool) -> Graph:
-    """Run the passes that both ways out share."""
+    """Run the passes that exported models and compiled programs share."""
     graph = drop_markers(graph)
     if not keeps_routines:
         graph = inline_routines(graph)
@@ -109,11 +109,10 @@ def _with_bools_as_bytes(graph: Graph) -> Graph:
     if not as_bytes:
         return graph
 
-    def replace(node: Node, inputs: list[Node]) -> Node:
-        return p.cast(as_bytes[node], BOOL) if node in as_bytes else node.rebuild(inputs)
-
     parameters = tuple(as_bytes.get(node, node) for node in graph.parameters)
-    return dataclasses.replace(graph.rewritten(replace), parameters=parameters)
+    return dataclasses.replace(
+        graph.substituted({node: p.cast(x, BOOL) for node, x in as_bytes.items()}), parameters=parameters
+    )
 
 
 def _needs_session_threads(graph: Graph) -> bool:

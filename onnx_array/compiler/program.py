@@ -13,7 +13,7 @@ from .direct import DirectPlan
 
 @dataclasses.dataclass(frozen=True)
 class Program:
-    """All that it takes to start a session. Its pickle holds no graph and no address.
+    """Everything needed to start a session. Its pickle holds no graph and no address.
 
     The model takes and gives a complex array as real pairs.
     """

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .origins import is_inexact
+from .culprits import is_inexact
 from .programs import Dependence, Instruction, Key, Program, Values
 from .runtimes import Runtime
 
-_ROUNDING = {1: 0.25, 2: 1e-2, 4: 1e-4, 8: 1e-10}  # by the bytes of a float; what a long sum may lose
+_ROUNDING = {1: 0.25, 2: 1e-2, 4: 1e-4, 8: 1e-10}  # by the bytes of a float; the relative error of a long sum
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from .culprits import Culprit, is_inexact
 from .divergence import Comparison, Divergence
-from .origins import Culprit, is_inexact
 from .programs import Dependence, Instruction, Key, Program
 from .tables import shortened
 

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import located
+from ..plotting.formatting import counted
 from . import findings, subjects
+from .culprits import Search, is_inexact
 from .divergence import Comparison
 from .findings import Finding
-from .origins import Search, is_inexact
 from .programs import Dependence, Program, Values
 from .runtimes import UNOPTIMISED, Runtime
-from .tables import Table, counted
+from .tables import Table
 
 _SHOWN_ROWS = 30
 

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from ..locks import cached_property
 from ..reading import ir
 from ..reading.protos import copy_of
 from ..reading.reader import read_model
@@ -84,7 +85,7 @@ class ModelProgram(Program):
         tensor = self._initializers.get(name)
         return numpy_helper.to_array(tensor) if isinstance(tensor, onnx.TensorProto) else None
 
-    @functools.cached_property
+    @cached_property
     def _visible(self) -> frozenset[Key]:
         sources = {
             key: instruction.source for instruction in self.instructions for key in instruction.outputs
@@ -158,10 +159,8 @@ class ModelProgram(Program):
                 if parts[1]
             ]
 
-        rows, initial = (
-            scanned("input", inputs, node.proto.input),
-            dict(zip(inputs[:carried], node.proto.input)),
-        )
+        rows = scanned("input", inputs, node.proto.input)
+        initial = dict(zip(inputs[:carried], node.proto.input))
         length = values[rows[0].outer].shape[rows[0].axis]
         program, captured = self._inner(node, "body")
         return Body(

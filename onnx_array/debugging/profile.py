@@ -12,10 +12,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import located
+from ..plotting.formatting import counted
 from . import events, subjects
 from .chart import Chart, write_text
 from .provenance import Origin, Provenance
-from .tables import Cell, Share, Table, counted, duration
+from .tables import Cell, Share, Table, duration
 
 _VIEWS = {
     "node": "node", "nodes": "node",

@@ -16,8 +16,10 @@ from onnx import TensorProto, helper
 from .. import settings
 from ..errors import Failure, located
 from ..reading.protos import copy_of, graphs_in, normal_domain
+from ..reading.value_types import dtype_named
 from ..runtime import files
 from ..runtime.interrupts import stoppable
+from ..runtime.narrow import is_narrow
 from ..runtime.placement import ON_CPU, Placement
 from ..runtime.session import Session, referring_to_memory
 from ..runtime.starting import quiet_options, start_session
@@ -32,7 +34,6 @@ _CHOICES = (
     "'reference', 'live', an optimisation level such as 'ORT_ENABLE_ALL', a provider or a list of them, "
     "a dict with 'providers' and 'level', or a function (model, feed) -> outputs"
 )
-_NUMPYS_OWN = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float double string".split()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,7 +125,8 @@ class Runtime:
                 pass
         exposed = _exposing(model, extra)
         session = self._session(exposed, environment)
-        narrow = {i: t for i, y in enumerate(session.get_outputs()) if (t := _foreign_dtype(y.type))}
+        dtypes = (dtype_named(y.type) for y in session.get_outputs())
+        narrow = {index: dtype for index, dtype in enumerate(dtypes) if is_narrow(dtype)}
         if not narrow:
             return _session_runner(session, model, is_body)
         for index in narrow:  # onnxruntime cannot hand these over, and float32 holds them exactly
@@ -162,11 +164,9 @@ def _start_reference(model: onnx.ModelProto) -> Run:
     return run
 
 
-UNOPTIMISED, LIVE, REFERENCE = (
-    Runtime(_OFF),
-    Runtime("live", _ALL),
-    Runtime("reference", start=_start_reference),
-)
+UNOPTIMISED = Runtime(_OFF)
+LIVE = Runtime("live", _ALL)
+REFERENCE = Runtime("reference", start=_start_reference)
 
 
 def _session_runner(session: ort.InferenceSession, model: onnx.ModelProto, is_body: bool) -> Run:
@@ -181,14 +181,6 @@ def _for_onnxruntime(value: Any) -> Any:
     tensor = onnx.numpy_helper.from_array(value)  # packs those of less than a byte
     data = np.frombuffer(tensor.raw_data.ljust(value.nbytes, b"\0"), f"u{value.itemsize}")
     return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(data.reshape(value.shape), tensor.data_type)
-
-
-def _foreign_dtype(type_name: str) -> np.dtype | None:
-    """Return the dtype of a type such as "tensor(bfloat16)", if NumPy has none of its own for it."""
-    element = type_name.removeprefix("tensor(").removesuffix(")")
-    if element in _NUMPYS_OWN or element.upper() not in TensorProto.DataType.keys():  # noqa: SIM118
-        return None
-    return helper.tensor_dtype_to_np_dtype(TensorProto.DataType.Value(element.upper()))
 
 
 def _exposing(model: onnx.ModelProto, extra: Sequence[str], behind: str = "") -> onnx.ModelProto:

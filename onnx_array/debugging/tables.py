@@ -10,6 +10,8 @@ import html
 from collections.abc import Sequence
 from typing import Any
 
+from ..plotting.formatting import printable
+
 BAR_COLOUR = "#4a90d9"  # stands out on white and on black
 _WIDEST_CELL, _WIDEST_UNWRAPPED_CELL, _WIDEST_WRAPPED_CELL = 72, 24, 200
 _BAR_CHARACTERS, _BAR_PIXELS = 12, 90
@@ -88,12 +90,8 @@ class _Shown(str):
 
 def shortened(text: str, width: int = _WIDEST_CELL) -> str:
     """Return `text` on one line, without what a terminal would obey, and keeping both its ends."""
-    text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    text = printable(text)
     return text if len(text) <= width else f"{text[: width // 2 - 1]}...{text[2 - width // 2 :]}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def duration(seconds: float) -> str:

@@ -166,10 +166,8 @@ class TracedProgram(Program):
                 (program.outputs[y.params["index"]], y) for y in instruction.outputs if y.op is p.result_of
             ]
             return Body(program, 1, dict(zip(program.inputs, instruction.node.inputs)), given, "the body")
-        node, known = (
-            instruction.node,
-            {symbol: int(values[x]) for symbol, x in _outer_sizes(instruction.node).items()},
-        )
+        node = instruction.node
+        known = {symbol: int(values[x]) for symbol, x in _outer_sizes(instruction.node).items()}
         is_other = node.op is p.branch and not values[node.inputs[0]]
         program = self._inner(node.params["otherwise" if is_other else "body"], known)
         inner, outputs = list(program.inputs), program.outputs

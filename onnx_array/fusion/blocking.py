@@ -1,4 +1,4 @@
-"""Reducing in blocks, which gives threads their share and keeps columns in the cache."""
+"""Reducing in blocks, so that threads can share the work and columns stay in the cache."""
 
 from __future__ import annotations
 
@@ -13,7 +13,9 @@ from ..loops.nest import must_stay_in_order
 _BLOCK_ELEMENTS = 1 << 14  # with its neighbours along the kept axes, a block stays in the cache
 _FEWEST_ROWS_IN_BLOCK = 32  # keeps the partial results to a few percent of the data
 _ENOUGH_TASKS = 32
-_TALLY = np.dtype(np.uint16)  # counts the true elements of a block, in four times the lanes
+_TALLY = np.dtype(
+    np.uint16
+)  # counts the true elements of a block; a vector holds four times as many as of int64
 
 
 def _likely(shape: list[Size]) -> int:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..errors import Failure
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import BOOL, Node, Primitive
@@ -137,7 +136,7 @@ def _gather(stage: Stage, node: Node, value: Value, level: int) -> None:
         "source": source,
         "length": source.shape[axis],
         "stride": p.strides_of(source.shape)[axis],
-        "failure": Failure(IndexError, f"index out of bounds for axis {axis}", node.source),
+        "failure": p.out_of_bounds(node),
     }
 
 

@@ -153,7 +153,7 @@ class Partition:
         return True
 
     def _load(self, node: Node, uses: list[tuple[Stage, Value]]) -> None:
-        # Short rows get their lanes across rows, so that each pass over them would gather again.
+        # Short rows are vectorised across rows, so each pass over one would gather its elements again.
         rows = _row_loops(uses) if len(uses) > 1 else None
         if rows is not None and _is_at_most(next(iter(rows.values())).extent, _LONGEST_GATHERED_ROW):
             uses = [_keep_first(uses, rows)]
@@ -172,7 +172,7 @@ class Partition:
         is_gemm_flag = node.op is p.transpose and node.dtype.kind == "f" and self._only_multiplied.get(node)
         if not node.inputs or is_gemm_flag or (node.op is p.reshape and not self.is_fusible(node.inputs[0])):
             return False
-        source = node.inputs[0] if node.op is p.reshape else node
+        source = p.before_reshape(node)
         stage = self._stage_for(node, source, position)
         own = stage.store(node, source)
         if source is node and own.op is Op.REQUESTED:
@@ -211,7 +211,7 @@ class Partition:
         if weight > _CHEAP_TO_REPEAT and any(_is_repeated(*use) for use in uses):
             return False
         if weight > _CHEAP and any(stage.body.is_sequential for stage, _ in uses):
-            return False  # on its own it has vector lanes
+            return False  # in a stage of its own it can be vectorised
         if node.op is p.reduce and not all(_suits_reduction(node, *use) for use in uses):
             return False
         if len(uses) == 1 or weight <= _CHEAP:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..errors import Failure
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.graph import Graph
@@ -62,7 +61,7 @@ def _first_extreme(node: Node, x: Node, split: Split) -> Node:
 
 
 def suits_loops(product: Node) -> bool:
-    """Whether a product is with vectors or tiny matrices. Its work is then reading, which loops do best."""
+    """Whether a product is with vectors or tiny matrices. Memory then limits it, so fusing pays."""
     a, b = product.inputs
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
     return (
@@ -76,22 +75,23 @@ def suits_loops(product: Node) -> bool:
 def _product_as_sum(node: Node, a: Node, b: Node, split: Split) -> Node:
     if not suits_loops(node) or node.dtype == BOOL:
         return node
-    terms = p.reshape(a, (*a.shape, 1)) * p.reshape(b, (*b.shape[:-2], 1, *b.shape[-2:]))
-    return p.reshape(split(p.reduce(terms, p.add, [-2])), node.shape)
+    return p.reshape(split(sum_of_products(a, b)), node.shape)
+
+
+def sum_of_products(a: Node, b: Node) -> Node:
+    """Return `a @ b` as a reduction, which has one more axis of size 1."""
+    a, b = p.reshape(a, (*a.shape, 1)), p.reshape(b, (*b.shape[:-2], 1, *b.shape[-2:]))
+    return p.reduce(a & b if a.dtype == BOOL else a * b, p.add, [-2])
 
 
 @_REWRITES.register(p.scatter)
 def _write_as_select(node: Node, x: Node, indices: Node, updates: Node, split: Split) -> Node:
     """Write one row of a small array by choosing between it and every old row."""
-    axis, index = node.params["axis"], indices.inputs[0] if indices.op is p.broadcast else indices
+    axis, index = node.params["axis"], p.before_broadcast(indices)
     if node.params["combine"] or index.size != 1 or indices.shape[axis] != 1 or _most(x.size) > _SMALL_ARRAY:
         return node
     length = p.size(x.shape[axis])
-    index = p.check(
-        index,
-        (index >= -length) & (index < length),
-        Failure(IndexError, f"index out of bounds for axis {axis}", node.source),
-    )
+    index = p.check(index, (index >= -length) & (index < length), p.out_of_bounds(node))
     is_chosen = p.equal(
         p.along(p.iota(x.shape[axis]), axis, x.ndim), p.where(index < 0, index + length, index)
     )

@@ -63,7 +63,7 @@ class Stage(LoopNest):
         self.computed: dict[Node, None] = {}
         self.outputs: list[Node] = []
         self.overwritten: Index | None = None
-        """The index at which it writes into its only output, if the rest of that is there already."""
+        """For an `update` that is done in place, the index at which the stage writes."""
         self._cost = self._kept_bytes = 0
 
     @property

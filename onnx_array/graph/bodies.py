@@ -24,7 +24,7 @@ class Draft:
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
-        """Keep what is assumed in this block for the body: that need not hold unless the body runs."""
+        """Move what is assumed in this block to the body, as it need only hold if the body runs."""
         known = shape_env.current() or shape_env.ShapeEnv()
         before, sizes_before = dict(known.assumptions), dict(known.data_sizes)
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from ..locks import cached_property
 from . import sizes
@@ -71,18 +72,29 @@ class Graph:
         """Yield the nested nodes that have a dtype and a shape."""
         return (node for node in self.nested_nodes() if not isinstance(node, TupleNode))
 
-    def rewritten(self, replace: Callable[[Node, list[Node]], Node]) -> Graph:
-        """Return the graph in which each node has become `replace(node, its new inputs)`."""
-        new: dict[Node, Node] = {}
+    def rewritten(self, replace: Callable[[Node, list[Node]], Node | list[Node]]) -> Graph:
+        """Return the graph in which each node has become `replace(node, its new inputs)`.
+
+        A node with several results may become a list of nodes, which then replace its `pick`s.
+        """
+        new: dict[Node, Any] = {}
         for node in dict.fromkeys([*self.parameters, *self.nodes]):
+            inputs = [new[operand] for operand in node.inputs]
+            if inputs and type(inputs[0]) is list:
+                new[node] = inputs[0][node.params["index"]]
+                continue
             with standing_for(node):
-                new[node] = replace(node, [new[operand] for operand in node.inputs])
+                new[node] = replace(node, inputs)
         return Graph(
             tuple(new[node] for node in self.parameters),
             tuple(new[node] for node in self.outputs),
             {symbol: new[node] for symbol, node in self.definitions.items() if node in new},
             self.assumptions,
         )
+
+    def substituted(self, given: Mapping[Node, Node]) -> Graph:
+        """Return the graph with other nodes in place of the keys of `given`."""
+        return self.rewritten(lambda node, inputs: given[node] if node in given else node.rebuild(inputs))
 
 
 class _Origins(dict[Symbol, Node]):

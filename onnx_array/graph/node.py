@@ -14,7 +14,7 @@ import numpy as np
 
 from ..errors import Location, user_location
 from . import sizes
-from .origins import note_folding
+from .constant_origins import note_folding
 from .sizes import Shape, Symbol, next_serial
 
 BOOL, INT64, FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i8", "f2", "f4", "f8"))
@@ -200,7 +200,7 @@ def _symbols_in(values: tuple[Any, ...]) -> frozenset[Symbol]:
 _inherited_source: ContextVar[Location | None] = ContextVar("onnx_array.source", default=None)
 
 node_observer: ContextVar[Callable[[Node], None] | None] = ContextVar("onnx_array.observer", default=None)
-"""What is told of each new node."""
+"""A function that is called with each new node."""
 
 
 class standing_for:
@@ -315,7 +315,7 @@ def parameter(dtype: np.dtype, shape: Shape, name: str = "x") -> Node:
 
 
 def from_the_start(new: Dated) -> Dated:
-    """Date a new parameter or symbol before all else, so that a body being traced finds it outside."""
+    """Make a new parameter or symbol the oldest, so that a body being traced takes it for an outer one."""
     new.serial = -1 - new.serial
     return new
 

@@ -236,7 +236,7 @@ def _within_one(node: Node, x: Range) -> Range:
 @_RULES.register(p.reduce)
 def _reduce(node: Node, x: Range) -> Range:
     combine = node.params["combine"]
-    fewest, most = sizes.bounds(sizes.product(node.inputs[0].shape[axis] for axis in node.params["axes"]))
+    fewest, most = sizes.bounds(p.term_count(node))
     if combine in (p.maximum, p.minimum):
         identity = p.identity(combine, node.dtype).item()
         return x if fewest > 0 else _union(x, Range(identity, identity))

@@ -16,7 +16,7 @@ RULE_TABLES: list[RuleTable[Any]] = []
 class RuleTable(Generic[Rule]):
     """What one transformation does with each primitive, for all its dtype kinds or for some.
 
-    `is_needed(primitive, kind)` tells where the transformation cannot do without a rule. The kind is None for
+    `is_needed(primitive, kind)` tells whether the transformation must have a rule. The kind is None for
     a primitive that has none.
     """
 

@@ -268,6 +268,10 @@ def minimum(a: Size, b: Size) -> Size:
     return a - ramp(a - b)
 
 
+def divide_up(size: Size, divisor: int) -> Size:
+    return (size + divisor - 1) // divisor
+
+
 def _divide_terms(dividend: Size, divisor: Size) -> tuple[Size, Size]:
     """Return `(quotient, rest)`, moving into the quotient every term that the divisor's first divides."""
     leading, scale = next(iter(terms_of(divisor).items()))

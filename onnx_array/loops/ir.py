@@ -77,7 +77,7 @@ class Statement:
 class Block:
     statements: list[Statement] = dataclasses.field(default_factory=list)
     buffers: list[Buffer] = dataclasses.field(default_factory=list)
-    """Those that hold nothing when it starts or after it ends."""
+    """The buffers that are local to it."""
 
     def add(self, *statements: Statement) -> None:
         self.statements += statements

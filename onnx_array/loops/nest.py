@@ -40,7 +40,7 @@ class Loop:
         self.children: list[Loop] = []
         self.values: list[Value] = []
         self.reductions: list[Value] = []
-        """Those that run over this loop, and perhaps over others."""
+        """The reductions that run over this loop, and perhaps over others."""
         self.stores: list[Store] = []
         self.lanes = 1
         self.is_tile = False
@@ -106,7 +106,7 @@ class Value:
     params: dict[str, Any] = dataclasses.field(default_factory=dict)
     address: Size = 0
     level: float = 0
-    """That of the last reduction that it needs."""
+    """The level of the last reduction that it needs."""
     kept_along: Loop | None = None
     """The loop over which a later `recall` wants this value kept."""
 

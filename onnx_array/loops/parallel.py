@@ -57,7 +57,7 @@ def _inner_loops(loop: For) -> list[For]:
 
 
 def _give_threads(loop: For) -> str:
-    """Return why not, if not."""
+    """Make the loop threaded and return "", or else return the reason against that."""
     if any(isinstance(x, Call) and x.node.op is p.routine for x in statements_in(loop.body)):
         return "its body calls Python"
     if (
@@ -72,7 +72,7 @@ def _give_threads(loop: For) -> str:
 
 
 def _give_lanes(loop: For, registers: set[Buffer]) -> str:
-    """Return why not, if not."""
+    """Vectorise the loop and return "", or else return the reason against that."""
     statements = list(statements_in(loop.body))
     if any(inner.lanes > 1 for inner in _inner_loops(loop)):
         return "a loop inside it has the lanes"

@@ -225,7 +225,7 @@ def _shared_loop(nest: LoopNest) -> Loop | None:
 
 
 def _work(loop: Loop, lanes: int = 1) -> Size:
-    """In 64ths of a cycle."""
+    """Return the loop's cost in 64ths of a cycle."""
     lanes = _register_lanes(loop) if loop.lanes > 1 else lanes
     moved = sum(v.dtype.itemsize for v in loop.values if v.op in (Op.LOAD, Op.GATHER))
     moved += sum(store.value.dtype.itemsize for store in loop.stores)

@@ -35,7 +35,7 @@ def _split(nest: LoopNest, outer: Loop, band: int, values: list[Value]) -> None:
     first = outer.counter.expr * band
     rows = nest.body.child(sizes.minimum(band, outer.extent - first), OUTPUT_LEVEL)
     rows.is_tile = True
-    outer.extent = (outer.extent + band - 1) // band
+    outer.extent = sizes.divide_up(outer.extent, band)
     rows.stores, nest.body.stores, nest.body = nest.body.stores, [], rows
     moved: dict[sizes.Symbol, sizes.Size] = {outer.counter: first + rows.counter.expr}
     for value in values:

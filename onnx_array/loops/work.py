@@ -9,7 +9,7 @@ from . import costs
 from .ir import Block, Call, Copy, For, If, Let, Nest, Statement, While, statements_in, symbols_in
 
 USUAL_STEPS = 32
-"""Taken for a count that depends on values."""
+"""The number of steps that is assumed where it depends on values."""
 WORTH_THREADS = 150_000
 """The shim's pool shares out no less than this."""
 

@@ -11,7 +11,7 @@ from . import (
     idioms,
     layout,
     normalisations,
-    promises,
+    portability,
     reductions,
     shortcuts,
 )

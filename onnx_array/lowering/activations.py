@@ -11,7 +11,7 @@ from ..graph import primitives as p
 from ..graph.node import FLOAT32, Node, Primitive
 from ..graph.passes.matching import Context, either_way
 from ..graph.ranges import may_be_nan
-from .tuning import Demands, applied, tunes
+from .tuning import Demands, tunes, unary_operator
 
 _FIRST_OPSET_WITH_GELU = 20
 _GELU_ARGUMENTS = {
@@ -30,7 +30,7 @@ def _slope(scaled: Node, x: Node) -> float | None:
 
 def _leaky(x: Node, slope: float) -> Node | None:
     if x.dtype == FLOAT32:
-        return applied("LeakyRelu", x, alpha=slope)
+        return unary_operator("LeakyRelu", x, alpha=slope)
     return (p.maximum if slope < 1 else p.minimum)(x, x * slope)
 
 
@@ -72,7 +72,7 @@ def _sigmoid(node: Node, context: Context, demands: Demands) -> Node | None:
     grown = _one_plus(below, p.exp)
     if demands.strict or node.dtype != FLOAT32 or grown is None or grown.inputs[0].op is not p.negative:
         return None
-    sigmoid = applied("Sigmoid", context.new[grown.inputs[0].inputs[0]])
+    sigmoid = unary_operator("Sigmoid", context.new[grown.inputs[0].inputs[0]])
     return p.broadcast(sigmoid if above.scalar == 1 else context.new[above] * sigmoid, node.shape)
 
 
@@ -122,5 +122,5 @@ def _gelu(node: Node, context: Context, demands: Demands) -> Node | None:
                 and len(found.coef) == len(wanted)
                 and np.allclose(found.coef, wanted, 3e-7, 0)
             ):
-                return applied("Gelu", context.new[x], approximate=approximation)
+                return unary_operator("Gelu", context.new[x], approximate=approximation)
     return None

@@ -23,9 +23,9 @@ def rounded(b: Builder, name: str, dtype: np.dtype) -> str:
     return b.op("Squeeze", b.op("Unsqueeze", name, axes), axes)
 
 
-def handed_over(b: Builder, fragment: Fragment, operands: Mapping[str, Node]) -> dict[str, str]:
+def fragment_inputs(b: Builder, fragment: Fragment, operands: Mapping[str, Node]) -> dict[str, str]:
     """Return the value that stands for each of the fragment's inputs."""
-    names = {own: _finished(b, x, fragment) for own, x in operands.items()}
+    names = {own: _isolated(b, x, fragment) for own, x in operands.items()}
     an_input = next((name for node, name in b.names.items() if node.op is p.parameter), None)
     if an_input is None or not _is_hurt_by_fixed_sizes(fragment):
         return names
@@ -43,7 +43,7 @@ def handed_over(b: Builder, fragment: Fragment, operands: Mapping[str, Node]) ->
     return names
 
 
-def _finished(b: Builder, operand: Node, fragment: Fragment) -> str:
+def _isolated(b: Builder, operand: Node, fragment: Fragment) -> str:
     """Return the operand's value, such that our last step is not merged into the fragment's first."""
     name, source = b.names[operand], operand
     while source.op is p.cast:
@@ -55,7 +55,7 @@ def _finished(b: Builder, operand: Node, fragment: Fragment) -> str:
 
 
 def _is_hurt_by_fixed_sizes(fragment: Fragment) -> bool:
-    """A branch that suits only other sizes then fails to load, and a transformer gets slower fusions."""
+    """With fixed sizes, a branch for other sizes fails to load, and a transformer gets slower fusions."""
     has = fragment.operators
     return "If" in has or (
         {"MatMul", "Add"} <= has and not has.isdisjoint(["LayerNormalization", "ReduceMean"])

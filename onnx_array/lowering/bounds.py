@@ -29,10 +29,8 @@ def _bounds(symbol: Symbol, graph: Graph) -> Iterator[str]:
     conditions = [c for c, _ in graph.assumptions if sizes.symbols_of([c.size]) == {symbol}]
     low, high = int(symbol.bounds[0]), symbol.bounds[1]
     for condition in conditions:
-        factor, offset = (
-            sizes.linear_factor(condition.size, symbol),
-            sizes.terms_of(condition.size).get((), 0),
-        )
+        factor = sizes.linear_factor(condition.size, symbol)
+        offset = sizes.terms_of(condition.size).get((), 0)
         if (
             isinstance(factor, int)
             and factor

@@ -24,10 +24,10 @@ from .operations import Operation, Subgraph, ValueType
 
 @dataclasses.dataclass(frozen=True)
 class Style:
-    """Whom a model is for."""
+    """The options for writing a model."""
 
     portable: bool = False
-    """For people and any runtime: it checks its inputs, and has idioms, readable names and every type."""
+    """Whether it is for any runtime. It then checks its inputs, and has idioms, readable names and types."""
     strict: bool = True
     """Whether to keep the guards that give NumPy's answer for edge values."""
     checks: bool = True
@@ -142,7 +142,7 @@ class Builder:
         return f"{text} [check {len(self.model.failures) - 1}]"
 
     def bind(self, node: Node, name: str) -> None:
-        """Record the value of `node`, whose axes then tell the sizes that they carry."""
+        """Record the value of `node`, from whose axes symbolic sizes can then be read."""
         self.names[node] = name
         if node.op in (p.parameter, p.nonzero):
             for axis, size in enumerate(node.shape):
@@ -151,7 +151,7 @@ class Builder:
                     self._symbols[symbol] = name, axis
 
     def replace(self, node: Node, name: str) -> None:
-        """From now on take the value of `node`, and the sizes that it tells, from `name`."""
+        """From now on take the value of `node`, and the sizes that are read from it, from `name`."""
         for symbol in sizes.symbols_of(node.shape):
             carrier, axis = self._symbols.get(symbol, ("", None))
             if carrier == self.names[node]:

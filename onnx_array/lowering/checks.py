@@ -113,7 +113,7 @@ class Assumptions:
             self._place(node, self._due(node))
 
     def check_the_rest(self, outputs: list[str]) -> None:
-        """Put on the first output the checks that found no value, or one that no output needs."""
+        """Attach to the first output the checks that are on no value, or on one that no output needs."""
         checks = [self._check(assumption) for assumption in self._pending]
         if self._placed:
             needed = needed_names(self._b.operations, outputs)

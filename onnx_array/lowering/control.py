@@ -107,7 +107,7 @@ def _rows_scanned(node: Node) -> list[Node]:
 def _scan_rows(b: Builder, node: Node, operands: Sequence[str], rows: Sequence[Node]) -> Sequence[str]:
     body, carried = node.params["body"], node.params["carried"]
     given = {row: parameter(*row.type) for row in rows}
-    rewritten = body.rewritten(lambda x, inputs: given[x] if x in given else x.rebuild(inputs))
+    rewritten = body.substituted(given)
     rewritten = dataclasses.replace(rewritten, parameters=(*body.parameters[1:], *given.values()))
     state = _fresh_inputs(b, "state", node.types[:carried])
     items = _fresh_inputs(b, "row", [row.type for row in rows])

@@ -15,7 +15,7 @@ from ..graph.ranges import may_be_negative_zero, range_of
 from .builder import Builder
 from .checks import Check, checked
 from .emit import emits
-from .kernels import NATIVE_FLOAT_OPERATORS, ROUGH_FLOAT_OPERATORS, carrier, native_operator
+from .operators import NATIVE_FLOAT_OPERATORS, ROUGH_FLOAT_OPERATORS, carrier, native_operator
 from .shortcuts import SHORT_AXIS
 
 _PLAIN = {

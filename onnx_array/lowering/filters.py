@@ -58,11 +58,11 @@ def _pooled(name: str, x: Node, reduction: Node, context: Context) -> Node | Non
 @tunes(p.divide)
 def _average_pool(node: Node, context: Context, demands: Demands) -> Node | None:
     total, count = node.inputs
-    total = total.inputs[0] if total.op is p.reshape else total
+    total = p.before_reshape(total)
     if total.op is not p.reduce or total.params["combine"] is not p.add or count.scalar is None:
         return None
     (x,) = total.inputs
-    is_mean = sizes.product(x.shape[axis] for axis in total.params["axes"]) == count.scalar.item()
+    is_mean = p.term_count(total) == count.scalar.item()
     pooled = _pooled("AveragePool", context.new[x], total, context) if is_mean else None
     return None if pooled is None else p.reshape(pooled, node.shape)
 
@@ -95,7 +95,7 @@ def _matrix_of_windows(matrix: Node, sums_rows: bool) -> Windowed | None:
     """Match an operand of a product whose rows, or else whose columns, are windows."""
     if not is_repeating(matrix) or (not sums_rows and sizes.product(matrix.shape[:-2]) != 1):
         return None
-    view = Strided.of(matrix.inputs[0] if matrix.op is p.reshape else matrix)
+    view = Strided.of(p.before_reshape(matrix))
     leading: list[sizes.Size] = list(
         itertools.accumulate((run.length for run in view.runs), operator.mul, initial=1)
     )

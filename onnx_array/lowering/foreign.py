@@ -1,4 +1,4 @@
-"""Other people's nodes, copied into our model."""
+"""The nodes of loaded models and of `ox.op`, copied into our model."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..errors import Failure, located
 from ..graph import primitives as p
 from ..graph.node import Node
-from .boundaries import handed_over, rounded
+from .boundaries import fragment_inputs, rounded
 from .builder import Builder
 from .checks import Check, checked, failure_named
 from .emit import emits
@@ -44,7 +44,7 @@ def _foreign(b: Builder, node: Node, *operands: str) -> Sequence[str]:
         fragment = converted(original.with_constants(given) if is_newer else original, b.model.opsets)
     except Unconvertible as error:
         raise located(ValueError(str(error)), node.source) from None
-    copy = _Copy(b, fragment, handed_over(b, original, given))
+    copy = _Copy(b, fragment, fragment_inputs(b, original, given))
     b.operations += map(copy.operation, fragment.scope.operations)
     results = [copy.name(name) for name, _ in fragment.scope.outputs]
     for index, type_, failure in node.params["doubted_ranks"]:

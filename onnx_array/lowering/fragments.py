@@ -1,4 +1,4 @@
-"""Somebody else's ONNX graph, in a form that can be copied into ours any number of times."""
+"""A loaded ONNX graph, in a form that can be copied into ours any number of times."""
 
 from __future__ import annotations
 
@@ -133,10 +133,8 @@ class _Flattener:
 
     def _constant(self, value: ir.Value, operations: list[Operation]) -> None:
         assert value.tensor is not None
-        name, array = (
-            self._name(value),
-            self._weights[value] if value in self._weights else to_array(value.tensor),
-        )
+        name = self._name(value)
+        array = self._weights[value] if value in self._weights else to_array(value.tensor)
         if array.dtype == object:  # our constants are told apart by their bytes, which strings do not have
             operations.append(Operation("Constant", (), (name,), {"value": numpy_helper.from_array(array)}))
         else:

@@ -14,8 +14,8 @@ from ..graph.passes.windows import gathered
 from ..graph.ranges import may_be_nan
 from ..graph.rules import RuleTable
 from .builder import Style
-from .kernels import native_operator
-from .promises import with_sound_integers
+from .operators import native_operator
+from .portability import with_sound_integers
 
 _FIRST_OPSET_WITH_BITCAST = 26
 _SMALL_UPDATE = 0.25  # of the array; below that, writing single elements beats copying blocks
@@ -122,7 +122,7 @@ def _scatter(node: Node, x: Node, indices: Node, updates: Node) -> Node | None:
 @_REWRITES.register(p.reduce)
 def _reduce(node: Node, x: Node) -> Node | None:
     """ReduceSum and ReduceProd round integers through float64 and saturate; MatMul and Mul are exact."""
-    combine, axes = node.params["combine"], node.params["axes"]
+    combine = node.params["combine"]
     is_count = (
         x.dtype == INT64
         and x.op is p.cast
@@ -131,9 +131,7 @@ def _reduce(node: Node, x: Node) -> Node | None:
     )
     if x.dtype.kind not in "iu" or combine in (p.maximum, p.minimum) or (combine is p.add and is_count):
         return None
-    kept = [axis for axis in range(x.ndim) if axis not in axes]
-    length = sizes.product(x.shape[axis] for axis in axes)
-    rows = p.reshape(p.transpose(x, [*kept, *axes]), (node.size, length))
+    rows, length = p.rows_of_terms(node, x), p.term_count(node)
     if combine is p.add:
         return p.reshape(p.matmul(rows, p.full((length, 1), 1, x.dtype)), node.shape)
     padded = p.concat(p.full((node.size, 1), 1, x.dtype), rows, axis=1)

@@ -140,7 +140,7 @@ def graph_proto(
     renamed = {}
     if style.portable:
         namer = naming.Namer(parts.reserved)
-        naming.forget_chance_sources(scope, constants, style.call_site)
+        naming.drop_unstable_sources(scope, constants, style.call_site)
         name_of = naming.ConstantNames(style.arrays, scope)
         renamed = {
             label: namer(parts.given_names.get(label) or name_of(label, node))

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import Location
+from ..graph.constant_origins import Fingerprint, fingerprint, origin_of
 from ..graph.node import Node
-from ..graph.origins import Fingerprint, fingerprint, origin_of
 from .operations import Operation, Subgraph, nested
 
 _LONGEST_SPELLED_CONSTANT = 4
@@ -78,7 +78,7 @@ def _statement_at(source: Location | None) -> _Statement:
     return _statements_by_line("".join(linecache.getlines(source.file))).get(source.line, unknown)
 
 
-def forget_chance_sources(scope: Subgraph, constants: Iterable[str], call_site: Location | None) -> None:
+def drop_unstable_sources(scope: Subgraph, constants: Iterable[str], call_site: Location | None) -> None:
     """Keep only the sources that follow from the function, so that it always gives the same bytes.
 
     A node that depends on no input is shared between traces, and has the line of whichever made it first.

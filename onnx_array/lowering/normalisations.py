@@ -12,8 +12,16 @@ from ..graph import sizes
 from ..graph.node import FLOAT32, FLOAT64, INT64, ArrayType, Node, Primitive
 from ..graph.passes.matching import Context, either_way, may_be_large
 from ..graph.ranges import range_of
-from .promises import vanishing_exp
-from .tuning import Demands, applied, may_hold_nan, mended, mended_magnitudes, rough_sum, tunes
+from .portability import vanishing_exp
+from .tuning import (
+    Demands,
+    magnitudes_with_fallback,
+    may_hold_nan,
+    rough_sum,
+    tunes,
+    unary_operator,
+    with_fallback,
+)
 
 _LONGEST_ROW = 4096  # beyond it, the float32 kernels of Softmax and LogSoftmax add less accurately than NumPy
 _SHORT_ROW = 32  # up to here, broadcasting along rows is slower than the float64 kernel of Softmax
@@ -60,18 +68,18 @@ def _softmax(node: Node, context: Context, demands: Demands) -> Node | None:
     shortest, longest = sizes.bounds(x.shape[axis])
     if x.dtype == FLOAT64 and may_be_large(x) and longest > _SHORT_ROW:
         return _spelled_softmax(x, axis)
-    fast = applied("Softmax", x, axis=axis)
+    fast = unary_operator("Softmax", x, axis=axis)
     is_proved = values.high - values.low < 64 and longest <= _LONGEST_ROW
     if not demands.strict or x.dtype == FLOAT64 or is_proved:
         return fast
     if not may_be_large(x):
-        return p.cast(applied("Softmax", p.cast(x, FLOAT64), axis=axis), x.dtype)
+        return p.cast(unary_operator("Softmax", p.cast(x, FLOAT64), axis=axis), x.dtype)
     if shortest > _LONGEST_ROW:
         return _spelled_softmax(x, axis)
     is_sound = rough_sum(1 / p.reduce(p.without_nan(fast), p.minimum, [axis])) < 1 / _LEAST_SOFTMAX
     if longest > _LONGEST_ROW:
         is_sound &= p.size(x.shape[axis]) <= _LONGEST_ROW
-    return mended_magnitudes(fast, ~is_sound, lambda x: _spelled_softmax(x, axis), x)
+    return magnitudes_with_fallback(fast, ~is_sound, lambda x: _spelled_softmax(x, axis), x)
 
 
 def _finite_or_zero(x: Node) -> Node:
@@ -92,7 +100,7 @@ def _log_softmax(node: Node, context: Context, demands: Demands) -> Node | None:
         return None
     if demands.strict and sizes.bounds(x.shape[axes[0]])[1] > _LONGEST_ROW:
         return None
-    fast = applied("LogSoftmax", context.new[x], axis=axes[0])
+    fast = unary_operator("LogSoftmax", context.new[x], axis=axes[0])
     if not (demands.strict and spares_infinity and range_of(x).high == math.inf):
         return fast
 
@@ -100,7 +108,7 @@ def _log_softmax(node: Node, context: Context, demands: Demands) -> Node | None:
         shifted = x - _finite_or_zero(p.reduce(x, p.maximum, axes))
         return shifted - p.log(p.reduce(p.exp(shifted), p.add, axes))
 
-    return mended(fast, may_hold_nan(fast), exact, context.new[x])
+    return with_fallback(fast, may_hold_nan(fast), exact, context.new[x])
 
 
 class _LayerNorm(NamedTuple):

@@ -12,7 +12,7 @@ from ..errors import Location
 from ..graph.node import ArrayType
 
 ValueType: TypeAlias = "ArrayType | onnx.TypeProto"
-"""Only the nodes of other people's models have values that are not arrays of ours."""
+"""Only the nodes of loaded models have values that are not arrays of ours."""
 
 OWN_NAME = "<own name>"
 """Stands, in the name of an operation, for the name that its first result ends up with."""

@@ -15,7 +15,7 @@ from ..graph.ranges import may_be_nan, may_be_negative_zero
 from .builder import Builder
 from .elementwise import counted_truth, select
 from .emit import emits
-from .kernels import carrier
+from .operators import carrier
 
 _UINT8, _UINT64 = np.dtype("u1"), np.dtype("u8")
 _EXTREMES = {p.maximum: "Max", p.minimum: "Min"}
@@ -45,14 +45,14 @@ def _has_nan(b: Builder, x: str, axes: Sequence[int], keepdims: bool) -> str:
     return b.cast(_reduce(b, "ReduceMax", _nan_flags(b, x), axes, keepdims), _UINT8, BOOL)
 
 
-def _term_counts(node: Node) -> sizes.Interval:
-    return sizes.bounds(sizes.product(node.inputs[0].shape[axis] for axis in node.params["axes"]))
+def _term_bounds(node: Node) -> sizes.Interval:
+    return sizes.bounds(p.term_count(node))
 
 
 def _sum(b: Builder, node: Node, x: str, keepdims: bool) -> str:
     (terms,), dtype, axes = node.inputs, node.dtype, node.params["axes"]
     # ReduceSum adds in sequence, and in float32 stalls altogether at 2**24 terms.
-    is_long = b.strict and dtype == FLOAT32 and _term_counts(node)[1] > _LONGEST_FLOAT32_SUM
+    is_long = b.strict and dtype == FLOAT32 and _term_bounds(node)[1] > _LONGEST_FLOAT32_SUM
     wide = FLOAT64 if is_long else dtype
     operator, operand = _summing_operator(b, node, x)
     if b.model.style.portable and dtype.kind == "f" and _is_tall(node):
@@ -82,7 +82,7 @@ def _is_tall(node: Node) -> bool:
     (terms,) = node.inputs
     if terms.ndim != 2 or node.params["axes"] != (0,) or not isinstance(node.size, int):
         return False
-    return node.size > 1 and _term_counts(node)[1] >= max(_TALL, 4 * node.size)
+    return node.size > 1 and _term_bounds(node)[1] >= max(_TALL, 4 * node.size)
 
 
 def _sum_of_columns(b: Builder, node: Node, x: str, dtype: np.dtype, keepdims: bool) -> str:
@@ -93,7 +93,7 @@ def _sum_of_columns(b: Builder, node: Node, x: str, dtype: np.dtype, keepdims: b
 
 
 def _block_length(terms: Node, axis: int, operator: str) -> int | None:
-    """Return a divisor of a fixed axis: so many terms float32 adds as accurately as NumPy does."""
+    """Return a divisor of the axis's length, for which float32 sums are as accurate as NumPy's."""
     if not isinstance(length := terms.shape[axis], int):
         return None
     if operator != "ReduceSum":
@@ -111,7 +111,7 @@ def _sum_of_blocks(b: Builder, node: Node, operator: str, x: str, block: int, ke
     if blocks != 1:
         x = b.reshape(x, p.replaced(terms.shape, axis, blocks, block))
     sums = _reduce(b, operator, x, [axis + (blocks != 1)], keepdims=blocks == 1)
-    wide = FLOAT64 if _term_counts(node)[1] > block * _LONGEST_FLOAT32_SUM else FLOAT32
+    wide = FLOAT64 if _term_bounds(node)[1] > block * _LONGEST_FLOAT32_SUM else FLOAT32
     return b.cast(_reduce(b, "ReduceSum", b.cast(sums, FLOAT32, wide), axes, keepdims), wide, FLOAT32)
 
 
@@ -122,13 +122,13 @@ def emit_reduce(b: Builder, node: Node, x: str, keepdims: bool = True) -> str:
         return _reduce(b, "ReduceProd", x, axes, keepdims)
     if combine is p.add:
         return _sum(b, node, x, keepdims)
-    if dtype == BOOL and b.model.style.portable and not _term_counts(node)[0]:
+    if dtype == BOOL and b.model.style.portable and not _term_bounds(node)[0]:
         return counted_truth(b, x, combine is p.maximum, axes, keepdims)
     wide = carrier("ReduceMax", dtype)
     result = _reduce(b, "Reduce" + _EXTREMES[combine], _ordered(b, x, dtype, wide), axes, keepdims)
     if b.strict and may_be_nan(node.inputs[0]):  # ReduceMax skips NaN
         return b.op("Where", _has_nan(b, x, axes, keepdims), b.constant(np.nan, dtype), result)
-    if not _term_counts(node)[0] and wide.itemsize > dtype.itemsize:
+    if not _term_bounds(node)[0] and wide.itemsize > dtype.itemsize:
         # An empty axis gave the carrier's identity.
         result = b.op(_EXTREMES[combine], result, b.constant(identity(combine, dtype), wide))
     return b.cast(b.op("Add", result, b.constant(-(2**63))) if dtype == _UINT64 else result, wide, dtype)

@@ -13,7 +13,7 @@ from ..graph.node import FLOAT64, INT64, Node, walk
 from ..graph.passes.matching import Context, may_be_large
 from ..graph.passes.views import is_repeating
 from ..graph.ranges import may_be_nan, range_of
-from .tuning import Demands, may_hold_nan, mended, mended_magnitudes, tunes
+from .tuning import Demands, magnitudes_with_fallback, may_hold_nan, tunes, with_fallback
 
 SHORT_AXIS = 8  # along a last axis up to this long, broadcasting costs many times the arithmetic
 _LONGEST_MOVED_CHAIN = 32
@@ -21,7 +21,7 @@ _SHORTEST_BLOCK = 24
 _MOST_COLUMNS = 4
 
 
-def chosen(condition: Node, if_true: Node, if_false: Node) -> Node:
+def branchless_where(condition: Node, if_true: Node, if_false: Node) -> Node:
     """`where`, without the branch for each element that the kernel of Where takes, and mispredicts."""
     shape = p.common_shape([condition.shape, if_true.shape, if_false.shape])
     for kept, other, flags in (if_true, if_false, condition), (if_false, if_true, ~condition):
@@ -38,21 +38,23 @@ def chosen(condition: Node, if_true: Node, if_false: Node) -> Node:
     return p.reshape(p.take_along(both, indices, 0), shape)
 
 
-def _is_erratic(condition: Node, depth: int = 3) -> bool:
+def _is_unpredictable(condition: Node, depth: int = 3) -> bool:
     """Whether a mask may often change between neighbours, unlike tests for special values or positions."""
     if condition.op in (p.less, p.less_equal):
-        is_of_positions = all(_counts(x) for x in condition.inputs)
+        is_of_positions = all(_is_positional(x) for x in condition.inputs)
         return not is_of_positions and not any(x.scalar in (np.inf, -np.inf) for x in condition.inputs)
     if condition.op in (p.invert, p.bitwise_and, p.bitwise_or, p.bitwise_xor) and depth:
-        return any(_is_erratic(x, depth - 1) for x in condition.inputs)
+        return any(_is_unpredictable(x, depth - 1) for x in condition.inputs)
     return condition.op is p.parameter
 
 
-def _counts(x: Node, depth: int = 3) -> bool:
+def _is_positional(x: Node, depth: int = 3) -> bool:
     if x.op in (p.iota, p.size, p.constant):
         return True
     return (
-        depth > 0 and x.op in (p.reshape, p.add, p.subtract) and all(_counts(y, depth - 1) for y in x.inputs)
+        depth > 0
+        and x.op in (p.reshape, p.add, p.subtract)
+        and all(_is_positional(y, depth - 1) for y in x.inputs)
     )
 
 
@@ -61,9 +63,9 @@ def _where(node: Node, context: Context, demands: Demands) -> Node | None:
     condition, *arms = node.inputs
     if node.dtype.kind not in "iuf" or not may_be_large(node) or all(x.size == 1 for x in arms):
         return None
-    if condition.shape != node.shape or not _is_erratic(condition):
+    if condition.shape != node.shape or not _is_unpredictable(condition):
         return None
-    return chosen(*(context.new[x] for x in node.inputs))
+    return branchless_where(*(context.new[x] for x in node.inputs))
 
 
 @tunes(p.where)
@@ -72,13 +74,13 @@ def _replacing_nan(node: Node, context: Context, demands: Demands) -> Node | Non
     if test.op is not p.isnan or test.inputs[0] is not x or x.shape != node.shape or not may_be_large(x):
         return None
     x, filling = context.new[x], context.new[filling]
-    filled = mended(x, may_hold_nan(x), lambda x, filling: p.where(p.isnan(x), filling, x), x, filling)
+    filled = with_fallback(x, may_hold_nan(x), lambda x, filling: p.where(p.isnan(x), filling, x), x, filling)
     return filled if may_be_nan(filling) else p.without_nan(filled)
 
 
 @tunes(p.reduce, p.arg_reduce)
 def _extreme(node: Node, context: Context, demands: Demands) -> Node | None:
-    """The kernels skip NaN. Looking for one in all the array is faster than in each lane."""
+    """The kernels skip NaN. Looking for one in all the array is faster than in each row."""
     (source,) = node.inputs
     if node.params["combine"] not in (p.maximum, p.minimum) or not may_be_large(source):
         return None
@@ -86,7 +88,7 @@ def _extreme(node: Node, context: Context, demands: Demands) -> Node | None:
     numbers = p.without_nan(x) if x.dtype.kind == "f" else x
     fast = _position_by_blocks(node, numbers) if node.op is p.arg_reduce else node.rebuild([numbers])
     if demands.strict and may_be_nan(source):
-        return mended(fast, may_hold_nan(x), lambda x: node.rebuild([x]), x)
+        return with_fallback(fast, may_hold_nan(x), lambda x: node.rebuild([x]), x)
     return fast
 
 
@@ -109,7 +111,7 @@ def _position_by_blocks(node: Node, x: Node) -> Node:
 @tunes(p.add, p.subtract, p.multiply, p.divide, p.maximum, p.minimum)
 def _pick_column_last(node: Node, context: Context, demands: Demands) -> Node | None:
     """Copying a column out of a narrow array costs more than computing all of its columns."""
-    parts = [x.inputs[0] if x.op is p.reshape else x for x in node.inputs]
+    parts = [p.before_reshape(x) for x in node.inputs]
     if not all(x.op is p.slice_ and x.ndim > 1 and x.size == node.size for x in parts):
         return None
     (a,), (b,) = (x.inputs for x in parts)
@@ -139,7 +141,7 @@ def _squared_magnitude(node: Node, context: Context, demands: Demands) -> Node |
     fast = x * x + y * y
     if not demands.strict or not may_be_nan(fast):
         return fast
-    return mended_magnitudes(
+    return magnitudes_with_fallback(
         fast, may_hold_nan(fast), lambda z, x, y: p.where(p.isinf(x) | p.isinf(y), np.inf, z), fast, x, y
     )
 
@@ -186,6 +188,6 @@ def _transpose_first(node: Node, context: Context, demands: Demands) -> Node | N
         if x in chain:
             moved[x] = x.rebuild(moved[operand] for operand in x.inputs)
         else:
-            padded = p.reshape(context.new[x], (1,) * (node.ndim - x.ndim) + x.shape)
+            padded = p.with_rank(context.new[x], node.ndim)
             moved[x] = p.transpose(padded, axes) if x.ndim else context.new[x]
     return moved[result]

@@ -43,7 +43,7 @@ def tuned(graph: Graph, demands: Demands) -> Graph:
     return rewrite_once(graph, rule)
 
 
-def applied(operator: str, x: Node, **attributes: object) -> Node:
+def unary_operator(operator: str, x: Node, **attributes: object) -> Node:
     """Return an operator whose result has the type of its only operand."""
     return p.standard(x, operator=operator, type=x.type, attributes=tuple(attributes.items()))
 
@@ -61,11 +61,16 @@ def rough_sum(x: Node) -> Node:
     return p.standard(x, operator="ReduceSum", type=ArrayType(x.dtype, ()), attributes=(("keepdims", 0),))
 
 
-def mended(fast: Node, is_suspect: Node, exact: Callable[..., Node], *operands: Node) -> Node:
+def with_fallback(fast: Node, is_suspect: Node, exact: Callable[..., Node], *operands: Node) -> Node:
     """Return `fast`, or `exact(*operands)` in the runs in which the scalar `is_suspect` is true."""
     return p.branch_on(is_suspect, lambda _, *xs: [exact(*xs)], lambda y, *_: [y], fast, *operands)[0]
 
 
-def mended_magnitudes(fast: Node, is_suspect: Node, exact: Callable[..., Node], *operands: Node) -> Node:
-    """`mended`, for values that are not negative. A branch must copy them, and Abs does so on all threads."""
+def magnitudes_with_fallback(
+    fast: Node, is_suspect: Node, exact: Callable[..., Node], *operands: Node
+) -> Node:
+    """`with_fallback`, for values that are not negative.
+
+    A branch must copy its result, and Abs does that on all threads.
+    """
     return p.branch_on(is_suspect, lambda _, *xs: [exact(*xs)], lambda y, *_: [abs(y)], fast, *operands)[0]

@@ -158,10 +158,8 @@ class _Search:
 
     def run(self) -> None:
         operation, upstream = self._matching.operation, self._upstream_hashes()
-        downstream, context = (
-            self._downstream_hashes(operation),
-            self._downstream_hashes(upstream.__getitem__),
-        )
+        downstream = self._downstream_hashes(operation)
+        context = self._downstream_hashes(upstream.__getitem__)
         self._pair_by(lambda node: (context[node], _names(node)))
         self._pair_by(context.get)
         self._pair_by(lambda node: (upstream[node], downstream[node]))

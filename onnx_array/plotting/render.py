@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import importlib.util
 import os
 import subprocess
@@ -10,6 +9,7 @@ import sys
 from pathlib import Path
 
 from ..errors import located
+from ..locks import cached_property
 from ..ort.sources import Source, model_of
 from ..reading.type_propagation import read_with_types
 from ..runtime import files
@@ -83,7 +83,7 @@ class Plot:
         self.dot, self.format, self.is_collapsed = dot, format, is_collapsed
         self._seconds = seconds
 
-    @functools.cached_property
+    @cached_property
     def svg(self) -> str:
         """The picture as SVG text."""
         return _rendered(self.dot, "svg", self._seconds).decode()

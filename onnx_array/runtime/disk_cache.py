@@ -1,7 +1,7 @@
 """Machine code on disk, by a digest of all that it was made from. Any trouble with the disk is only a miss.
 
-An entry is its seal and then the code. The seal covers the key too, so a damaged, partial or renamed file is
-never loaded. Entries lie in 256 subfolders, each of which is kept to its share of the size.
+An entry is its seal, an HMAC, and then the code. The seal covers the key too, so a damaged, partial or
+renamed file is never loaded. Entries lie in 256 subfolders, each of which is kept to its share of the size.
 """
 
 from __future__ import annotations

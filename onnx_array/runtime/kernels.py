@@ -13,7 +13,7 @@ from .symbols import imports_of
 
 _RECENT_KERNELS = 128
 
-# Repeated steps, and functions that share a piece, compile it once.
+# Equal kernels are compiled once, whichever functions they belong to.
 _alive: weakref.WeakValueDictionary[NativeCode, Kernel] = weakref.WeakValueDictionary()
 _recent: collections.deque[Kernel] = collections.deque(maxlen=_RECENT_KERNELS)
 

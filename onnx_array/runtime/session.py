@@ -1,4 +1,4 @@
-"""One InferenceSession: its options, its errors and its life."""
+"""One InferenceSession: starting it, running it, and explaining its errors."""
 
 from __future__ import annotations
 

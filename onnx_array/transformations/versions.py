@@ -7,7 +7,7 @@ from ..graph import shape_env
 from ..graph.graph import Graph
 from ..graph.node import Node, TupleNode
 from ..graph.passes.positions import with_sliced_positions
-from ..graph.passes.writes import through_windows
+from ..graph.passes.writes import through_views
 from ..graph.primitives.derivatives import variable
 from .bodies import Loop, arms_of
 
@@ -72,4 +72,4 @@ def undone(write: Node, after: Node) -> Node:
 def with_direct_writes(body: Graph) -> Graph:
     """Make `A[i][j] = v` one write of one element. Through the row, undoing it would cost the row."""
     with shape_env.recording(None):
-        return through_windows(with_sliced_positions(body))
+        return through_views(with_sliced_positions(body))

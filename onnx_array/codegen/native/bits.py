@@ -9,10 +9,9 @@ from ...graph.node import BOOL, Node
 from ...graph.sizes import Size
 from .. import memory
 from ..frame import Frame
-from ..ir_builder import Register, literal
+from ..ir_builder import BYTE, Register, literal
 from ..memory import Place
 from .node import Writer, results_of
-from .stacks import BYTE
 
 _BYTES_AT_ONCE = 4
 
@@ -32,15 +31,13 @@ class Bits(Writer):
 
     def write(self, frame: Frame, node: Node, buffers: Sequence[str], begin: Register, end: Register) -> None:
         f, (flags, packed) = frame.f, buffers if self.packs else buffers[::-1]
-        whole = f.binary("sub", end, f.binary("urem", f.binary("sub", end, begin), _BYTES_AT_ONCE))
+        whole = f.sub(end, f.binary("urem", f.sub(end, begin), _BYTES_AT_ONCE))
         for low, high, count in ((begin, whole, _BYTES_AT_ONCE), (whole, end, 1)):
             lanes = 8 * count
             order = [lane ^ 7 if self.is_big_endian else lane for lane in range(lanes)]
             with f.counting(low, high, count) as at:
-                place, word = (
-                    Place(flags, f.binary("mul", at, 8), lanes, literal(1)),
-                    f.offset(packed, BYTE, at),
-                )
+                place = Place(flags, f.mul(at, 8), lanes, literal(1))
+                word = f.offset(packed, BYTE, at)
                 if self.packs:
                     bits = f.binary("icmp ne", f.shuffle(memory.load(f, place, BYTE, None), None, order), 0)
                     f.do(f"store i{lanes} {f.name(f'bitcast {bits} to i{lanes}')}, ptr {word}, align 1")

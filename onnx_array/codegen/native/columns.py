@@ -21,9 +21,5 @@ class Columns(Writer):
         f, (x,) = frame.f, node.inputs
         height, width = map(frame.evaluate, x.shape)
         with f.counting(literal(0), width, 1) as column, f.counting(literal(0), height, 1) as row:
-            element = memory.load(
-                f, Place(buffers[0], f.binary("add", f.binary("mul", row, width), column)), x.dtype, None
-            )
-            memory.store(
-                f, Place(buffers[1], f.binary("add", f.binary("mul", column, height), row)), element, None
-            )
+            element = memory.load(f, Place(buffers[0], f.add(f.mul(row, width), column)), x.dtype, None)
+            memory.store(f, Place(buffers[1], f.add(f.mul(column, height), row)), element, None)

@@ -16,7 +16,6 @@ from ..frame import Frame
 from ..ir_builder import Register, literal
 from ..memory import Place
 from .node import Writer, results_of
-from .stacks import copy_bytes
 
 
 class Box(NamedTuple):
@@ -53,8 +52,8 @@ class Copies(Writer):
             corner, lengths = list(map(frame.evaluate, box.corner)), list(map(frame.evaluate, box.shape))
             ranges = [(literal(0), length) for length in lengths]
             ranges[0] = (
-                f.intrinsic("smax", f.binary("sub", begin, corner[0]), literal(0)),
-                f.intrinsic("smin", f.binary("sub", end, corner[0]), lengths[0]),
+                f.max(f.sub(begin, corner[0]), 0),
+                f.min(f.sub(end, corner[0]), lengths[0]),
             )
             source, target = frame.evaluate(box.offset), literal(0)
             with contextlib.ExitStack() as loops:
@@ -63,14 +62,12 @@ class Copies(Writer):
                     if is_run:
                         loops.enter_context(f.when(f.binary("icmp slt", low, high)))
                     at = low if is_run else loops.enter_context(f.counting(low, high, 1))
-                    source = f.binary("add", source, f.binary("mul", at, frame.evaluate(box.strides[axis])))
+                    source = f.add(source, f.mul(at, frame.evaluate(box.strides[axis])))
                     step = frame.evaluate(p.strides_of(shape)[axis])
-                    target = f.binary("add", target, f.binary("mul", f.binary("add", at, corner[axis]), step))
+                    target = f.add(target, f.mul(f.add(at, corner[axis]), step))
                 if is_run:
-                    count = f.binary("mul", f.binary("sub", high, low), dtype.itemsize)
-                    copy_bytes(
-                        frame, f.offset(buffers[-1], dtype, target), f.offset(buffer, dtype, source), count
-                    )
+                    count = f.mul(f.sub(high, low), dtype.itemsize)
+                    f.copy_bytes(f.offset(buffers[-1], dtype, target), f.offset(buffer, dtype, source), count)
                 else:
                     memory.store(
                         f,

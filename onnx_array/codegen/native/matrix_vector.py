@@ -1,4 +1,4 @@
-"""Large products with a vector. The time goes into reading, which is quickest several rows at once."""
+"""Large products with a vector. Memory limits them, and reading several rows at once is fastest."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...graph import primitives as p
+from ...graph import sizes
 from ...graph.node import Node
 from ...graph.sizes import Size
 from ...loops import target
 from .. import memory
 from ..accumulators import Accumulator
 from ..frame import Frame
-from ..ir_builder import IRBuilder, Register, literal, sequence
+from ..ir_builder import IRBuilder, Register, literal
 from ..memory import Place
 from .node import Writer, require_equal, results_of
 
@@ -49,13 +50,11 @@ class RowSums(_MatrixVector):
             totals = [Accumulator(f, p.add, dtype, lanes) for _ in rows]
             with f.counting(literal(0), width, _STRETCH) as start:
                 sums = [Accumulator(f, p.add, dtype, lanes) for _ in rows]
-                stop = f.intrinsic("smin", f.binary("add", start, _STRETCH), width)
+                stop = f.min(f.add(start, _STRETCH), width)
                 for at, mask in _vectors(f, start, stop, lanes):
                     factors = _load(f, buffers[1], at, dtype, mask)
                     for row, sum_ in zip(rows, sums):
-                        elements = _load(
-                            f, buffers[0], f.binary("add", f.binary("mul", row, width), at), dtype, mask
-                        )
+                        elements = _load(f, buffers[0], f.add(f.mul(row, width), at), dtype, mask)
                         sum_.add(f.binary("fmul", elements, factors), None)
                 for total, sum_ in zip(totals, sums):
                     total.add(sum_.per_lane(), None)
@@ -67,34 +66,32 @@ class ColumnSums(_MatrixVector):
     """`vector @ matrix` within each block of `BLOCK_ROWS` rows."""
 
     def extent(self, node: Node) -> Size:
-        return (node.inputs[0].shape[0] + BLOCK_ROWS - 1) // BLOCK_ROWS
+        return sizes.divide_up(node.inputs[0].shape[0], BLOCK_ROWS)
 
     def write(self, frame: Frame, node: Node, buffers: Sequence[str], begin: Register, end: Register) -> None:
         f, (matrix, vector), dtype = frame.f, node.inputs, node.inputs[0].dtype
         require_equal(frame, node, matrix.shape[0], vector.size)
         (height, width), lanes = map(frame.evaluate, matrix.shape), _lanes(dtype)
         with f.counting(begin, end, 1) as block:
-            sums, top = (
-                f.offset(buffers[2], dtype, f.binary("mul", block, width)),
-                f.binary("mul", block, BLOCK_ROWS),
-            )
+            sums = f.offset(buffers[2], dtype, f.mul(block, width))
+            top = f.mul(block, BLOCK_ROWS)
             f.call(
                 "llvm.memset.p0.i64",
                 "void",
                 f"ptr {sums}",
                 "i8 0",
-                f.binary("mul", width, dtype.itemsize),
+                f.mul(width, dtype.itemsize),
                 "i1 false",
             )
-            bottom = f.intrinsic("smin", f.binary("add", top, BLOCK_ROWS), height)
+            bottom = f.min(f.add(top, BLOCK_ROWS), height)
             whole = f.binary("and", bottom, -_ROWS_AT_ONCE)
             for low, high, count in ((top, whole, _ROWS_AT_ONCE), (whole, bottom, 1)):
                 with f.counting(low, high, count) as first:
-                    rows = [f.binary("add", first, index) for index in range(count)]
+                    rows = [f.add(first, index) for index in range(count)]
                     factors = [
                         f.splat(memory.load(f, Place(buffers[1], row), dtype, None), lanes) for row in rows
                     ]
-                    starts = [f.offset(buffers[0], dtype, f.binary("mul", row, width)) for row in rows]
+                    starts = [f.offset(buffers[0], dtype, f.mul(row, width)) for row in rows]
                     for at, mask in _vectors(f, literal(0), width, lanes):
                         terms = (
                             f.binary("fmul", _load(f, x, at, dtype, mask), k) for x, k in zip(starts, factors)
@@ -118,11 +115,11 @@ class BlockDots(Writer):
         require_equal(frame, node, a.size, b.size)
         length, lanes = frame.evaluate(a.size), _lanes(dtype)
         with f.counting(begin, end, 1) as block:
-            first, total = f.binary("mul", block, BLOCK_LENGTH), Accumulator(f, p.add, dtype, lanes)
-            last = f.intrinsic("smin", f.binary("add", first, BLOCK_LENGTH), length)
+            first, total = f.mul(block, BLOCK_LENGTH), Accumulator(f, p.add, dtype, lanes)
+            last = f.min(f.add(first, BLOCK_LENGTH), length)
             with f.counting(first, last, _TERMS_IN_A_RUN * lanes) as start:
                 run = Accumulator(f, p.add, dtype, lanes)
-                stop = f.intrinsic("smin", f.binary("add", start, _TERMS_IN_A_RUN * lanes), last)
+                stop = f.min(f.add(start, _TERMS_IN_A_RUN * lanes), last)
                 for at, mask in _vectors(f, start, stop, lanes):
                     x = _load(f, buffers[0], at, dtype, mask)
                     run.add(f.binary("fmul", x, x if a is b else _load(f, buffers[1], at, dtype, mask)), None)
@@ -140,8 +137,8 @@ def _load(f: IRBuilder, address: str, at: Register, dtype: np.dtype, mask: Regis
 
 def _rows_from(f: IRBuilder, first: Register, end: Register) -> list[Register]:
     """Rows beyond the end repeat the last."""
-    last = f.binary("sub", end, 1)
-    return [f.intrinsic("smin", f.binary("add", first, index), last) for index in range(_ROWS_AT_ONCE)]
+    last = f.sub(end, 1)
+    return [f.min(f.add(first, index), last) for index in range(_ROWS_AT_ONCE)]
 
 
 def _vectors(
@@ -152,12 +149,4 @@ def _vectors(
     with f.counting(start, whole, lanes) as at:
         yield at, None
     with f.when(f.binary("icmp slt", whole, stop)):
-        narrow = np.dtype(np.int32)
-        yield (
-            whole,
-            f.binary(
-                "icmp slt",
-                sequence(range(lanes), narrow),
-                f.convert("trunc", f.binary("sub", stop, whole), narrow),
-            ),
-        )
+        yield whole, f.first_lanes(f.sub(stop, whole), lanes)

@@ -9,12 +9,11 @@ from collections.abc import Iterable, Sequence
 from ...errors import Failure
 from ...graph import primitives as p
 from ...graph import sizes
-from ...graph.node import INT64, ArrayType, Node, make_tuple, primitive
+from ...graph.node import ArrayType, Node, make_tuple, primitive
 from ...graph.sizes import Shape, Size, to_shape
-from ..frame import PLAN, RUN, Frame
+from ..frame import BEGIN, END, PLAN, RUN, Frame
 from ..fused import Contents, KernelCall, labels, size_operands
 from ..ir_builder import IRBuilder, Register
-from ..kernel_code import NativeCode, buffer_types
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,13 +78,8 @@ def native_kernel(node: Node, operands: Sequence[Node]) -> Node:
 
     run = Frame(IRBuilder(RUN, declarations), inputs, failures)
     positions = *range(len(operands)), *range(len(inputs), len(inputs) + len(node.types))
-    writer.write(
-        run, node, list(map(run.buffer, positions)), Register("%begin", INT64), Register("%end", INT64)
-    )
+    writer.write(run, node, list(map(run.buffer, positions)), BEGIN, END)
     run.f.do("ret i64 0")
 
-    text = "\n".join([*declarations, plan.f.text(), run.f.text()])
-    code = NativeCode(
-        text, buffer_types(x.type for x in inputs), buffer_types(node.types), writer.grain(node)
-    )
-    return KernelCall(code, inputs, node.types, tuple(failures), Contents(labels([node]))).on(inputs)
+    parts, contents = (*declarations, plan.f.text(), run.f.text()), Contents(labels([node]))
+    return KernelCall.of(parts, inputs, node.types, failures, contents, grain=writer.grain(node)).on(inputs)

@@ -12,9 +12,9 @@ from ...graph import sizes
 from ...graph.node import INT64, Node
 from ...graph.sizes import Shape, Size
 from ..frame import Frame
-from ..ir_builder import IRBuilder, Register, literal
+from ..ir_builder import BYTE, IRBuilder, Register, literal
 from .node import Writer, require_equal, results_of
-from .stacks import BYTE, Axes, broadcast, copy_bytes, item_addresses, stacks_of
+from .stacks import Axes, broadcast, item_addresses, stacks_of
 from .symbols import UFUNCS, call_shim, loop_of
 
 
@@ -47,10 +47,10 @@ class NumpyLoop(Writer):
     cycles_per_element: int
     items_per_task: int | None
     """None leaves the threads to the library."""
-    complaint: str | None = None
-    """The LinAlgError that a flagged invalid operation stands for."""
+    error: str | None = None
+    """The message of the LinAlgError to raise if the loop flags an invalid operation."""
     overwrites: bool = False
-    """Whether the ufunc changes its operand, which the first result then stands in for."""
+    """Whether the ufunc changes its operand, so that it must be given a copy: the first result."""
 
     def _batch(self, node: Node) -> Shape:
         return stacks_of(node, self.axes)[-1].shape[: len(self.axes[-1]) - len(UFUNCS[self.ufunc][0][-1])]
@@ -70,8 +70,8 @@ class NumpyLoop(Writer):
         stacks, depth = broadcast(frame, node, stacks_of(node, self.axes), batch), len(batch)
         if self.overwrites:
             item = frame.evaluate(stacks_of(node, self.axes)[0].strides[0])
-            source, target = (f.offset(x, BYTE, f.binary("mul", begin, item)) for x in buffers[:2])
-            copy_bytes(frame, target, source, f.binary("mul", f.binary("sub", end, begin), item))
+            source, target = (f.offset(x, BYTE, f.mul(begin, item)) for x in buffers[:2])
+            f.copy_bytes(target, source, f.mul(f.sub(end, begin), item))
         lengths: dict[str, Size] = {}
         for letters, stack in zip(UFUNCS[self.ufunc][0], stacks, strict=True):
             for letter, length in zip(letters, stack.shape[depth:], strict=True):
@@ -82,14 +82,14 @@ class NumpyLoop(Writer):
         ]
 
         # One call takes as much of a run along the last axis of the stack as lies in the range.
-        run = f.intrinsic("smax", frame.evaluate(batch[-1]), literal(1))
-        last = f.binary("udiv", f.binary("add", end, f.binary("sub", run, 1)), run)
+        run = f.max(frame.evaluate(batch[-1]), 1)
+        last = f.binary("udiv", f.add(end, f.sub(run, 1)), run)
         with f.counting(f.binary("udiv", begin, run), last, 1) as number:
-            start = f.binary("mul", number, run)
-            first = f.intrinsic("smax", start, begin)
-            count = f.binary("sub", f.intrinsic("smin", f.binary("add", start, run), end), first)
+            start = f.mul(number, run)
+            first = f.max(start, begin)
+            count = f.sub(f.min(f.add(start, run), end), first)
             addresses = item_addresses(frame, buffers[-len(stacks) :], stacks, batch, first)
             arguments = [count, *map(frame.evaluate, lengths.values())], list(map(frame.evaluate, steps))
             has_failed = call_loop(f, self.ufunc, self.codes, addresses, *arguments)
-            if self.complaint:
-                frame.fail_if(has_failed, Failure(LinAlgError, self.complaint, node.source))
+            if self.error:
+                frame.fail_if(has_failed, Failure(LinAlgError, self.error, node.source))

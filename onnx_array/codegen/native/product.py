@@ -19,14 +19,14 @@ from ...graph.sizes import Size
 from ...loops import target
 from .. import memory
 from ..frame import Frame
-from ..ir_builder import IRBuilder, Register, Variable, element_type, literal, sequence
+from ..ir_builder import IRBuilder, Register, Variable, element_type, literal
 from ..memory import Place
 from .node import Writer, require_equal, results_of
 from .stacks import Axes, broadcast, item_addresses, stacks_of
 
-_PACKED_BYTES = 1 << 17  # stays in the second cache, and suits the stack of any thread
+_PACKED_BYTES = 1 << 17  # stays in the L2 cache, and suits the stack of any thread
 _STRETCH, _STRETCH_FOR_FEW_ROWS, _FEW_ROWS = 256, 32, 32
-_BLOCK_ROWS = 256  # pay for packing
+_BLOCK_ROWS = 256  # so many make up for the cost of packing
 _ENOUGH_TASKS, _SMALLEST_BLOCK = 4, 64
 
 
@@ -89,9 +89,7 @@ class Product(Writer):
 
     def _blocks(self, node: Node) -> tuple[Size, Size]:
         layout, (*_, rows, columns) = _layout(node), results_of(node)[0].shape
-        return (rows + layout.block_rows - 1) // layout.block_rows, (
-            columns + layout.block_columns - 1
-        ) // layout.block_columns
+        return sizes.divide_up(rows, layout.block_rows), sizes.divide_up(columns, layout.block_columns)
 
     def extent(self, node: Node) -> Size:
         return sizes.product((*results_of(node)[0].shape[:-2], *self._blocks(node)))
@@ -109,8 +107,8 @@ class Product(Writer):
         down, across = map(frame.evaluate, self._blocks(node))
         with f.counting(begin, end, 1) as task:
             band = f.binary("udiv", task, across)
-            row = f.binary("mul", f.binary("urem", band, down), layout.block_rows)
-            column = f.binary("mul", f.binary("urem", task, across), layout.block_columns)
+            row = f.mul(f.binary("urem", band, down), layout.block_rows)
+            column = f.mul(f.binary("urem", task, across), layout.block_columns)
             addresses = item_addresses(frame, buffers, stacks, tuple(batch), f.binary("udiv", band, down))
             left, right, result = (_Matrix(f, x, dtype, *steps) for x, steps in zip(addresses, strides))
             _Block(
@@ -127,7 +125,7 @@ class Product(Writer):
 
 
 def _up_to(f: IRBuilder, most: int, end: Register, start: Register) -> Register:
-    return f.intrinsic("smin", f.binary("sub", end, start), literal(most))
+    return f.min(f.sub(end, start), most)
 
 
 class _Matrix(NamedTuple):
@@ -139,7 +137,7 @@ class _Matrix(NamedTuple):
 
     def moved(self, row: Register | int, column: Register | int) -> _Matrix:
         f = self.f
-        position = f.binary("add", f.binary("mul", self.down, row), f.binary("mul", self.across, column))
+        position = f.add(f.mul(self.down, row), f.mul(self.across, column))
         return self._replace(address=f.offset(self.address, self.dtype, position))
 
     def run(self, row: Register | int, column: Register | int, lanes: int) -> Place:
@@ -155,7 +153,7 @@ class _Block:
         packed = f.slot(f"[{layout.stretch * layout.block_columns} x {element_type(dtype)}]")
         panels = _Matrix(f, packed, dtype, literal(layout.tile_columns), literal(1))
         # An empty inner dimension takes one stretch too, which writes the zeros.
-        with f.counting(literal(0), f.intrinsic("smax", depth, literal(1)), layout.stretch) as start:
+        with f.counting(literal(0), f.max(depth, 1), layout.stretch) as start:
             length = _up_to(f, layout.stretch, depth, start)
             self._pack(right.moved(start, 0), panels, length)
             with (
@@ -166,12 +164,10 @@ class _Block:
                 self._store(sums, result.moved(row, column), row, column, f.binary("icmp ne", start, 0))
 
     def _panel(self, panels: _Matrix, column: Register) -> _Matrix:
-        return panels.moved(0, self._f.binary("mul", column, self._layout.stretch))
+        return panels.moved(0, self._f.mul(column, self._layout.stretch))
 
     def _within(self, column: Register) -> Register:
-        f, lanes, narrow = self._f, self._layout.lanes, np.dtype(np.int32)
-        left = f.convert("trunc", f.binary("sub", self._width, column), narrow)
-        return f.binary("icmp slt", sequence(range(lanes), narrow), left)
+        return self._f.first_lanes(self._f.sub(self._width, column), self._layout.lanes)
 
     def _pack(self, right: _Matrix, panels: _Matrix, length: Register) -> None:
         """Copy each tile's columns into a panel of its own, and fill the last up with zeros."""
@@ -181,17 +177,15 @@ class _Block:
             f.counting(literal(0), self._width, layout.tile_columns) as column,
         ):
             for first in range(0, layout.tile_columns, layout.lanes):
-                at = f.binary("add", column, first)
+                at = f.add(column, first)
                 values = memory.load(f, right.run(k, at, layout.lanes), right.dtype, self._within(at))
                 memory.store(f, self._panel(panels, column).run(k, first, layout.lanes), values, None)
 
     def _tile(self, left: _Matrix, row: Register, panel: _Matrix, length: Register) -> list[list[Register]]:
         """Rows beyond the block repeat its last."""
         f, layout, dtype = self._f, self._layout, left.dtype
-        last = f.binary("sub", self._height, 1)
-        rows = [
-            left.moved(f.intrinsic("smin", f.binary("add", row, i), last), 0) for i in range(layout.tile_rows)
-        ]
+        last = f.sub(self._height, 1)
+        rows = [left.moved(f.min(f.add(row, i), last), 0) for i in range(layout.tile_rows)]
         sums = [[Variable(f, literal(0, dtype, layout.lanes)) for _ in range(layout.vectors)] for _ in rows]
         with f.counting(literal(0), length, 1) as k:
             firsts = range(0, layout.tile_columns, layout.lanes)
@@ -202,7 +196,7 @@ class _Block:
                     if dtype.kind == "f":
                         total.set(f.intrinsic("fmuladd", factor, vector, total.get()))
                     else:
-                        total.set(f.binary("add", f.binary("mul", factor, vector), total.get()))
+                        total.set(f.add(f.mul(factor, vector), total.get()))
         return [[total.get() for total in totals] for totals in sums]
 
     def _store(

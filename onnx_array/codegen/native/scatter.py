@@ -15,10 +15,10 @@ from ...loops import target
 from .. import memory
 from ..frame import Frame
 from ..instructions import apply
-from ..ir_builder import Register, literal
+from ..ir_builder import BYTE, Register, literal
 from ..memory import Place
 from .node import Writer
-from .stacks import BYTE, broadcast, copy_bytes, stacks_of
+from .stacks import broadcast, stacks_of
 
 _CYCLES_PER_UPDATE = 3
 
@@ -46,8 +46,8 @@ class Scatter(Writer):
         _, indices, updates, result = stacks_of(node, [tuple(range(x.ndim))] * 4)
         stacks = [*broadcast(frame, node, [indices, updates], shape), result]
         item = frame.evaluate(result.strides[0] if self.axis else x.size * x.dtype.itemsize)
-        source, copy = (f.offset(buffer, BYTE, f.binary("mul", begin, item)) for buffer in buffers[::3])
-        copy_bytes(frame, copy, source, f.binary("mul", f.binary("sub", end, begin), item))
+        source, copy = (f.offset(buffer, BYTE, f.mul(begin, item)) for buffer in buffers[::3])
+        f.copy_bytes(copy, source, f.mul(f.sub(end, begin), item))
 
         # A last axis along which the index stays is done in vectors.
         has_rows = self.axis < x.ndim - 1 and stacks[0].strides[-1] == 0
@@ -57,15 +57,13 @@ class Scatter(Writer):
                 limits = (begin, end) if axis == 0 and self.axis else (literal(0), frame.evaluate(length))
                 counter = loops.enter_context(f.counting(*limits, 1))
                 for which, stack in enumerate(stacks[: 2 if axis == self.axis else 3]):
-                    step = f.binary("mul", counter, frame.evaluate(stack.strides[axis]))
+                    step = f.mul(counter, frame.evaluate(stack.strides[axis]))
                     addresses[which] = f.offset(addresses[which], BYTE, step)
             size = frame.evaluate(x.shape[self.axis])
             index = frame.from_front(memory.load(f, Place(addresses[0], literal(0)), INT64, None), size)
             failure = Failure(IndexError, f"index out of bounds for axis {self.axis}", node.source)
             frame.fail_if(f.binary("icmp uge", index, size), failure)
-            place = f.offset(
-                addresses[2], BYTE, f.binary("mul", index, frame.evaluate(result.strides[self.axis]))
-            )
+            place = f.offset(addresses[2], BYTE, f.mul(index, frame.evaluate(result.strides[self.axis])))
             width = frame.evaluate(shape[-1] if has_rows else 1)
             self._update(frame, node, place, addresses[1], width, moves_on=stacks[1].strides[-1] != 0)
 

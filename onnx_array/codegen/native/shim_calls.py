@@ -10,9 +10,8 @@ from ...graph import sizes
 from ...graph.node import FLOAT64, Node
 from ...graph.sizes import Size
 from ..frame import Frame
-from ..ir_builder import Register, literal
+from ..ir_builder import BYTE, Register, literal
 from .node import Writer, require_equal, results_of
-from .stacks import BYTE
 from .symbols import call_shim, functions_of, loop_of
 
 _CYCLES_TO_SORT, _CYCLES_TO_SEARCH, _CYCLES_TO_TRANSFORM = 20, 40, 20  # for each element
@@ -36,8 +35,8 @@ class _OnRows(Writer):
         f, starts = frame.f, []
         for buffer, (dtype, shape) in ((buffers[0], node.inputs[0].type), (buffers[-1], results_of(node)[0])):
             row = frame.evaluate(sizes.product(shape[1:]) * dtype.itemsize)
-            starts.append(f.offset(buffer, BYTE, f.binary("mul", begin, row)))
-        return starts[0], starts[1], f.binary("sub", end, begin)
+            starts.append(f.offset(buffer, BYTE, f.mul(begin, row)))
+        return starts[0], starts[1], f.sub(end, begin)
 
 
 def _fail_unless_zero(frame: Frame, node: Node, status: Register) -> None:
@@ -72,10 +71,8 @@ class Argsort(_OnRows):
         frame.fail_if(
             f.binary("icmp sgt", count, length), Failure(ValueError, "the axis is too short", node.source)
         )
-        dtypes, rows = (
-            (functions_of(f, x.dtype), functions_of(f, FLOAT64)),
-            self.rows(frame, node, buffers, begin, end),
-        )
+        dtypes = (functions_of(f, x.dtype), functions_of(f, FLOAT64))
+        rows = self.rows(frame, node, buffers, begin, end)
         status = call_shim(f, "argsort", *dtypes, *rows, length, count, literal(int(self.is_descending)))
         _fail_unless_zero(frame, node, status)
 

@@ -1,24 +1,20 @@
-"""Operands as stacks of vectors or matrices, which may be transposed or broadcast where they lie."""
+"""Operands as stacks of vectors or matrices, which may be transposed or broadcast without a copy."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ...graph import primitives as p
 from ...graph.node import Node
 from ...graph.sizes import Shape
 from ..frame import Frame
-from ..ir_builder import Register, literal
+from ..ir_builder import BYTE, Register, literal
 from .node import require_equal, results_of
 
 Axes = tuple[int, ...]
 """A buffer's axes: those of the stack, and then those of one item. One that it lacks holds the two
 parts of a complex number."""
-
-BYTE = np.dtype(np.uint8)
 
 
 class Stack(NamedTuple):
@@ -60,10 +56,6 @@ def item_addresses(
         index, length = item, frame.evaluate(batch[axis])
         if axis:
             index, item = f.binary("urem", item, length), f.binary("udiv", item, length)
-        steps = (f.binary("mul", index, frame.evaluate(stack.strides[axis])) for stack in stacks)
-        offsets = [f.binary("add", offset, step) for offset, step in zip(offsets, steps)]
+        steps = (f.mul(index, frame.evaluate(stack.strides[axis])) for stack in stacks)
+        offsets = [f.add(offset, step) for offset, step in zip(offsets, steps)]
     return [f.offset(buffer, BYTE, offset) for buffer, offset in zip(buffers, offsets, strict=True)]
-
-
-def copy_bytes(frame: Frame, target: str, source: str, count: Register) -> None:
-    frame.f.call("llvm.memcpy.p0.p0.i64", "void", f"ptr {target}", f"ptr {source}", count, "i1 false")

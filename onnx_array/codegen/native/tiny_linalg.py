@@ -25,9 +25,7 @@ from .stacks import broadcast, item_addresses, stacks_of
 LARGEST_ORDER = 8
 
 _SMALLEST_PIVOT = 2.0**-24  # as a share of the matrix's size
-_LARGEST_SIZE = (
-    2.0**90
-)  # from its reciprocal up to this, a product of pivots neither overflows nor underflows
+_LARGEST_SIZE = 2.0**90  # between its reciprocal and this, a product of pivots stays in range
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +45,7 @@ class _Tiny(Writer):
             addresses = item_addresses(frame, buffers, stacks, batch, item)
             is_safe = self._compute(f, addresses, *(sizes.estimate(x.shape[-1]) for x in node.inputs))
             with f.when(f.binary("xor", is_safe, True), is_rare=True):
-                self.lapack.write(frame, node, buffers, item, f.binary("add", item, 1))
+                self.lapack.write(frame, node, buffers, item, f.add(item, 1))
 
     @abc.abstractmethod
     def _compute(self, f: IRBuilder, addresses: Sequence[str], *widths: int) -> Register:

@@ -23,7 +23,7 @@ from ...loops.work import total_work
 from ..frame import FOREVER, PLAN, RUN, Frame
 from ..fused import Contents, KernelCall, labels, size_operands
 from ..ir_builder import IRBuilder, Register, literal
-from ..kernel_code import OPTIMISE, NativeCode, buffer_types
+from ..kernel_code import OPTIMISE
 from .function import Function
 from .storage import Storage
 from .writer import Module, StatementWriter
@@ -52,21 +52,22 @@ def graph_kernel(graph: Graph, operands: Sequence[Node], assumptions: Sequence[A
 
     module, failures = Module(ir.register_buffers(block)), list[Failure]()
     plan = Frame(IRBuilder(PLAN, module.declarations), inputs, failures)
-    for condition, failure in assumptions:  # onnxruntime may run the kernel before the graph's own checks
-        if sizes.symbols_of([condition.size]) <= plan.symbols.keys():
-            plan.fail_if(plan.violates(condition), failure)
+    plan.check_assumptions(assumptions)
     work = total_work(block)
     plan.finish_plan(
         types, literal(1), plan.cycles(FOREVER if work is None else work), graph.outputs[0].source
     )
 
     run = _run(module, block, inputs, len(types), late, failures)
-    text = OPTIMISE * _gains_from_the_optimiser(block)
-    text += "\n".join([*module.declarations, plan.f.text(), run, *module.tasks])
-    signature = buffer_types(x.type for x in inputs), buffer_types(types)
-    code = NativeCode(text, *signature, grain=1, callees=tuple(module.callees))
+    parts = (
+        *[OPTIMISE] * _gains_from_the_optimiser(block),
+        *module.declarations,
+        plan.f.text(),
+        run,
+        *module.tasks,
+    )
     contents = Contents(labels(graph.nested_nodes()), loops=tuple(describe_loops(block)))
-    return KernelCall(code, inputs, types, tuple(failures), contents)
+    return KernelCall.of(parts, inputs, types, failures, contents, grain=1, callees=tuple(module.callees))
 
 
 def _gains_from_the_optimiser(block: Block) -> bool:

@@ -22,7 +22,7 @@ from ...loops.work import scalar_cost
 from .. import memory
 from ..frame import Frame
 from ..instructions import apply
-from ..ir_builder import Register, Variable, literal, sequence
+from ..ir_builder import BYTE, Register, Variable, literal, sequence
 from ..memory import Place
 from .storage import Storage
 
@@ -30,9 +30,8 @@ Cell = tuple[Buffer, Size]
 """An element of a buffer that is kept in registers."""
 
 _STOPPED = Failure(RuntimeError, "the loop was interrupted", None)
-_MOST_STEPS_WITHOUT_A_LOOK = 1 << 12
+_MOST_STEPS_WITHOUT_POLLING = 1 << 12
 _CHEAP_ARMS = 8
-_BYTE = np.dtype(np.uint8)
 
 
 class ScalarWriter:
@@ -53,7 +52,7 @@ class ScalarWriter:
         self._along: dict[Symbol, Register] = {}
         """The counter that has the lanes, and its value in the first."""
         self._mask: Register | None = None
-        """The lanes that are running, unless all are. At least one is."""
+        """The lanes that are running, or None if all are. At least one is."""
 
     def block(self, block: Block) -> None:
         with self.storage.within_a_block():
@@ -111,7 +110,8 @@ class ScalarWriter:
 
     def _place(self, element: View) -> Place:
         base, address, frame = self.storage.address(element.buffer), element.address, self.frame
-        varying = [symbol for symbol in sizes.symbols_of([address]) if frame.symbols[symbol].lanes > 1]
+        symbols = sizes.in_order(sizes.symbols_of([address]))  # a task captures them in this order
+        varying = [symbol for symbol in symbols if frame.symbols[symbol].lanes > 1]
         if not varying:
             return Place(base, frame.evaluate(address))
         if varying != list(self._along) or (stride := sizes.linear_factor(address, varying[0])) is None:
@@ -187,8 +187,8 @@ class ScalarWriter:
                 return False
         return cost <= _CHEAP_ARMS
 
-    def _look_at_the_stop_flag(self) -> None:
-        flag = Register(self.f.name(f"load volatile i8, ptr {self.stop}"), _BYTE)
+    def _poll_stop_flag(self) -> None:
+        flag = Register(self.f.name(f"load volatile i8, ptr {self.stop}"), BYTE)
         self.frame.fail_if(self.f.binary("icmp ne", flag, 0), _STOPPED)
 
     def _while(self, loop: ir.While) -> None:
@@ -205,7 +205,7 @@ class ScalarWriter:
 
         active = Variable(f, kept(f.splat(self._running(self._load(loop.flag)), self._lanes)))
         with self._carrying(loop) as carried, f.repeating(lambda: f.any(running())):
-            self._look_at_the_stop_flag()
+            self._poll_stop_flag()
             self._run(loop.body, carried, running() if self._lanes > 1 else None)
             goes_on = kept(self._load(loop.flag))
             active.set(goes_on if self._lanes == 1 else f.binary("and", active.get(), goes_on))
@@ -227,7 +227,7 @@ class ScalarWriter:
             with f.repeating(lambda: f.any(active())):
                 self._begin_step(loop, counter.get())
                 self._run(loop.body, carried, active())
-                counter.set(f.binary("add", counter.get(), 1))
+                counter.set(f.add(counter.get(), 1))
         counter.end()
 
     def steps(self, loop: ir.For, begin: Register, end: Register) -> None:
@@ -241,7 +241,7 @@ class ScalarWriter:
                 self._vector_steps(loop, begin, end, is_masked=True)
                 return
             if loop.lanes > 1:
-                whole = f.binary("add", begin, f.binary("and", f.binary("sub", end, begin), -loop.lanes))
+                whole = f.add(begin, f.binary("and", f.sub(end, begin), -loop.lanes))
                 self._vector_steps(loop, begin, whole, is_masked=False)
                 if isinstance(loop.count, int) and loop.count % loop.lanes == 0:
                     return
@@ -253,7 +253,7 @@ class ScalarWriter:
     def _vector_steps(self, loop: ir.For, begin: Register, end: Register, *, is_masked: bool) -> None:
         f = self.f
         with f.counting(begin, end, loop.lanes) as first:
-            counter = f.binary("add", sequence(range(loop.lanes)), first)
+            counter = f.add(sequence(range(loop.lanes)), first)
             self._lanes, self._along = loop.lanes, {loop.counter: first}
             self._mask = f.binary("icmp slt", counter, end) if is_masked else None
             self._begin_step(loop, counter)
@@ -263,7 +263,7 @@ class ScalarWriter:
     def _begin_step(self, loop: ir.For, counter: Register) -> None:
         self.frame.symbols[loop.counter] = counter
         if not self._ends_soon(loop):
-            self._look_at_the_stop_flag()
+            self._poll_stop_flag()
 
     def _ends_soon(self, loop: ir.For) -> bool:
         """Whether the loop has short steps, and either few of them or one for each element of an array."""
@@ -275,10 +275,10 @@ class ScalarWriter:
             for x in statements
             for view in (*x.reads(), *x.writes())
         )
-        return sizes.bounds(loop.count)[1] <= _MOST_STEPS_WITHOUT_A_LOOK or any(walks)
+        return sizes.bounds(loop.count)[1] <= _MOST_STEPS_WITHOUT_POLLING or any(walks)
 
 
 def _masks_its_last_steps(loop: ir.For) -> bool:
-    """Where a step is long, a mask costs nothing beside it, and scalar steps for the rest would cost much."""
+    """If steps are long, a masked vector for the last few is much cheaper than doing them one by one."""
     is_whole = isinstance(loop.count, int) and loop.count % loop.lanes == 0
     return not is_whole and any(isinstance(x, ir.While) for x in ir.statements_in(loop.body))

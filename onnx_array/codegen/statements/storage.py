@@ -62,7 +62,7 @@ class Storage:
         self._fixed: dict[Buffer, str] = {}
         self._slots: dict[Buffer, str] = {}
         self._loaded: dict[Buffer, str] = {}
-        """The addresses in slots that are still true here."""
+        """The addresses that were loaded from slots, and are still valid here."""
         self._stack_bytes = 0
 
     def address(self, buffer: Buffer) -> str:

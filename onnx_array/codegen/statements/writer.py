@@ -1,4 +1,4 @@
-"""Statements on arrays, and the tasks into which loops and stages go when threads may share them."""
+"""Statements on arrays. A loop or a stage that threads may share becomes a function of its own: a task."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from collections.abc import Callable, Collection, Iterator
 
 from ...graph import primitives as p
 from ...graph import sizes
-from ...graph.node import BOOL, INT64, Node
+from ...graph.node import INT64, Node
 from ...graph.sizes import Size, Symbol
 from ...loops import ir
 from ...loops.ir import Buffer, Statement
 from ...loops.report import can_use_threads
 from ...loops.work import work_of
-from ..frame import Frame
+from ..frame import BEGIN, END, Frame
 from ..fused import host_callback
 from ..ir_builder import Register, literal
 from ..kernel_code import KernelCode, callee_name
@@ -25,7 +25,6 @@ from .function import Captures, Function, Inherited
 from .scalars import Cell, ScalarWriter
 from .storage import Storage
 
-BEGIN, END = Register("%begin", INT64), Register("%end", INT64)
 _WORTH_A_CALL = 1000  # cycles; a function of its own also keeps its scratch memory off the loop's stack
 
 
@@ -76,8 +75,7 @@ class StatementWriter(ScalarWriter):
 
     def copy(self, target: str, source: Buffer, count: Size) -> None:
         length = self.frame.evaluate(count * source.dtype.itemsize)
-        arguments = f"ptr {target}", f"ptr {self.storage.address(source)}", length, literal(False, BOOL)
-        self.f.call("llvm.memcpy.p0.p0.i64", "void", *arguments)
+        self.f.copy_bytes(target, self.storage.address(source), length)
 
     @contextlib.contextmanager
     def _unless_empty(self, count: Size) -> Iterator[None]:
@@ -134,14 +132,14 @@ class StatementWriter(ScalarWriter):
         self.frame.write_sizes(lengths, shapes)
         name = callee_name(len(self._module.callees))
         self._module.callees.append(node.params["kernel"])
-        self._pass_on(f.call(name, "i64", f"ptr {data}", f"ptr {lengths}", literal(0), literal(1)))
+        self._return_if_failed(f.call(name, "i64", f"ptr {data}", f"ptr {lengths}", literal(0), literal(1)))
 
     def _size_in_memory(self, size: Node) -> str:
         place = self.f.slot("i64")
         self.frame.write_sizes(place, [size.params["value"] if size.op is p.size else 0])
         return place
 
-    def _pass_on(self, failure: str) -> None:
+    def _return_if_failed(self, failure: str) -> None:
         number = Register(failure, INT64)
         self.f.leave_if(self.f.binary("icmp ne", number, 0), number)
 
@@ -173,4 +171,6 @@ class StatementWriter(ScalarWriter):
         )
         module.tasks.append(task.finish(storage.release))
         arguments = f"ptr {name}", "ptr %data", f"ptr {captures.pack(f)}", self.frame.evaluate(extent)
-        self._pass_on(f.call("onnx_array.share", "i64", *arguments, self.frame.cycles(work), literal(grain)))
+        self._return_if_failed(
+            f.call("onnx_array.share", "i64", *arguments, self.frame.cycles(work), literal(grain))
+        )

@@ -24,7 +24,7 @@ class _NotPieces(Exception):
 
 def copied(x: Node, graph: Graph) -> Node:
     """Return an output of the graph as one kernel of copies if it suits that, and else `x`."""
-    source = x.inputs[0] if x.op is p.reshape else x
+    source = p.before_reshape(x)
     # What is only assumed about sizes may not have been checked yet.
     is_safe = not graph.assumptions or not source.symbols
     if sizes.estimate(x.size) < _FEWEST_ELEMENTS or source.op is p.pick or not is_safe:
@@ -153,5 +153,5 @@ def _overlap(low: Size, length: Size, step: int, count: Size) -> tuple[Size, Siz
     """Return the range of the `k` below `count` for which `k * step` is among the `length` from `low` on."""
     if step < 0:
         low, step = 1 - low - length, -step
-    first, stop = ((end + step - 1) // step for end in (low, low + length))
+    first, stop = (sizes.divide_up(end, step) for end in (low, low + length))
     return sizes.ramp(first), sizes.minimum(stop, count)

@@ -32,7 +32,9 @@ def _transform(
     is_long = (
         inner == 1 and sizes.estimate(length) >= _SHORTEST_LONG and sizes.estimate(outer) <= _MOST_LONG_ROWS
     )
-    if is_long or (name == "rfft" and not isinstance(length, int)):  # only there is parity decided when run
+    if is_long or (
+        name == "rfft" and not isinstance(length, int)
+    ):  # an odd or even length picks the loop at run time
         moved = p.move_axis(p.reshape(x, (outer, x.shape[axis], inner, *parts[0])), 1, 2)
         rows = p.reshape(moved, (outer * inner, x.shape[axis], *parts[0]))
         result = ArrayType(FLOAT64, (outer * inner, shape[axis], *parts[1]))
@@ -40,9 +42,8 @@ def _transform(
         return [p.move_axis(p.reshape(p.cast(y, dtype), (outer, inner, shape[axis], *parts[1])), 2, 1)]
 
     ufunc = f"rfft_n_{'odd' if length % 2 else 'even'}" if name == "rfft" else name
-    lanes = (
-        (2, 0, 1) if inner == 1 else (0, 2, 1)
-    )  # pocketfft has its vectors along the last axis of the stack
+    # pocketfft vectorises along the last axis of the stack.
+    lanes = (2, 0, 1) if inner == 1 else (0, 2, 1)
     codes = "{}d->{}".format(*("D" if part else "d" for part in parts))
     writer = NumpyLoop(label, ufunc, codes, (lanes, (0, 1), lanes), _CYCLES_PER_ELEMENT, _ROWS_PER_TASK)
     operands = p.reshape(x, (outer, x.shape[axis], inner, *parts[0])), p.reshape(scale, (1, 1))

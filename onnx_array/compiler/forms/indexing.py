@@ -12,7 +12,7 @@ from ...graph.node import Node
 from ...graph.sizes import Size
 from .registry import FORMS, Context
 from .sorting import as_sort
-from .views import as_flags, before_broadcast
+from .views import as_flags, without_repeats
 
 _SHORTEST_COPIED_ROW = 8
 _FEWEST_UPDATES = 256  # fewer are not worth compiling a kernel for
@@ -25,7 +25,7 @@ def _nonzero(node: Node, context: Context) -> Node:
 
 @FORMS.register(p.take, p.take_along)
 def _gather(node: Node, context: Context) -> Node | None:
-    """Spare a gather the positions that a sort or a mask gives."""
+    """Merge a gather with the sort or the mask that gives its positions, which are then not stored."""
     (x, positions), axis = node.inputs, node.params["axis"]
     maker = positions.inputs[0] if positions.op is p.pick else positions
     if not (maker.op is native and isinstance(maker.params["writer"], Nonzero)):
@@ -43,7 +43,7 @@ def _scatter(node: Node, context: Context) -> Node | None:
     (x, indices, updates), axis, combine = node.inputs, node.params["axis"], node.params["combine"]
     if context.is_in_loop or x.ndim > MOST_AXES or sizes.bounds(indices.size)[1] < _FEWEST_UPDATES:
         return None
-    compact, values = before_broadcast(indices), before_broadcast(updates)
+    compact, values = without_repeats(indices), without_repeats(updates)
     if compact.shape[axis] != indices.shape[axis]:
         compact = indices
     compact = _unchecked(compact, x.shape[axis])
@@ -53,6 +53,6 @@ def _scatter(node: Node, context: Context) -> Node | None:
 
 def _unchecked(indices: Node, length: Size) -> Node:
     """Skip a look-up in `arange(length)`, which only checks what the scatter checks too."""
-    found = indices.inputs[0] if indices.op is p.reshape else indices
+    found = p.before_reshape(indices)
     is_lookup = found.op is p.take and found.inputs[0] is p.iota(length)
     return p.reshape(found.inputs[1], indices.shape) if is_lookup else indices

@@ -27,18 +27,18 @@ def _product(node: Node, context: Context) -> Node | None:
     if suits_loops(node):
         return None if context.is_in_loop else _with_vector(node)
     rank = max(node.ndim, 3)
-    (a, left), (b, right) = (_where_it_lies(x, rank) for x in node.inputs)
+    (a, left), (b, right) = (_untransposed(x, rank) for x in node.inputs)
     axes = left, right, tuple(range(rank))
     writer: Writer = Product("matmul", axes)
     if context.has_all_cores and _suits_blas(node, is_symmetric=a is b and left != right):
         code = node.dtype.char
         writer = NumpyLoop("matmul(BLAS)", "matmul", f"{code}{code}->{code}", axes, 8, None)
-    (product,) = call(writer, [a, b], ArrayType(node.dtype, _of_rank(node, rank).shape))
+    (product,) = call(writer, [a, b], ArrayType(node.dtype, p.with_rank(node, rank).shape))
     return p.reshape(product, node.shape)
 
 
 def _with_vector(node: Node) -> Node | None:
-    """For a large matrix that is in memory anyway. Another fuses with what computes it."""
+    """Only for a large matrix that is already in memory. Any other is fused with the work that makes it."""
     a, b = node.inputs
     if node.ndim != 2 or node.dtype.kind != "f" or 1 not in node.shape:
         return None
@@ -56,7 +56,7 @@ def _with_vector(node: Node) -> Node | None:
         return p.reshape(
             call(RowSums("matmul"), operands, ArrayType(node.dtype, matrix.shape[:1]))[0], node.shape
         )
-    blocks = (matrix.shape[0] + BLOCK_ROWS - 1) // BLOCK_ROWS
+    blocks = sizes.divide_up(matrix.shape[0], BLOCK_ROWS)
     (sums,) = call(ColumnSums("matmul"), operands, ArrayType(node.dtype, (blocks, matrix.shape[1])))
     return p.reshape(p.reduce(sums, p.add, [0]), node.shape)
 
@@ -72,25 +72,21 @@ def _dot(node: Node, a: Node, b: Node) -> Node | None:
     is_aligned = a.shape == b.shape or (node.op is p.matmul and a.size == b.size)
     if not (is_aligned and is_in_memory(a) and is_in_memory(b)) or sizes.estimate(a.size) < _LEAST_ELEMENTS:
         return None
-    blocks = ArrayType(node.dtype, ((a.size + BLOCK_LENGTH - 1) // BLOCK_LENGTH,))
+    blocks = ArrayType(node.dtype, (sizes.divide_up(a.size, BLOCK_LENGTH),))
     (sums,) = call(BlockDots("dot"), [p.reshape(x, (x.size,)) for x in (a, b)], blocks)
     return p.reshape(p.reduce(sums, p.add, [0]), node.shape)
 
 
 def _suits_blas(node: Node, is_symmetric: bool) -> bool:
-    """BLAS halves a matrix's product with its own transpose. Else it gains little, and its threads spin."""
+    """BLAS does half the work for `x.T @ x`. Otherwise it gains little, and its idle threads spin."""
     multiplications = sizes.estimate(sizes.product(node.shape[-2:]) * node.inputs[0].shape[-1])
     is_far_better = is_symmetric or sys.platform == "darwin"  # where it has matrix units
     return node.dtype.kind == "f" and multiplications >= (_LEAST_FOR_BLAS if is_far_better else _HUGE)
 
 
-def _of_rank(x: Node, rank: int) -> Node:
-    return p.reshape(x, (1,) * (rank - x.ndim) + x.shape)
-
-
-def _where_it_lies(x: Node, rank: int) -> tuple[Node, Axes]:
+def _untransposed(x: Node, rank: int) -> tuple[Node, Axes]:
     """Return the array that `x` is a transposition of, if the rows or columns of its matrices stay whole."""
     added = rank - x.ndim
     if x.op is p.transpose and x.ndim - 1 in x.params["axes"][-2:]:
-        return _of_rank(x.inputs[0], rank), (*range(added), *(added + axis for axis in x.params["axes"]))
-    return _of_rank(x, rank), tuple(range(rank))
+        return p.with_rank(x.inputs[0], rank), (*range(added), *(added + axis for axis in x.params["axes"]))
+    return p.with_rank(x, rank), tuple(range(rank))

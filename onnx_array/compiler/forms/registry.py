@@ -19,7 +19,7 @@ from .copies import copied
 
 class Context(NamedTuple):
     has_all_cores: bool
-    """Whether the call may use them all, as BLAS would."""
+    """Whether the call may use every core, as BLAS would."""
     is_body: bool = False
     is_in_loop: bool = False
 
@@ -29,7 +29,7 @@ FORMS: RuleTable[Callable[..., Node | None]] = RuleTable("native forms")
 ROUTINE_FORMS: dict[str, Callable[..., Sequence[Node]]] = {}
 """By `Routine.kernel`, `form(node, **options)` returns the results. Complex values are packed as pairs."""
 
-_FEWEST_FOR_PYTHON = 1 << 15  # elements, beside which a call into Python costs little
+_FEWEST_FOR_PYTHON = 1 << 15  # elements; with so many, the cost of calling Python is negligible
 _LARGEST_SELECTED_SHARE = 1 / 128
 
 
@@ -51,12 +51,12 @@ def without_needless_routines(graph: Graph, has_forms: bool) -> Graph:
 
 
 def _identity(node: Node) -> Hashable:
-    """What stays of a routine when a pass rebuilds it."""
+    """Return a key for a routine that stays the same when a pass rebuilds its node."""
     return node.params["algorithm"], node.params["options"], node.types
 
 
 def _worth_calling(graph: Graph) -> Iterator[Node]:
-    """Yield the routines outside loops that have large operands, and of which more than a sliver is read."""
+    """Yield the routines outside loops that have large operands, and are read by more than a short slice."""
     outputs = set(graph.outputs)
     for node in graph.nodes:
         if not node.op.is_loop:
@@ -72,7 +72,7 @@ def _worth_calling(graph: Graph) -> Iterator[Node]:
 
 
 def _is_sliver(node: Node) -> bool:
-    """Whether a slice lies so close to one end of an axis that `shorten_sorts` finds it quickest."""
+    """Whether a slice lies so close to one end of an axis that `shorten_sorts` computes it faster."""
     for start, step, count, length in zip(
         node.params["starts"], node.params["steps"], node.shape, node.inputs[0].shape
     ):
@@ -84,16 +84,13 @@ def _is_sliver(node: Node) -> bool:
 
 def with_native_forms(graph: Graph, context: Context) -> Graph:
     """The graph must have no complex values and no float16 arithmetic."""
-    results: dict[Node, Sequence[Node]] = {}
 
-    def replace(node: Node, inputs: list[Node]) -> Node:
-        if node.op is p.pick and inputs[0] in results:
-            return results[inputs[0]][node.params["index"]]
+    def replace(node: Node, inputs: list[Node]) -> Node | list[Node]:
         inside = context._replace(is_body=True, is_in_loop=context.is_in_loop or node.op.is_loop)
         node = rebuild_with_bodies(node, inputs, lambda body: with_native_forms(body, inside))
         if node.op is p.routine and (kernel := node.params["algorithm"].kernel):
             values = ROUTINE_FORMS[kernel](node, **dict(node.params["options"]))
-            results[node] = [p.reshape(y, shape) for y, (_, shape) in zip(values, node.types, strict=True)]
+            return [p.reshape(y, shape) for y, (_, shape) in zip(values, node.types, strict=True)]
         form = FORMS.find(node.op)
         replacement = form(node, context) if form else None
         return node if replacement is None else replacement

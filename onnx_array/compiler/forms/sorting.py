@@ -30,10 +30,8 @@ def as_sort(node: Node) -> Node | None:
     found = as_rows(positions, axis)
     if found.op is not p.pick or found.inputs[0].op is not native:
         return None
-    rows, writer = (
-        as_rows(p.cast(x, FLOAT32) if x.dtype == FLOAT16 else x, axis),
-        found.inputs[0].params["writer"],
-    )
+    rows = as_rows(p.cast(x, FLOAT32) if x.dtype == FLOAT16 else x, axis)
+    writer = found.inputs[0].params["writer"]
     if not isinstance(writer, Argsort) or writer.is_descending or found.inputs[0].inputs[0] is not rows:
         return None
     return p.cast(from_rows(call(Sort("sort(NumPy's sort)"), [rows], rows.type)[0], node, axis), x.dtype)
@@ -41,7 +39,7 @@ def as_sort(node: Node) -> Node | None:
 
 @FORMS.register(p.arg_reduce)
 def _extreme(node: Node, context: Context) -> Node | None:
-    """For long rows that are in memory anyway. Others fuse with what computes them."""
+    """Only for long rows that are already in memory. Others are fused with the work that makes them."""
     axis, is_largest = node.params["axis"], node.params["combine"] is p.maximum
     rows = as_rows(node.inputs[0], axis)
     if context.is_in_loop or not is_in_memory(rows) or sizes.estimate(rows.shape[1]) < _SHORTEST_VECTOR_ROW:

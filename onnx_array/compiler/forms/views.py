@@ -1,4 +1,4 @@
-"""Seeing through views that a native kernel can read where they lie."""
+"""Helpers for operands that a native kernel can read in place, without a copy of the view."""
 
 from __future__ import annotations
 
@@ -8,15 +8,12 @@ from ...graph.node import Node
 
 
 def is_in_memory(x: Node) -> bool:
-    return (x.inputs[0] if x.op is p.reshape else x).op in (p.parameter, p.constant, p.pick)
+    return p.before_reshape(x).op in (p.parameter, p.constant, p.pick)
 
 
-def before_broadcast(x: Node) -> Node:
+def without_repeats(x: Node) -> Node:
     """Return `x` with length 1 along the axes that only repeat."""
-    if x.op is not p.broadcast:
-        return x
-    (source,) = x.inputs
-    return p.reshape(source, (1,) * (x.ndim - source.ndim) + source.shape)
+    return p.with_rank(x.inputs[0], x.ndim) if x.op is p.broadcast else x
 
 
 def as_rows(x: Node, axis: int) -> Node:
@@ -28,7 +25,7 @@ def from_rows(rows: Node, like: Node, axis: int) -> Node:
 
 
 def as_flags(mask: Node) -> Node:
-    """Return a vector of bytes that are 0 where the mask is false, without converting those that came so."""
-    source = mask.inputs[0] if mask.op is p.reshape else mask
+    """Return a vector of bytes that are 0 where the mask is false: those it was cast from, if it was."""
+    source = p.before_reshape(mask)
     is_converted = source.op is p.cast and source.inputs[0].dtype.itemsize == 1
     return p.reshape(source.inputs[0] if is_converted else source, (mask.size,))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import Node
-from ...graph.passes.positions import out_of_bounds
 from ...graph.sizes import Symbol
 from ...loops.ir import Block, Buffer, Call, For, Store, View, is_tiny
 from ...loops.nest import address_of
@@ -18,8 +17,8 @@ from .unrolling import position_in, unrolled
 def add_stage(arrays: Arrays, stage: Stage) -> None:
     sources = {node: arrays.buffer(node) for node in stage.inputs}
     if stage.overwritten is None:
-        targets = {node: _over_an_input(arrays, stage, node) or arrays.new(node) for node in stage.outputs}
-    elif _is_better_made_anew(arrays, stage, sources):
+        targets = {node: _reusable_input(arrays, stage, node) or arrays.new(node) for node in stage.outputs}
+    elif _prefers_new_buffer(arrays, stage, sources):
         targets = {stage.outputs[0]: arrays.new(stage.outputs[0])}
         for margin in margins_of(stage.outputs[0]):
             _copy_into(arrays, margin, targets[stage.outputs[0]], arrays.buffer(stage.outputs[0].inputs[0]))
@@ -29,13 +28,13 @@ def add_stage(arrays: Arrays, stage: Stage) -> None:
     if (block := unrolled(stage, sources, targets)) is not None:
         arrays.block.add(*block.statements)
     elif stage.overwritten is not None and Accesses(stage, sources, targets).reads_what_it_overwrites():
-        _by_way_of_a_temporary(arrays, stage, targets)
+        _write_via_temporary(arrays, stage, targets)
     else:
         _nest(arrays, stage, targets)
 
 
-def _over_an_input(arrays: Arrays, stage: Stage, node: Node) -> Buffer | None:
-    """Return the buffer of an input that nothing needs once the element of `node` at its place is made."""
+def _reusable_input(arrays: Arrays, stage: Stage, node: Node) -> Buffer | None:
+    """Return the buffer of an input that `node` can overwrite, element by element, as its last reader."""
     if is_tiny(node.size) or node in arrays.wanted:
         return None
     inputs, output = list(stage.inputs), stage.outputs.index(node)
@@ -45,7 +44,7 @@ def _over_an_input(arrays: Arrays, stage: Stage, node: Node) -> Buffer | None:
     return None
 
 
-def _is_better_made_anew(arrays: Arrays, stage: Stage, sources: dict[Node, Buffer]) -> bool:
+def _prefers_new_buffer(arrays: Arrays, stage: Stage, sources: dict[Node, Buffer]) -> bool:
     """Whether a write that cannot be done in place leaves only margins to copy, as a stencil's does."""
     (update,), x = stage.outputs, stage.outputs[0].inputs[0]
     return leaves_only_margins(update) and (
@@ -63,14 +62,14 @@ def _copy_into(arrays: Arrays, update: Node, target: Buffer, source: Buffer) -> 
 
 
 def _nest(arrays: Arrays, stage: Stage, targets: dict[Node, Buffer]) -> None:
-    sources = {node: arrays.apart(node) for node in stage.inputs}
+    sources = {node: arrays.addressable(node) for node in stage.inputs}
     scalars = {node: arrays.memory.allocate(node.type) for node in targets if node.size == 1}
     arrays.block.add(Accesses(stage, sources, targets | scalars).nest())
     for node, buffer in scalars.items():
         arrays.memory.copy(targets[node], buffer, 1)
 
 
-def _by_way_of_a_temporary(arrays: Arrays, stage: Stage, targets: dict[Node, Buffer]) -> None:
+def _write_via_temporary(arrays: Arrays, stage: Stage, targets: dict[Node, Buffer]) -> None:
     (update,), (store,) = stage.outputs, stage.body.stores
     part = update.inputs[1]
     temporary = arrays.memory.allocate(part.type)
@@ -101,7 +100,7 @@ def add_scatter(arrays: Arrays, node: Node) -> None:
         block.add(For(counter, count, block := Block(), node.source, is_written_by_user=False))
         index.append(counter.expr)
     at, value = (block.load(View(source, indices.shape, tuple(index))) for source in sources)
-    position = position_in(block, at, x.shape[axis], out_of_bounds(node))
+    position = position_in(block, at, x.shape[axis], p.out_of_bounds(node))
     element = View(target, x.shape, p.replaced(index, axis, position))
     if combine:
         value = block.let(p.combiner_for(combine, x.dtype), x.dtype, block.load(element), value)
@@ -110,7 +109,7 @@ def add_scatter(arrays: Arrays, node: Node) -> None:
 
 def add_call(arrays: Arrays, node: Node) -> None:
     results = list(map(arrays.memory.allocate, node.types))
-    arrays.block.add(Call(node, list(map(arrays.apart, node.inputs)), results))
+    arrays.block.add(Call(node, list(map(arrays.addressable, node.inputs)), results))
     for index, picked in arrays.picks[node].items():
         is_scalar = picked.size == 1
         arrays.buffers[picked] = (

@@ -85,7 +85,7 @@ class Arrays:
         return buffer
 
     def can_take(self, node: Node, others: Iterable[Node]) -> bool:
-        """Whether this step may overwrite `node`, given its `others` operands."""
+        """Whether this step may overwrite `node`. `others` are the step's other operands."""
         storage, buffer = self.storage(node), self.buffer(node)
         is_last = self._last_reader[storage] is self._step and buffer not in self._taken
         return is_last and self.memory.owns(buffer) and storage not in map(self.storage, others)
@@ -98,7 +98,7 @@ class Arrays:
             self.memory.copy(buffer := self.new(node), self.buffer(node), node.size)
         return buffer
 
-    def apart(self, node: Node) -> Buffer:
+    def addressable(self, node: Node) -> Buffer:
         """Return a buffer for code that needs an address. A scalar is copied, to stay in its register."""
         buffer = self.buffer(node)
         return (

@@ -13,15 +13,15 @@ from ...graph.node import Node, parameter
 
 def with_growing_axes_first(graph: Graph, given: Mapping[Node, Node] | None = None) -> Graph:
     """`given` has views that replace some parameters. The transpositions cancel from step to step."""
-    turned: dict[Node, dict[int, int]] = {}
+    moved_axes: dict[Node, dict[int, int]] = {}
 
     def replace(node: Node, inputs: list[Node]) -> Node:
         if node.op in p.CONTROL:
-            turned[node] = _growing_axes(node)
-            return _control(node, inputs, turned[node])
-        if node.op is p.pick and (axis := turned.get(node.inputs[0], {}).get(node.params["index"])):
+            moved_axes[node] = _growing_axes(node)
+            return _control(node, inputs, moved_axes[node])
+        if node.op is p.pick and (axis := moved_axes.get(node.inputs[0], {}).get(node.params["index"])):
             return p.move_axis(node.rebuild(inputs, lengths=((0, node.shape[axis]),)), 0, axis)
-        if node.op in (p.concat, p.update) and _is_turned(inputs[0]):
+        if node.op in (p.concat, p.update) and _is_transposed(inputs[0]):
             return _before_transposing(node, inputs)
         return given[node] if given and node in given else node.rebuild(inputs)
 
@@ -37,7 +37,7 @@ def _growing_axes(control: Node) -> dict[int, int]:
     }
 
 
-def _is_turned(x: Node) -> bool:
+def _is_transposed(x: Node) -> bool:
     return x.op is p.transpose and sizes.is_computed(x.inputs[0].shape[0])
 
 
@@ -57,7 +57,7 @@ def _control(node: Node, inputs: list[Node], axes: Mapping[int, int]) -> Node:
     for index, x in enumerate(inputs[first_operand:]):
         if index < carried and index in axes:
             order = p.inverse_permutation([axes[index], *p.replaced(range(x.ndim), axes[index])])
-        elif index >= carried and _is_turned(x):
+        elif index >= carried and _is_transposed(x):
             order = x.params["axes"]
         else:
             continue

@@ -48,7 +48,7 @@ class Memory:
         return buffer
 
     def release(self, buffer: Buffer) -> None:
-        """Let a later array have the memory. Tiny ones stay apart, as each may be in registers."""
+        """Let a later array have the memory. Tiny buffers are not reused, as they may be in registers."""
         if buffer in self.block.buffers and not is_tiny(buffer.size) and buffer not in self._spare:
             self._spare.append(buffer)
 
@@ -71,7 +71,7 @@ class Memory:
         return buffer
 
     def move(self, moves: Iterable[Move]) -> None:
-        """Give each target what its source holds now, although a target may be the source of another."""
+        """Do the moves as if all at once: one move's target may be another's source."""
         moves = list(moves)
         readers = Counter(move.source for move in moves)
         stores: list[Store] = []

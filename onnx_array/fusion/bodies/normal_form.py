@@ -8,19 +8,19 @@ from collections.abc import Collection
 from ...graph import primitives as p
 from ...graph import shape_env
 from ...graph.graph import Graph
-from ...graph.node import BOOL, Node, walk
+from ...graph.node import Node, walk
 from ...graph.passes.positions import with_sliced_positions
-from ...graph.passes.writes import through_windows
+from ...graph.passes.writes import through_views
 from ...graph.sizes import Symbol
 from ..partition import fuses_parts
-from ..rewrites import prepare
+from ..rewrites import prepare, sum_of_products
 from .growth import appends, joined_by_writes, shortened_in_place
 
 
 def normal_form(graph: Graph) -> Graph:
     """The bodies inside `graph` stay as they are."""
     with shape_env.recording(None):
-        graph = through_windows(with_sliced_positions(graph))
+        graph = through_views(with_sliced_positions(graph))
         graph = prepare(graph, is_in_loop=True).rewritten(_without_leftovers)
         return dataclasses.replace(graph, outputs=tuple(map(shortened_in_place, graph.outputs)))
 
@@ -31,9 +31,7 @@ def _without_leftovers(node: Node, inputs: list[Node]) -> Node:
     if node.op is p.concat and (appends(node) or not fuses_parts(node)):
         return joined_by_writes(node.inputs, node.params["axis"], node.shape, keeps_first=appends(node))
     if node.op is p.matmul:
-        a, b = node.inputs
-        a, b = p.reshape(a, (*a.shape, 1)), p.reshape(b, (*b.shape[:-2], 1, *b.shape[-2:]))
-        return p.reshape(p.reduce(a & b if node.dtype == BOOL else a * b, p.add, [-2]), node.shape)
+        return p.reshape(sum_of_products(*node.inputs), node.shape)
     return node
 
 

@@ -14,10 +14,6 @@ WRITES = (p.update, p.scatter, resized)
 """Each makes its result in the memory of its first operand, if nothing needs that afterwards."""
 
 
-def storage_of(node: Node) -> Node:
-    return node.inputs[0] if node.op is p.reshape else node
-
-
 def lineage(node: Node) -> list[Node]:
     """Return `node` and, latest first, the arrays in whose memory it may be made."""
     chain = [node]
@@ -43,13 +39,13 @@ def reused_operand(control: Node, index: int) -> Node | None:
 
 
 def overwritten_by(node: Node) -> list[Node]:
-    """Return the arrays that `node` would rather overwrite than copy."""
+    """Return the arrays that `node` overwrites if it can, and otherwise copies."""
     if node.op in WRITES:
         operands = [node.inputs[0]]
     else:
         reused = (reused_operand(node, index) for index in range(len(node.types)) if bodies_of(node))
         operands = [operand for operand in reused if operand is not None]
-    return [storage_of(operand) for operand in operands if operand.size != 1]
+    return [p.before_reshape(operand) for operand in operands if operand.size != 1]
 
 
 def reads_first(graph: Graph) -> list[Node]:
@@ -62,7 +58,7 @@ def reads_first(graph: Graph) -> list[Node]:
     for node in nodes:
         for needed in dict.fromkeys(graph.needs(node)):
             users[needed].append(node)
-    unread = Counter(array for node in nodes for array in set(map(storage_of, node.inputs)))
+    unread = Counter(array for node in nodes for array in set(map(p.before_reshape, node.inputs)))
     reads: list[int] = []
     writes: list[int] = []
     order: list[Node] = []
@@ -80,7 +76,7 @@ def reads_first(graph: Graph) -> list[Node]:
             node = nodes[min(writes, key=lambda at: (any(unread[x] > 1 for x in targets[nodes[at]]), at))]
             writes.remove(position[node])
         order.append(node)
-        unread.subtract(set(map(storage_of, node.inputs)))
+        unread.subtract(set(map(p.before_reshape, node.inputs)))
         for user in users[node]:
             waiting[user] -= 1
             if not waiting[user]:

@@ -16,7 +16,7 @@ from ...loops.nest import Op, Value, all_values
 from ...loops.schedule import schedule
 from ..partition import Partition, has_expansion
 from ..stage import Stage, extents_of
-from .ordering import overwritten_by, storage_of
+from .ordering import overwritten_by
 
 _LEAST_SHARE, _FEWEST_ELEMENTS = 0.5, 256
 
@@ -33,7 +33,7 @@ class BodyPartition(Partition):
         for position, node in enumerate(order):
             operands = node.inputs if self.is_fusible(node) else ()
             limits = [self._deadline[x] for x in operands]
-            limits += [overwritten_at.get(storage_of(x), math.inf) for x in operands]
+            limits += [overwritten_at.get(p.before_reshape(x), math.inf) for x in operands]
             self._deadline[node] = min((limit for limit in limits if limit > position), default=math.inf)
         super().__init__(graph, order)
 
@@ -127,7 +127,7 @@ class Accesses:
         return View(buffer, node.shape, tuple(sizes.substitute(at, self._ranging) for at in index))
 
     def reads_what_it_overwrites(self) -> bool:
-        """Whether an element may be read after another one's turn has replaced it."""
+        """Whether one iteration may read an element that an earlier one has overwritten."""
         (write, *_), steps = self.written, TwoSteps(self.counters)
         looped = [
             axis

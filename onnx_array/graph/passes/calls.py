@@ -49,5 +49,4 @@ def _applied(body: Graph, operands: list[Node]) -> Graph:
         values |= {s: size for s, size in zip(map(sizes.as_symbol, own.shape), given.shape) if s is not None}
     body = substitute_sizes(body, values)
     body = dataclasses.replace(body, definitions={renamed[s]: node for s, node in body.definitions.items()})
-    given_for = dict(zip(body.parameters, operands))
-    return body.rewritten(lambda node, inputs: given_for[node] if node in given_for else node.rebuild(inputs))
+    return body.substituted(dict(zip(body.parameters, operands)))

@@ -130,10 +130,9 @@ class _Splitter:
 def _apply_elementwise(node: Node, inputs: Sequence[Value]) -> Value:
     """Compute before broadcasting, since a part is often one number: the zero of a real operand."""
 
-    def compact(part: Node) -> Node:
-        return part.inputs[0] if part.op is p.broadcast else part
-
-    result = RULES[node.op](*(x.map(compact) if isinstance(x, Pair) else x for x in inputs), **node.params)
+    result = RULES[node.op](
+        *(x.map(p.before_broadcast) if isinstance(x, Pair) else x for x in inputs), **node.params
+    )
     return (
         result.map(p.broadcast, node.shape) if isinstance(result, Pair) else p.broadcast(result, node.shape)
     )

@@ -14,7 +14,7 @@ from ..node import Node, Primitive, TupleNode
 from ..shape_env import Condition
 from ..sizes import Size, Symbol
 
-_LARGE = 4096  # elements, from which a pass over them costs more than the few nodes that may save it
+_LARGE = 4096  # elements; from here on, saving a pass over an array is worth a few more nodes
 _TYPICAL_LENGTH = 1 << 16
 
 _SIGN_BLIND = (
@@ -68,7 +68,7 @@ class Context:
 
     @cached_property
     def _least_sizes(self) -> dict[Symbol, Size]:
-        """For each size that is assumed to reach some number, one that does so by its bounds."""
+        """For each symbol that is assumed to be at least some number, a new symbol with that lower bound."""
         least: dict[Symbol, float] = {}
         for condition in self.assumed:
             offset = sizes.terms_of(condition.size).get((), 0)

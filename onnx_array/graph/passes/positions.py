@@ -17,10 +17,6 @@ from ..sizes import Size, Symbol
 _LARGEST_CONSTANT = 2**31
 
 
-def out_of_bounds(node: Node) -> Failure:
-    return Failure(IndexError, f"index out of bounds for axis {node.params['axis']}", node.source)
-
-
 def from_the_front(index: Node, length: Size, failure: Failure) -> Node:
     """Return `index` counted from the front, failing the run if it is out of range."""
     index = p.where(index < 0, index + p.size(length), index)
@@ -41,7 +37,7 @@ def _only_index(indices: Node) -> Node | None:
     """Return the scalar that every element of `indices` is, if there is one."""
     if indices.value is not None and indices.value.size and (indices.value == indices.value.flat[0]).all():
         return p.constant(indices.value.flat[0])
-    indices = indices.inputs[0] if indices.op is p.broadcast else indices
+    indices = p.before_broadcast(indices)
     return p.reshape(indices, ()) if indices.size == 1 else None
 
 
@@ -72,7 +68,7 @@ class _Rewriter:
             (x, indices, *updates), axis = inputs, node.params["axis"]
             is_one_row = indices.size == 1 if node.op is p.take else indices.shape[axis] == 1
             if is_one_row and (index := _only_index(indices)) is not None:
-                position = self._position(index, x.shape[axis], out_of_bounds(node))
+                position = self._position(index, x.shape[axis], p.out_of_bounds(node))
                 row = p.slice_axis(x, axis, position, 1)
                 if node.op is not p.scatter:
                     return p.reshape(row, node.shape)

@@ -14,18 +14,14 @@ from ..node import Node
 def inline_routines(graph: Graph, is_chosen: Callable[[Node], bool] = lambda node: True) -> Graph:
     if not any(node.op is p.routine and is_chosen(node) for node in graph.nested_nodes()):
         return graph
-    results: dict[Node, list[Node]] = {}
     assumed = shape_env.ShapeEnv()
     assumed.assumptions.update(graph.assumptions)
 
-    def replace(node: Node, inputs: list[Node]) -> Node:
+    def replace(node: Node, inputs: list[Node]) -> Node | list[Node]:
         if node.op is p.routine and is_chosen(node):
             with shape_env.recording(assumed):
                 values = node.params["algorithm"].portable(*inputs, **dict(node.params["options"]))
-            results[node] = [p.reshape(y, t.shape) for y, t in zip(values, node.types, strict=True)]
-            return node
-        if node.op is p.pick and node.inputs[0] in results:
-            return results[node.inputs[0]][node.params["index"]]
+            return [p.reshape(y, t.shape) for y, t in zip(values, node.types, strict=True)]
         return rebuild_with_bodies(node, inputs, lambda body: inline_routines(body, is_chosen))
 
     inlined = graph.rewritten(replace)

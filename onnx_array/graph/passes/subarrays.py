@@ -1,4 +1,4 @@
-"""Views that only slice, transpose, and add or drop axes of size 1, each seen as one window on an array."""
+"""Views that only slice, transpose, and add or drop axes of size 1, each as one `Subarray` of its base."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ def _long(shape: Shape) -> list[int]:
     return [axis for axis, size in enumerate(shape) if size != 1]
 
 
-def is_window(node: Node) -> bool:
+def is_subarray(node: Node) -> bool:
     if node.op is p.reshape:
         old, new = node.inputs[0].shape, node.shape
         return [old[axis] for axis in _long(old)] == [new[axis] for axis in _long(new)]
@@ -21,7 +21,7 @@ def is_window(node: Node) -> bool:
 
 
 @dataclasses.dataclass(frozen=True)
-class Window:
+class Subarray:
     """A slice of `base`, rearranged. `axes` has the axis of `base` for each of its own, or else None."""
 
     base: Node
@@ -31,11 +31,11 @@ class Window:
     axes: tuple[int | None, ...]
 
     @classmethod
-    def of(cls, node: Node) -> Window:
-        return cls.of(node.inputs[0]).through(node) if is_window(node) else cls.whole(node)
+    def of(cls, node: Node) -> Subarray:
+        return cls.of(node.inputs[0]).through(node) if is_subarray(node) else cls.whole(node)
 
     @classmethod
-    def whole(cls, node: Node) -> Window:
+    def whole(cls, node: Node) -> Subarray:
         return cls(node, (0,) * node.ndim, (1,) * node.ndim, node.shape, tuple(range(node.ndim)))
 
     @property
@@ -44,7 +44,7 @@ class Window:
 
     @property
     def place(self) -> tuple[object, ...]:
-        """What two windows on one array share if they have the same elements in the same order."""
+        """What two subarrays of one base share if they have the same elements in the same order."""
         long = [axis for axis in self.axes if axis is not None and self.counts[axis] != 1]
         return self.starts, self.counts, [(axis, self.steps[axis]) for axis in long]
 
@@ -53,8 +53,8 @@ class Window:
         """Where its first element lies in the flat base."""
         return sum(start * stride for start, stride in zip(self.starts, p.strides_of(self.base.shape)))
 
-    def through(self, view: Node) -> Window:
-        """Return the window that `view` gives of this one."""
+    def through(self, view: Node) -> Subarray:
+        """Return the subarray that `view` gives of this one."""
         if view.op is p.slice_:
             return self.sliced(view.params["starts"], view.params["steps"], view.shape)
         if view.op is p.transpose:
@@ -62,20 +62,20 @@ class Window:
         kept = iter(self.axes[axis] for axis in _long(view.inputs[0].shape))
         return dataclasses.replace(self, axes=tuple(None if size == 1 else next(kept) for size in view.shape))
 
-    def sliced(self, starts: Shape, steps: tuple[int, ...], counts: Shape) -> Window:
+    def sliced(self, starts: Shape, steps: tuple[int, ...], counts: Shape) -> Subarray:
         spans = list(zip(self.starts, self.steps, self.counts))
         for axis, start, step, count in zip(self.axes, starts, steps, counts):
             if axis is not None:
                 spans[axis] = self.starts[axis] + start * self.steps[axis], step * self.steps[axis], count
         new_starts, new_steps, new_counts = zip(*spans) if spans else ((), (), ())
-        return Window(self.base, new_starts, new_steps, new_counts, self.axes)
+        return Subarray(self.base, new_starts, new_steps, new_counts, self.axes)
 
     def _order(self) -> list[int]:
         shown = [axis for axis in self.axes if axis is not None]
         return [*shown, *(axis for axis in range(self.base.ndim) if axis not in shown)]
 
-    def on(self, base: Node) -> Window:
-        """Return this window of another array of the same shape."""
+    def on(self, base: Node) -> Subarray:
+        """Return this subarray of another array of the same shape."""
         return dataclasses.replace(self, base=base)
 
     def read(self) -> Node:
@@ -83,7 +83,7 @@ class Window:
         return p.reshape(p.transpose(part, self._order()), self.shape)
 
     def written(self, part: Node) -> Node:
-        """Return the base with `part` in this window."""
+        """Return the base with `part` in this subarray."""
         order = self._order()
         arranged = p.reshape(part, [self.counts[axis] for axis in order])
         return p.update(
@@ -104,7 +104,7 @@ class Window:
         return p.broadcast(total, p.replaced(self.shape, axis, positions.shape[axis]))
 
     def unravelled(self, positions: Node) -> Node:
-        """Return where in the flat base the elements lie that are at `positions` in the flat window."""
+        """Return where in the flat base the elements lie that are at `positions` in the flat subarray."""
         strides = p.strides_of(self.base.shape)
         total = p.size(self.offset)
         for axis in (axis for axis in reversed(self.axes) if axis is not None and self.counts[axis] != 1):

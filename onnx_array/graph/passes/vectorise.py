@@ -22,30 +22,28 @@ from ..sizes import Ramp, Size, Symbol
 from .matching import Context, typical
 from .views import Region, compose_views, elements, is_repeating
 
-_SMALL_STEP = 1024  # elements; a step on more amortises the loop, and all at once would need much memory
+_SMALL_STEP = 1024  # elements; with more, the loop costs little and batching would need much memory
 _MOST_GROWTH = 4  # of the largest array, for a loop with larger steps
 _ACCUMULATING = (p.add, p.subtract, p.multiply, p.maximum, p.minimum, p.bitwise_and, p.bitwise_or)
 
 
 class _Dependent(Exception):
-    """The loop has to stay."""
+    """The loop cannot be vectorised."""
 
 
 def vectorise_loops(graph: Graph) -> Graph:
     if not any(node.op is p.scan for node in graph.nested_nodes()):
         return graph
-    results: dict[Node, list[Node]] = {}
     assumptions, context = list(graph.assumptions), Context(graph)
 
-    def replace(node: Node, inputs: list[Node]) -> Node:
-        if node.op is p.pick and node.inputs[0] in results:
-            return results[node.inputs[0]][node.params["index"]]
+    def replace(node: Node, inputs: list[Node]) -> Node | list[Node]:
         rebuilt = rebuild_with_bodies(node, inputs, vectorise_loops)
         if node.op is p.scan and not node.params["varying"]:
             with contextlib.suppress(_Dependent):
                 steps = _Steps(rebuilt, context.is_positive(node.params["length"]))
-                needed, results[node] = list(steps.assumptions()), steps.results()
+                needed, results = list(steps.assumptions()), steps.results()
                 assumptions.extend(needed)
+                return results
         return rebuilt
 
     return dataclasses.replace(graph.rewritten(replace), assumptions=tuple(assumptions))
@@ -53,26 +51,20 @@ def vectorise_loops(graph: Graph) -> Graph:
 
 def _without_branches(graph: Graph) -> Graph:
     """Compute both arms of each branch and choose, which is harmless if neither can fail."""
-    results: dict[Node, list[Node]] = {}
 
     def inlined(arm: Graph, operands: Sequence[Node]) -> Sequence[Node]:
         arm = _without_branches(arm)
         if arm.assumptions or arm.definitions or any(node.op.can_fail for node in arm.nodes):
             raise _Dependent
-        given = dict(zip(arm.parameters, operands))
-        return arm.rewritten(
-            lambda node, inputs: given[node] if node in given else node.rebuild(inputs)
-        ).outputs
+        return arm.substituted(dict(zip(arm.parameters, operands))).outputs
 
-    def replace(node: Node, inputs: list[Node]) -> Node:
+    def replace(node: Node, inputs: list[Node]) -> Node | list[Node]:
         if node.op is p.branch and not node.params["varying"]:
             arms = (inlined(arm, inputs[1:]) for arm in bodies_of(node).values())
-            results[node] = [a if a is b else p.where(inputs[0], a, b) for a, b in zip(*arms)]
-        elif isinstance(node, TupleNode):
+            return [a if a is b else p.where(inputs[0], a, b) for a, b in zip(*arms)]
+        if isinstance(node, TupleNode):
             raise _Dependent
-        if node.op is p.pick:
-            return results[node.inputs[0]][node.params["index"]]
-        return node if node in results else node.rebuild(inputs)
+        return node.rebuild(inputs)
 
     return graph.rewritten(replace)
 

@@ -2,7 +2,7 @@
 
 NumPy's views cost nothing, whereas each node of a model fills an array. That matters most for the views
 that are larger than what they look at: broadcasts and sliding windows, here called repeating. This pass
-composes them with what reads them, and moves slices above the work whose result they thin out.
+composes them with what reads them, and moves slices above the work whose result they cut down.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ def _composed(node: Node, context: Context) -> Node | None:
         result = rule(node, *operands) if rule else None
     if result is None:
         result = node.rebuild(operands)
-    # A view that changes nothing, or a repeat of earlier work, has the readers of that too.
+    # If the result is an existing node, it has that node's readers too, and so is not private.
     if context.is_private(node) and context.memo.setdefault(result, node) is node:
         private.add(result)
     else:
@@ -75,10 +75,6 @@ def viewed(x: Node) -> Node:
 def _replayed(x: Node, base: Node) -> Node:
     """Return the repeating `x` as a view of another base."""
     return x.rebuild([_replayed(x.inputs[0], base)]) if is_repeating(x) else base
-
-
-def _padded(x: Node, ndim: int) -> Node:
-    return p.reshape(x, (1,) * (ndim - x.ndim) + x.shape)
 
 
 def kept_axes(reshaped: Node) -> dict[int, int]:
@@ -255,14 +251,14 @@ def _take(node: Node, x: Node, indices: Node) -> Node | None:
 def _transpose(node: Node, x: Node) -> Node | None:
     if x.op is not p.broadcast:
         return None
-    return p.broadcast(p.transpose(_padded(x.inputs[0], x.ndim), node.params["axes"]), node.shape)
+    return p.broadcast(p.transpose(p.with_rank(x.inputs[0], x.ndim), node.params["axes"]), node.shape)
 
 
 @_READERS.register(p.reshape)
 def _reshape(node: Node, x: Node) -> Node | None:
     if x.op is not p.broadcast or node.inputs[0].shape != x.shape:
         return None
-    source, kept = _padded(x.inputs[0], x.ndim), kept_axes(node)
+    source, kept = p.with_rank(x.inputs[0], x.ndim), kept_axes(node)
     if any(size != 1 for axis, size in enumerate(source.shape) if axis not in kept.values()):
         return None
     shape = [source.shape[kept[axis]] if axis in kept else 1 for axis in range(node.ndim)]
@@ -272,9 +268,7 @@ def _reshape(node: Node, x: Node) -> Node | None:
 def _applied(node: Node, *operands: Node) -> Node | None:
     """Apply an element-wise primitive before the repeating, instead of after it."""
     if any(x.op is p.broadcast for x in operands):
-        return p.broadcast(
-            node.rebuild(x.inputs[0] if x.op is p.broadcast else x for x in operands), node.shape
-        )
+        return p.broadcast(node.rebuild(map(p.before_broadcast, operands)), node.shape)
     arrays = {x for x in operands if x.ndim}
     if len(arrays) != 1 or typical((view := arrays.pop()).size) <= typical(viewed(view).size):
         return None

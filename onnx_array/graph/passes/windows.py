@@ -127,8 +127,8 @@ def reduce_view(x: Node, combine: Primitive, axes: Collection[int], shape: Shape
     if repeats.scalar is None:
         total = p.where(repeats > 0, total, p.identity(combine, x.dtype))
     have = [own for group in kept for own in group]
-    spread = [size if own in have else 1 for own, size in enumerate(shape)]
-    return p.broadcast(p.reshape(view.arranged(total, have), spread), shape)
+    unrepeated = [size if own in have else 1 for own, size in enumerate(shape)]
+    return p.broadcast(p.reshape(view.arranged(total, have), unrepeated), shape)
 
 
 def _combined(x: Node, axis: int, run: Run, combine: Primitive) -> Node:

@@ -53,7 +53,7 @@ class Mismatch(TypeError):
 
 
 class Varying(NamedTuple):
-    """An axis of a result whose length only the run tells: the int64 result at `length` is that length.
+    """An axis of a result whose length is known only at run time, from the int64 result at `length`.
 
     In the body of a loop, the parameter of that state defines the symbol for the axis.
     """

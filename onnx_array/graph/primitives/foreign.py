@@ -1,4 +1,4 @@
-"""Work that the graph does not look into: other people's ONNX nodes, and calls of custom operators.
+"""Nodes that passes do not look into: those of loaded ONNX models, and calls of custom operators.
 
 These nodes list no types, as a result may be no array or have sizes that only the node itself can tell:
 `size_of` reads such a size, and `result_of` then states the result's type. They are not interned, as two runs

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import Failure
 from ..node import (
     ALL_KINDS,
     BOOL,
@@ -24,6 +25,11 @@ from .elementwise import add, maximum, minimum, multiply
 from .layout import replaced
 
 COMBINERS = (add, multiply, maximum, minimum)
+
+
+def out_of_bounds(node: Node) -> Failure:
+    """Return how a gather or a scatter fails."""
+    return Failure(IndexError, f"index out of bounds for axis {node.params['axis']}", node.source)
 
 
 @primitive(lambda x, indices, axis: np.take(x, indices, axis), kinds="", can_fail=True, copies=FIRST_OPERAND)

@@ -57,8 +57,7 @@ def reshape(x: Node, shape: Iterable[Any]) -> Node:
         sizes.product(shape),
         lambda: f"cannot reshape array of shape {describe(x.shape)} into shape {describe(shape)}",
     )
-    if x.op is reshape:
-        x = x.inputs[0]
+    x = before_reshape(x)
     return x if x.shape == shape else make(reshape, (x,), x.dtype, shape, shape=shape)
 
 
@@ -85,8 +84,7 @@ def broadcast(x: Node, shape: Iterable[Any]) -> Node:
     for have, want in zip(x.shape[::-1], shape[::-1]):
         if have != 1:
             shape_env.agree(have, want, complaint)
-    if x.op is broadcast:
-        x = x.inputs[0]
+    x = before_broadcast(x)
     if (1,) * (len(shape) - x.ndim) + x.shape == shape:
         return reshape(x, shape)
     return make(broadcast, (x,), x.dtype, shape, shape=shape)
@@ -190,6 +188,19 @@ def replaced(values: Sequence[Any], axis: int, *new: Any) -> tuple[Any, ...]:
 def along(x: Node, axis: int, ndim: int) -> Node:
     """Lay the 1-d `x` along one axis of `ndim`, ready to broadcast."""
     return reshape(x, (x.shape[0],) + (1,) * (ndim - 1 - axis % ndim))
+
+
+def with_rank(x: Node, ndim: int) -> Node:
+    """Put axes of size 1 in front, as broadcasting does."""
+    return reshape(x, (1,) * (ndim - x.ndim) + x.shape)
+
+
+def before_reshape(x: Node) -> Node:
+    return x.inputs[0] if x.op is reshape else x
+
+
+def before_broadcast(x: Node) -> Node:
+    return x.inputs[0] if x.op is broadcast else x
 
 
 def move_axis(x: Node, source: int, destination: int) -> Node:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import shape_env
+from .. import shape_env, sizes
 from ..node import (
     ALL_KINDS,
     BOOL,
@@ -21,7 +21,7 @@ from ..shape_env import describe
 from ..sizes import Shape
 from .elementwise import add, cast, common_shape, maximum, minimum, multiply
 from .indexing import COMBINERS, nonzero
-from .layout import full, replaced, reshape, size_from
+from .layout import full, replaced, reshape, size_from, transpose
 
 
 def identity(combine: Primitive, dtype: np.dtype) -> Any:
@@ -61,8 +61,20 @@ def reduce(x: Node, combine: Primitive, axes: Iterable[int]) -> Node:
 def reduce_blocks(x: Node, combine: Primitive, axes: tuple[int, ...], block: int) -> Node:
     """Like `reduce`, but along the first of `axes` only within each run of `block` elements."""
     shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
-    shape[axes[0]] = (x.shape[axes[0]] + block - 1) // block
+    shape[axes[0]] = sizes.divide_up(x.shape[axes[0]], block)
     return make(reduce_blocks, (x,), x.dtype, tuple(shape), combine=combine, axes=axes, block=block)
+
+
+def term_count(reduction: Node) -> sizes.Size:
+    """Return how many elements go into each result of a `reduce`."""
+    return sizes.product(reduction.inputs[0].shape[axis] for axis in reduction.params["axes"])
+
+
+def rows_of_terms(reduction: Node, x: Node) -> Node:
+    """Return `x`, which is like the operand of a `reduce`, as a matrix with a row for each result."""
+    axes = reduction.params["axes"]
+    moved = transpose(x, [*(axis for axis in range(x.ndim) if axis not in axes), *axes])
+    return reshape(moved, (reduction.size, term_count(reduction)))
 
 
 def reduce_all(x: Node, combine: Primitive) -> Node:

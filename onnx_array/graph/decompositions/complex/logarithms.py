@@ -16,8 +16,8 @@ _MULTIPLIED_BELOW = 100  # NumPy takes whole powers below this by multiplying, w
 
 def _exact_square(x: Node) -> tuple[Node, Node]:
     """Return `x * x` and its rounding error, from halves of `x` whose products are exact."""
-    spread = x * (2.0**27 + 1)
-    high = spread - (spread - x)
+    scaled = x * (2.0**27 + 1)
+    high = scaled - (scaled - x)
     low, square = x - high, x * x
     return square, ((high * high - square) + 2 * high * low) + low * low
 

@@ -115,10 +115,11 @@ class Search:
 
     def _follow(self, program: Program, values: Values, masks: Masks) -> Culprit | None:
         """Extend `masks` to all that they come from, and return the earliest instruction that made one."""
-        culprit, known = (
-            None,
-            {*program.inputs, *(key for instruction in program.instructions for key in instruction.outputs)},
-        )
+        culprit = None
+        known = {
+            *program.inputs,
+            *(key for instruction in program.instructions for key in instruction.outputs),
+        }
         for instruction in reversed(program.instructions):
             if (result := next((key for key in instruction.outputs if key in masks), None)) is None:
                 continue

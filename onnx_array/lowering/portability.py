@@ -10,7 +10,7 @@ from ..graph.node import BOOL, FLOAT32, FLOAT64, INT64, Node
 from ..graph.passes.matching import Context, either_way, may_be_large
 from ..graph.passes.views import kept_axes
 from ..graph.ranges import may_be_nan, range_of
-from .shortcuts import chosen
+from .shortcuts import branchless_where
 from .tuning import Demands, may_hold_nan, tunes
 
 _INT32, _UINT64 = np.dtype("i4"), np.dtype("u8")
@@ -46,20 +46,12 @@ def _nan_last(node: Node, context: Context, demands: Demands) -> Node | None:
 @tunes(p.reduce, first=True)
 def _extreme_of_nothing(node: Node, context: Context, demands: Demands) -> Node | None:
     """Along an empty axis, ReduceMax fails in onnxruntime 1.20 and gives 0 for integers in 1.23."""
-    (x,), combine, axes = node.inputs, node.params["combine"], node.params["axes"]
-    count = sizes.product(x.shape[axis] for axis in axes)
-    if combine not in (p.maximum, p.minimum) or x.dtype == BOOL or context.is_positive(count):
+    (x,), combine = node.inputs, node.params["combine"]
+    if combine not in (p.maximum, p.minimum) or x.dtype == BOOL or context.is_positive(p.term_count(node)):
         return None
     identities = p.full((node.size, 1), p.identity(combine, x.dtype), x.dtype)
-    padded = p.concat(_rows(node, context.new[x]), identities, axis=1)
+    padded = p.concat(p.rows_of_terms(node, context.new[x]), identities, axis=1)
     return p.reshape(p.reduce(padded, combine, [1]), node.shape)
-
-
-def _rows(reduction: Node, x: Node) -> Node:
-    """Return a matrix with a row of `x` for each element of its reduction."""
-    axes = reduction.params["axes"]
-    moved = p.transpose(x, [*(axis for axis in range(x.ndim) if axis not in axes), *axes])
-    return p.reshape(moved, (reduction.size, sizes.product(x.shape[axis] for axis in axes)))
 
 
 def vanishing_exp(x: Node) -> Node:
@@ -81,7 +73,7 @@ def _exp(node: Node, context: Context, demands: Demands) -> Node | None:
 
 @tunes(p.sqrt)
 def _root_of_infinity(node: Node, context: Context, demands: Demands) -> Node | None:
-    """In onnxruntime 1.20, the float32 Sqrt makes NaN of it."""
+    """In onnxruntime 1.20, the float32 Sqrt of infinity is NaN."""
     if not demands.strict or node.dtype != FLOAT32 or range_of(node).high < np.inf:
         return None
     x, largest = context.new[node.inputs[0]], np.finfo(FLOAT32).max
@@ -90,7 +82,7 @@ def _root_of_infinity(node: Node, context: Context, demands: Demands) -> Node | 
 
 @tunes(p.erf)
 def _erf_of_nan(node: Node, context: Context, demands: Demands) -> Node | None:
-    """In onnxruntime 1.23, the float32 Erf makes 1 of it."""
+    """In onnxruntime 1.23, the float32 Erf of NaN is 1."""
     x = context.new[node.inputs[0]]
     return (
         p.minimum(p.maximum(x, 2), p.erf(x))
@@ -191,7 +183,7 @@ def with_sound_integers(node: Node) -> Node | None:
     if node.op is p.reduce:
         return _extreme_by_position(node, *node.inputs)
     x, y = node.inputs
-    select = chosen if may_be_large(node) else p.where
+    select = branchless_where if may_be_large(node) else p.where
     return select(x < y, y, x) if combine is p.maximum else select(x < y, x, y)
 
 
@@ -233,5 +225,5 @@ def _shift(node: Node, x: Node, count: Node) -> Node | None:
 
 
 def _extreme_by_position(node: Node, x: Node) -> Node:
-    rows = _rows(node, x)
+    rows = p.rows_of_terms(node, x)
     return p.reshape(p.take_along(rows, p.arg_reduce(rows, node.params["combine"], 1), 1), node.shape)
