@@ -40,7 +40,7 @@ print(f"The model gives {result:.6f}")
 
 # %%
 # ``ox.plot(model, "loss.svg")`` would write its picture to a file. The first nodes check that ``x`` and ``y``
-# have as many rows, which onnxruntime does not.
+# have the same number of rows, as onnxruntime does not check that itself.
 
 picture = plt.imread(io.BytesIO(ox.plot(model).render("png")))
 plt.figure(figsize=np.divide(picture.shape[1::-1], 150)).add_axes((0, 0, 1, 1)).imshow(picture)

@@ -26,7 +26,7 @@ def softmax(scores):
 
 def forward(token, keys, values):
     """Return the scores of the next token, and the cache with one more row."""
-    x = np.take(embedding, token, axis=0)
+    x = embedding[token]
     keys, values = np.vstack([keys, x @ key_weight]), np.vstack([values, x @ value_weight])
     attended = softmax(keys @ (x @ query_weight) / WIDTH**0.5) @ values
     return (x + attended) @ output_weight, keys, values
@@ -39,18 +39,13 @@ def sample(scores, draw, temperature):
 
 
 def generate(prompt, draws, temperature):
-    def goes_on(state):
-        tokens, _, _ = state
-        return (len(tokens) < len(prompt) + len(draws)) & (tokens[-1] != END)
-
-    def step(state):
-        tokens, keys, values = state
+    earlier = embedding[prompt[:-1]]
+    tokens, keys, values = prompt, earlier @ key_weight, earlier @ value_weight
+    for draw in draws:
+        if tokens[-1] == END:
+            break
         scores, keys, values = forward(tokens[-1], keys, values)
-        token = sample(scores, draws[len(tokens) - len(prompt)], temperature)
-        return np.append(tokens, token), keys, values
-
-    earlier = np.take(embedding, prompt[:-1], axis=0)
-    tokens, _, _ = ox.while_loop(goes_on, step, (prompt, earlier @ key_weight, earlier @ value_weight))
+        tokens = np.append(tokens, sample(scores, draw, temperature))
     return {"tokens": tokens}
 
 

@@ -20,7 +20,7 @@ KERNEL = np.full((3, BOX, BOX), 1 / (3 * BOX * BOX), np.float32)
 def letterbox(photo):
     """Scale (height, width, 3) bytes to fit a square, pad them, and return them channels first."""
     height, width, _ = photo.shape
-    scale = ox.maximum(height, width) / SIDE
+    scale = max(height, width) / SIDE
     centres = (np.arange(SIDE) + 0.5) * scale
 
     def resampled(image, length, axis):
@@ -52,9 +52,11 @@ def suppressed(boxes, most_overlap=0.2):
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(-1)
     rank = np.arange(len(boxes))
     hides = (shared > most_overlap * (areas[:, None] + areas - shared)) & (rank[:, None] < rank)
-    return ox.fori_loop(
-        0, len(boxes), lambda i, keep: keep & ~(keep[i] & hides[i]), np.ones(len(boxes), bool)
-    )
+    keep = np.ones(len(boxes), bool)
+    for i in range(len(boxes)):
+        if keep[i]:
+            keep &= ~hides[i]
+    return keep
 
 
 detector = ox.load_model(ox.export(network, ox.Spec((1, 3, SIDE, SIDE), np.float32)))

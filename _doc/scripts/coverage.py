@@ -32,19 +32,21 @@ Missing
 
 {missing}
 
-Those that only print, save or compare addresses get an eager tensor's data, and run in NumPy.
+Those that only print, save or compare addresses still work on an eager tensor, by running in NumPy. In a
+trace, ``shares_memory`` and ``may_share_memory`` answer wherever the layout is known.
 
 Differences from NumPy
 ----------------------
 
-- ``partition`` and ``argpartition`` sort fully. That is a valid partition, but the order on either side of
-  ``kth``, which NumPy leaves unspecified, is not NumPy's. Every sort is stable.
+- ``partition`` and ``argpartition`` give NumPy's own result for `large arrays <kernels.rst>`_, and otherwise
+  sort fully. That is a valid partition, but the order on either side of ``kth``, which NumPy leaves
+  unspecified, is not NumPy's. Every sort is stable.
 - ``real_if_close`` of a complex array and ``min_scalar_type`` of a scalar choose a dtype by values, so they
   raise ``TracingError`` on traced data.
 - ``allclose``, ``array_equal`` and ``array_equiv`` give a Python bool eagerly, and a scalar in a trace.
 - ``apply_along_axis`` traces its function once, as a loop body that cannot write into its argument.
-- The length of ``bincount``'s result depends on values even with ``minlength``. To return it from a loop
-  body or a branch, reshape it to the length that you expect.
+- The length of ``bincount``'s result depends on values even with ``minlength``. To stack it in a loop,
+  reshape it to the length that you expect.
 - In an exported model, ``cov`` of a named number of variables is a matrix even when that number is 1.
 - No ``RuntimeWarning`` is issued, for an empty mean or an all-NaN slice for example.
 - A check on values, such as ``bincount``'s for negative numbers, runs with the graph, and only if the result
