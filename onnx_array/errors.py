@@ -57,7 +57,7 @@ class UnsupportedTypeError(TypeError):
 
 
 class TracingError(TypeError):
-    """Python asked for something that is not known while a function is being traced."""
+    """A function cannot be traced with Python's meaning, as when it needs a value that only a run has."""
 
 
 def _package_of(frame: FrameType) -> str:

@@ -102,7 +102,7 @@ def _revise(add: _Change | None = None, withdraw: _Change | None = None) -> None
 class Config:
     """The library's settings.
 
-    `config(threads=1)` or `config.threads = 1` changes one for good; `with config(threads=1):` changes
+    `config(threads=1)` or `config.threads = 1` changes one for the process; `with config(threads=1):` changes
     it for the block.
 
     threads

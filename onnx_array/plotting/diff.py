@@ -37,7 +37,7 @@ _MOST_DRAWN_ROWS, _DRAWN_WIDTH = 500, 80
 def diff_graphs(a: Source, b: Source) -> GraphDiff:
     """Return what changed from one model to another. Each is a ModelProto, path, jitted function or model.
 
-    Nodes are matched by what they compute, so other names or another order are no change.
+    Nodes are matched by what they compute, whatever their names and their order.
     """
     return GraphDiff(model_of(a), model_of(b))
 

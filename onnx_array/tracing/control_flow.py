@@ -47,7 +47,8 @@ def _after_step(step: Callable[[Any], Any], state: Any) -> Any:
 def cond(pred: Any, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *operands: Any) -> Any:
     """Return `true_fun(*operands)` if `pred`, and else `false_fun(*operands)`. Only that one runs.
 
-    Both must return the same structure, ranks and dtypes.
+    Both must return the same structure, ranks and dtypes. Python's `if` compiles too; this function differs
+    in that it raises an error where an `if` would be specialised.
     """
     if current_scope() is None:
         return _after_step(lambda given: (true_fun if pred else false_fun)(*given), _own_copy(operands))
@@ -76,7 +77,8 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
 def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_val: Any) -> Any:
     """Replace the state by `body_fun(i, state)` for each `i` in `range(lower, upper)`.
 
-    The bounds may be traced. `i` acts as a Python int.
+    The bounds may be traced. `i` acts as a Python int. Python's `for` compiles too; this function differs in
+    that it is never unrolled.
     """
     if current_scope() is not None:
         body_fun = traced_body(body_fun)

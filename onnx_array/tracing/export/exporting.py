@@ -56,17 +56,18 @@ def export(
     """Return `function` as a standard ONNX model, and write that to `path` if one is given.
 
     args
-        Each is a `Spec` or an example array, which becomes an input; a DataFrame or a Series, whose columns
-        become inputs if they are read; a tuple, list, dict or dataclass of
-        those; or any other value, which is fixed in the model.
+        A `Spec` or an example array becomes an input, and so does each column that is read of a DataFrame or
+        a Series. These may be nested in tuples, lists, dicts and dataclasses. Any other value is fixed in the
+        model.
     dynamic_axes
         Names for sizes of the examples, as `{"x": {0: "batch"}}`.
     input_names, output_names
-        In place of the parameters' names, and of the result's keys.
+        Names to use in place of the parameters' names, and of the result's keys.
     opset
         By default 21, or the newest that an inlined model or operator needs.
     strict
-        False drops the guards for NaN, signed zero and the last digits; see the documentation.
+        False gives a faster model, which may differ from NumPy at NaN, at signed zeros and in the last
+        digits. The manual's page on export lists each case.
     checks
         False drops the run-time checks. What the model does with inputs that would fail them is undefined.
     verify
