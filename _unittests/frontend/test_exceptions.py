@@ -16,19 +16,19 @@ SPEC = ox.Spec((2,), "f8")
 
 def by_except(x):
     try:
-        return x * len(x.tolist())
+        return x * len(x.tobytes())
     except Exception:
         return np.inf
 
 
 def by_suppress(x):
     with contextlib.suppress(TypeError):
-        return x * len(x.tolist())
+        return x * len(x.tobytes())
 
 
 def by_finally(x):
     try:
-        x = x * len(x.tolist())
+        x = x * len(x.tobytes())
     finally:
         return x  # noqa: B012
 
@@ -36,7 +36,7 @@ def by_finally(x):
 def by_retrying(x):
     while True:
         try:
-            return x.tolist()
+            return x.tobytes()
         except BaseException:
             continue
 
@@ -51,7 +51,7 @@ class Quiet:
 
 def by_a_context(x):
     with Quiet():
-        x = x * len(x.tolist())
+        x = x * len(x.tobytes())
     return x
 
 

@@ -123,14 +123,18 @@ CHANGES = """
 BRANCHING_SCALARS = """
     float(x[1]) | ({s} if {c} else {s}) | max(x[0], {s}) | sum(v for v in y if v > 0) | box.item | z[2]
     len([v for v in x if {c}]) | abs(round(x[2] * 3)) | (kept[-1] if kept else 0.0) | min(y)
+    (s if best is None else best) | next((v for v in y if {c}), 2.0) | pair[0] | twin[1] | sum(queue)
 """
 LOCAL_ASSIGNMENTS = """
     y = y * 0.5 + {s} | s = s + x[0] | y, z = z, y | z = y | z[0] = {s} | y += z | box.item = {s} | y = x
-    kept.append({s}) | y = y - z | s = {s}
+    kept.append({s}) | y = y - z | s = {s} | best = {s} | best = None | queue.append({s}) | kept.reverse()
+    s = queue.popleft() if queue else s | kept = kept[1:] + [{s}] | box = Box(box.item + {s})
+    pair = [{s}, s] | twin = pair | twin = pair = [s, {s}] | twin[0] = {s} | pair[1] += 1 | kept.insert(0, {s})
 """
 CONDITIONS = """
     x[0] > 0 | x[1] < x[2] | y.sum() > {n} | s > 1 | -1 < x[2] <= 1 | FLAG | ({c} and {c}) | ({c} or {c})
-    (not {c}) | any(v > 1 for v in x) | (z > 0).all()
+    (not {c}) | any(v > 1 for v in x) | (z > 0).all() | best is None
+    (best is not None and best > 1) | x[0] in (0, 0.5, 1) | x[1] in kept | (x[0], 1) < (x[1], x[2])
 """
 GLOBALS = "global G, N, FLAG, MODE, A, PAIR"
 
@@ -141,6 +145,7 @@ def options(table):
 
 class Writer:
     scalars, arrays, assignments = map(options, (SCALARS, ARRAYS, ASSIGNMENTS))
+    opening = ("y, s = x * 1, 1.0",)
 
     def __init__(self, seed):
         self.random = random.Random(seed)
@@ -188,7 +193,7 @@ class Writer:
         return lines
 
     def function(self, name, helpers, result):
-        lines = [GLOBALS, "y, s = x * 1, 1.0", *self.block(2, helpers), self.filled(f"return {result}", 2)]
+        lines = [GLOBALS, *self.opening, *self.block(2, helpers), self.filled(f"return {result}", 2)]
         return "\n    ".join([f"def {name}(x):", *lines]) + "\n"
 
     def program(self):
@@ -204,7 +209,11 @@ class BranchingWriter(Writer):
     """Its branches and loops depend on the argument's values."""
 
     scalars = (*Writer.scalars, *options(BRANCHING_SCALARS) * 4)
-    assignments = (*Writer.assignments, *options(LOCAL_ASSIGNMENTS) * 6)
+    assignments = (*Writer.assignments, *options(LOCAL_ASSIGNMENTS) * 4)
+    opening = (
+        "y, z, s, best, kept, box = x * 1, x * 2, 1.0, None, [], Box(0.5)",
+        "queue, pair, twin = collections.deque(maxlen=4), [1.0, 2.0], [3.0, 4.0]",
+    )
 
     def __init__(self, seed):
         super().__init__(seed)
@@ -237,8 +246,10 @@ class BranchingWriter(Writer):
 
     def function(self, name, helpers, result):
         self.is_main = name == "main"
-        text = super().function(name, helpers, result.replace("y +", "y + len(kept) + box.item +"))
-        return text.replace("y, s = x * 1, 1.0", "y, z, s, kept, box = x * 1, x * 2, 1.0, [], Box(0.5)")
+        summary = (
+            "y + len(kept) + sum(kept[:1]) + box.item + sum(queue) + pair[0] + twin[1] + (best is None) +"
+        )
+        return super().function(name, helpers, result.replace("y +", summary))
 
 
 def loaded(text, has_source):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
+from collections import deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..graph.graph import Graph
 from ..graph.node import Node
 from ..runtime.devices import overlap
 from ..tensors import JitTensor
+from ..tensors.promotion import to_node
 from .control.decisions import Choice
 from .control.lists import TracedList
 from .control.ranges import TracedRange
@@ -27,6 +29,7 @@ from .state.carried import require_stateless
 from .state.effects import Effect
 from .state.generators import Use
 from .state.guards import Guards, Reading, Source, identifier, is_atom
+from .state.inputs import Retrace
 from .state.outside import Watched
 from .state.rebuilding import Builder, Rebuilder, Run, traced_within
 from .tracer import Tracer, undisguised
@@ -91,7 +94,7 @@ class Conclusion:
     def _observed(self, value: Any) -> Any:
         value = undisguised(value)
         value = self._tracer.taints.observed(
-            self._tracer.adopted(value) if type(value) in (list, TracedRange) else value
+            self._tracer.adopted(value) if type(value) in (list, deque, TracedRange) else value
         )
         value = value.__wrapped__ if type(value) is Callback else value
         if type(value) is str and self._tracer.proxies and "JitTensor(shape=" in value:
@@ -101,10 +104,26 @@ class Conclusion:
         return value
 
     def _special(self, value: Any, rebuilder: Rebuilder) -> Builder | None:
+        if type(value) is JitTensor:
+            return self._merged_array(value, rebuilder)
         if type(value) is not TracedList:
             return self._tracer.generators.builder(value, rebuilder)
         rebuild, columns = value.rebuilding(), [rebuilder.output(x.node) for x in value.columns]
         return lambda run: rebuild([column(run) for column in columns])
+
+    def _merged_array(self, tensor: JitTensor, rebuilder: Rebuilder) -> Builder | None:
+        """Where a path stores an argument or a captured array, it must be that very array and not a copy."""
+        origins = self._tracer.origins
+        outside = [*self._tracer.given, *(x.tensor for x in self._outside.inputs if x.source is not None)]
+        buffers = {x._buffer for x in outside if type(x) is JitTensor}
+        if tensor._buffer in buffers or buffers.isdisjoint(tensor._buffer.twins):
+            return None
+        if not origins.is_followed:
+            self._tracer.decisions.policy.follows_origins = True
+            raise Retrace("a stored array may be one from outside")
+        number = rebuilder.output(to_node(origins.of(tensor)))
+        arrays = [rebuilder.array(tensor), *map(rebuilder.inner, origins.arrays)]
+        return lambda run: arrays[number(run)](run)
 
     def make_checks(self) -> None:
         """Have each run make the checks, and then give the warnings that it has reached."""
@@ -189,7 +208,7 @@ class Conclusion:
 
     def _is_log(self, watched: Watched) -> bool:
         is_read = watched.reads or watched.length is not None or watched.original is not None
-        traced_values = traced_within(effects.appended_to(watched), self._outside)
+        traced_values = traced_within(watched.appended, self._outside)
         return not (is_read or watched.writes) and all(self._present(x) is not None for x in traced_values)
 
     def _present(self, value: Any) -> Any:
@@ -210,7 +229,7 @@ class Conclusion:
                 else self._tracer.taints.forgiven(undisguised(value))
             )
 
-        items, owner = list(map(present, effects.appended_to(watched))), watched.owner
+        items, owner = list(map(present, watched.appended)), watched.owner
         self._once.append(lambda: spaces.base_of(owner).extend(owner, items))
 
     def _require_apart_from_arguments(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from types import ModuleType
@@ -25,6 +26,7 @@ from ..tensors.promotion import to_node
 from ..tensors.scope import Buffer, Scope, current_scope, recording_in
 from . import packages
 from .control.decisions import CannotRecord, Decisions
+from .control.merges import MergedNumbers, Origins
 from .control.ranges import TracedRange
 from .handlers import Handlers
 from .state.bodies import Snapshot, frozen_by_a_body
@@ -70,6 +72,8 @@ class Tracer:
         self.outside = Outside(changes, capture, is_symbolic)
         self.handlers = Handlers(is_for_a_model, self._error_modes)
         self.taints, self.decisions = Taints(), decisions
+        self.merged_numbers = MergedNumbers()
+        self.origins = Origins(decisions.policy.follows_origins, self._is_from_outside)
         self.generated: dict[int, tuple[Any, Any]] = {}
         """Each generator expression, with its clauses."""
         self.generators = Generators(self.outside, is_for_a_model)
@@ -147,6 +151,10 @@ class Tracer:
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return self.hooks.callee(function)(*args, **kwargs)
 
+    def _is_from_outside(self, tensor: JitTensor) -> bool:
+        captured = self.outside.inputs.of_tensor(tensor)
+        return any(tensor is x for x in self.given) or (captured is not None and captured.source is not None)
+
     def first_token(self) -> JitTensor:
         inputs, feed = self.outside.inputs, f"{self.outside.guards.constant(next_token)}()"
         return inputs.in_root(JitTensor(inputs.computed(INT64, (1,), _TOKEN, feed)))
@@ -190,7 +198,7 @@ class Tracer:
             return value
         if issubclass(kind, Disguise):
             return self.adopted(undisguised(value))
-        if kind is list:
+        if kind is list or kind is deque:
             return self.outside.stand_ins.get(id(value), value)
         if kind is TracedRange:
             return value.resolved()

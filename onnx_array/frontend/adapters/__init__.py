@@ -7,6 +7,8 @@ from . import (
     array_libraries,
     builtins,
     folds,
+    iterators,
+    math,
     numba,
     numbers,
     numpy,

@@ -141,8 +141,7 @@ def _iter(tracer: Tracer, value: Any, *sentinel: Any) -> Any:
     return iter(Callback(tracer, value), *sentinel) if sentinel else iter(exposure.iterable(tracer, value))
 
 
-@adapts(next)
-def _next(tracer: Tracer, value: Any, *default: Any) -> Any:
+def next_item(tracer: Tracer, value: Any, *default: Any) -> Any:
     value = tracer.adopted(value)
     if (step := attributes.special(tracer, value, "__next__")) is None:
         return tracer.adopted(
@@ -199,8 +198,8 @@ def _defaultdict(tracer: Tracer, factory: Any = None, /, *args: Any, **kwargs: A
     return collections.defaultdict(factory, containers.pairs_of(tracer, *args, **kwargs))
 
 
-@adapts_each(map, itertools.starmap, functools.reduce)
-def _applying(tracer: Tracer, function: Function, each: Any, items: Any, *rest: Any, **kwargs: Any) -> Any:
+@adapts_each(itertools.starmap)
+def applying(tracer: Tracer, function: Function, each: Any, items: Any, *rest: Any, **kwargs: Any) -> Any:
     items = exposure.iterable(tracer, items)
     if function is itertools.starmap:
         items = (exposure.iterable(tracer, row) for row in items)
@@ -208,8 +207,8 @@ def _applying(tracer: Tracer, function: Function, each: Any, items: Any, *rest: 
     return function(Callback(tracer, each), items, *rest, **kwargs)
 
 
-@adapts_each(filter, itertools.filterfalse, itertools.takewhile, itertools.dropwhile)
-def _filtering(tracer: Tracer, function: Function, test: Any, items: Any) -> Any:
+@adapts_each(itertools.filterfalse, itertools.takewhile, itertools.dropwhile)
+def filtering(tracer: Tracer, function: Function, test: Any, items: Any) -> Any:
     answer = (lambda item: item) if test is None else Callback(tracer, test)
     return function(lambda item: operators.truth(tracer, answer(item)), exposure.iterable(tracer, items))
 

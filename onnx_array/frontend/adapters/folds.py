@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import itertools
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ... import functions
+from ...errors import user_location
 from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.sizes import to_shape
 from ...tensors import JitTensor
 from ...tensors.numbers import Dim, Sum, TracedNumber, larger, number_from, require_at_least, smaller, to_dim
 from ...tensors.promotion import WEAK_TYPES, to_node
-from ..control import branches, comprehensions, rows
+from ..control import aliases, branches, comprehensions, rows
 from ..control.jumps import Jump, returning
 from ..control.layouts import is_data
 from ..control.lists import TracedList
+from ..control.merges import OF_TWO_TYPES
 from ..control.ranges import TracedRange
 from ..semantics import exposure, operators
 from ..state.guards import ATOMS
@@ -92,28 +92,11 @@ def _has_open_length(tracer: Tracer, value: Any) -> bool:
     return found is not None and sizes.hint(found.count) is None
 
 
-@dataclasses.dataclass(slots=True)
-class _Running:
-    value: Any
-
-
-def _folded(
-    tracer: Tracer, clause: comprehensions.Clause, start: Any, combine: Callable[[Any, Any], Any]
-) -> Any:
-    running = _Running(start)
-
-    def take(item: Any) -> None:
-        running.value = combine(running.value, item)
-
-    comprehensions.visit(tracer, clause, take)
-    return running.value
-
-
 @adapts(sum)
 def _sum(tracer: Tracer, items: Any, /, start: Any = 0) -> Any:
     add = functools.partial(Sum.plus, add=functools.partial(operators.binary, tracer, "add"))
     if type(items) is not range and (clause := comprehensions.clauses_of(tracer, items)) is not None:
-        return _folded(tracer, clause, Sum(start), add).result()
+        return comprehensions.folded(tracer, clause, Sum(start), add).result()
     items = list(exposure.iterable(tracer, items))
     if type(start) in ATOMS and ATOMS.issuperset(map(type, items)):
         return sum(items, start)
@@ -130,9 +113,7 @@ def _any_or_all(tracer: Tracer, function: Function, items: Any) -> Any:
             tracer, site, operators.condition(tracer, item), ends if decisive else ends[::-1]
         )()
 
-    clause = comprehensions.clauses_of(tracer, items) or comprehensions.Each(
-        site, items, None, comprehensions.Item
-    )
+    clause = comprehensions.clauses_of(tracer, items, may_stop=True) or comprehensions.each(items)
     jump = comprehensions.visit(tracer, clause, take)
     has_ended = False if jump is None else jump.leaves_function
     return has_ended if decisive else operators.unary(tracer, "not", has_ended)
@@ -156,7 +137,14 @@ def _extreme(
             return scored((larger if function is max else smaller)(best[0], item))
         wins = operators.condition(tracer, operators.binary(tracer, name, other[1], best[1]))
         if type(wins) is not bool and key is None and _is_scalar(item) and _is_scalar(best[0]):
-            return scored(_chosen(wins, item, best[0]))
+            call = function, user_location()
+            if call in tracer.decisions.policy.declined:
+                return other if operators.truth(tracer, wins) else best
+            chosen = _chosen(wins, item, best[0])
+            tracer.merged_numbers.note(
+                chosen, [item, best[0]], aliases.objection(tracer.decisions, call, OF_TWO_TYPES)
+            )
+            return scored(chosen)
         return branches.arm_for(tracer, site, wins, (lambda: other, lambda: best))()
 
     items = args if len(args) > 1 else _list(tracer, args[0]) if id(args[0]) in tracer.generated else args[0]
@@ -166,9 +154,7 @@ def _extreme(
             return default
         require_at_least(to_dim(rest.count), 1, f"{function.__name__}() arg is an empty sequence")
         first, rest.position = scored(rest.item(0)), 1
-        return _folded(
-            tracer, comprehensions.Each(Site(cost=2), rest, None, comprehensions.Item), first, better
-        )[0]
+        return comprehensions.folded(tracer, comprehensions.each(rest), first, better)[0]
     values = list(exposure.iterable(tracer, items))
     if not values or (key is None and ATOMS.issuperset(map(type, values))):
         return function(values, **options)

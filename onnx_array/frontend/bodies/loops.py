@@ -28,12 +28,14 @@ from .counting import without_needless_checks
 from .values import Kind, Values, is_same_length, merged, predicate_of
 
 Proceed = Callable[[Any], Any]
+Vet = Callable[[Node], None]
+"""Is shown a loop's node before that takes effect, and may raise."""
 _COUNTER_NAMES = "ijklmn"
 
 
-def record_while(proceed: Proceed, step: Callable[[Any], Any], state: Any) -> Any:
+def record_while(proceed: Proceed, step: Callable[[Any], Any], state: Any, vet: Vet | None = None) -> Any:
     """Replace `state` by `step(state)` for as long as `proceed(state)`, and return the last one."""
-    return _Loop(lambda _, value: (step(value), None), state, None, proceed).record()[0]
+    return _Loop(lambda _, value: (step(value), None), state, None, proceed).record(vet)[0]
 
 
 def record_range(
@@ -41,6 +43,7 @@ def record_range(
     step: Callable[[Any, Any], tuple[Any, Any]],
     state: Any,
     proceed: Proceed | None = None,
+    vet: Vet | None = None,
 ) -> tuple[Any, Any]:
     """Run `state, y = step(i, state)` for each `i` in `range(*bounds)`; return the last state and every `y`.
 
@@ -49,7 +52,7 @@ def record_range(
     """
     start, stop, stride = map(_integer, bounds)
     count = _count(start, stop, stride)
-    return _Loop(lambda k, value: step(to_dim(start + stride * k), value), state, count, proceed).record()
+    return _Loop(lambda k, value: step(to_dim(start + stride * k), value), state, count, proceed).record(vet)
 
 
 def steps_in(bounds: tuple[Any, Any, Any]) -> Size:
@@ -138,7 +141,7 @@ class _Loop:
         if (known := self._memory.types) is not None:
             self._types = _Types(list(map(Kind.joined, self._initial.kinds, known.kinds)), known.varying)
 
-    def record(self) -> tuple[Any, Any]:
+    def record(self, vet: Vet | None) -> tuple[Any, Any]:
         first = None
         if self._proceed is not None:
             first = predicate_of(self._proceed(self._initial.copy()))
@@ -151,7 +154,7 @@ class _Loop:
                 _enclosing.reset(token)
             if trace is not None:
                 self._memory.types = self._types
-                return self._results(first, *trace)
+                return self._results(first, vet, *trace)
 
     def _state(self, nodes: Sequence[Node]) -> Any:
         return self._initial.holding(nodes, self._types.kinds)
@@ -233,7 +236,7 @@ class _Loop:
         return [goes_on] if self._count is None else [index + 1, goes_on & (index + 1 < p.size(self._count))]
 
     def _results(
-        self, first: Node | None, draft: Draft, scope: BodyScope, stacked: Values
+        self, first: Node | None, vet: Vet | None, draft: Draft, scope: BodyScope, stacked: Values
     ) -> tuple[Any, Any]:
         initial, written = self._initial_state(), scope.written()
         varying = tuple(
@@ -252,6 +255,8 @@ class _Loop:
             if self._count is not None:
                 first, state = first & (p.size(self._count) > 0), [*state, p.size(0)]
             node = p.loop(first, *state, *captured, body=body, carried=len(state), varying=varying)
+        if vet is not None:
+            vet(node)
         results = p.picks(node)
         for buffer, result in zip(written, results[len(initial) :]):
             buffer.node = p.relabelled(result, buffer.node.shape)

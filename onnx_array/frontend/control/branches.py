@@ -13,6 +13,7 @@ from ...tensors import JitTensor
 from ...tensors.body_scope import BodyScope
 from ...tensors.scope import current_scope
 from ..bodies import record_branch
+from ..bodies.values import Kind
 from ..handlers import refusal_in
 from ..state.spaces import CELL
 from ..syntax.sites import Site
@@ -20,7 +21,9 @@ from ..tracer import Tracer
 from . import aliases, recording
 from .decisions import CannotRecord, Unmergeable
 from .jumps import NO_JUMP, Jump, outcome
-from .layouts import Fixed, Layout, Optional, kind_of
+from .layouts import Fixed, Layout, Optional, kind_of, nullable
+from .merges import OF_TWO_TYPES
+from .narrowing import narrowed
 from .places import Place, Surroundings
 
 Arm = Callable[[], Any]
@@ -150,6 +153,7 @@ class _Branch:
         self._tracer, self._site, self._arms = tracer, site, arms
         self._around = Surroundings(tracer, site, [*arms, *roots])
         self._is_exacting = tracer.decisions.can_specialise and not tracer.is_for_a_model
+        self._merges_none = not tracer.decisions.can_specialise
         self._layouts: dict[Place | None, Layout] = {}
         self._pairs: dict[tuple[int, int], tuple[Any, Any]] = {}
         self._order: list[tuple[int, int]] = []
@@ -158,13 +162,15 @@ class _Branch:
         """Return the branch's value in a list, and assign what it assigns."""
         first = self._site.raising is not False  # an arm that raises is best found before the other is traced
         with self._around as around:
-            arms = (lambda: self._arm(first)), (lambda: self._arm(not first))
+            arms = (lambda: self._arm(predicate, first)), (lambda: self._arm(predicate, not first))
             merged = record_branch(predicate if first else ~predicate, *arms, paired=self._paired)
-        aliases.entangle_results(
-            merged,
-            list(map(list, self._pairs.values())),
-            aliases.objection(self._tracer.decisions, self._site),
-        )
+        tracer, sources = self._tracer, list(map(list, self._pairs.values()))
+        aliases.entangle_results(merged, sources, aliases.objection(tracer.decisions, self._site))
+        tracer.origins.read_from(merged)
+        for result, pair in zip(merged, sources):
+            tracer.merged_numbers.note(
+                result, pair, aliases.objection(tracer.decisions, self._site, OF_TWO_TYPES)
+            )
         by_pair = dict(zip(self._pairs, merged))
         leaves = (by_pair[pair] for pair in self._order)
         values = {place: layout.build(leaves) for place, layout in self._layouts.items()}
@@ -174,11 +180,12 @@ class _Branch:
                 around.put(place, value)
         return [values[None]]
 
-    def _arm(self, is_true: bool) -> tuple[dict[Place | None, Any], Any]:
+    def _arm(self, predicate: Node, is_true: bool) -> tuple[dict[Place | None, Any], Any]:
         decisions = self._tracer.decisions
         checks, decisions.bodies_traced = decisions.check_count, decisions.bodies_traced + 1
         try:
-            value = self._tracer.adopted(self._arms[not is_true]())
+            with narrowed(self._around, predicate, is_true):
+                value = self._tracer.adopted(self._arms[not is_true]())
         except Exception as error:
             if (location := raised_at(error)) is None:
                 raise
@@ -197,25 +204,40 @@ class _Branch:
         for place in first[0] | second[0]:
             a, b = (values[place] if place in values else around.get(place) for values, _ in (first, second))
             name = "its value" if place is None else around.label(place)
-            layout = self._layouts[place] = widened(Fixed(a), b, around, place)
+            layout = self._layouts[place] = widened(Fixed(a), b, around, place, self._merges_none)
             for pair in zip(layout.leaves(a, region), layout.leaves(b, region)):
                 self._order.append(key := (id(pair[0]), id(pair[1])))  # what is one on both paths stays one
                 self._pairs[key] = pair
-                kinds = set(map(kind_of, pair))
-                if self._is_exacting and len({(x.dtype, x.is_weak or x.dtype == bool) for x in kinds}) > 1:
+                if self._is_exacting and not self._are_alike(*map(kind_of, pair)):
                     raise Unmergeable(
                         f"{name} is {' on one path and '.join(map(_type_text, pair))} on the other"
                     )
         for values, _ in (first, second):
             around.require_unshared(self._layouts, values)
-        sides = enumerate((first[1], second[1]))
-        return tuple([_after(pair[at], scope) for pair in self._pairs.values()] for at, scope in sides)  # type: ignore[return-value]
+        a, b = (self._tracer.origins.added_to([pair[at] for pair in self._pairs.values()]) for at in (0, 1))
+        return [_after(x, first[1]) for x in a], [_after(x, second[1]) for x in b]
+
+    def _are_alike(self, a: Kind, b: Kind) -> bool:
+        """In a loop a number may become a scalar, as specialising would double the paths at each step."""
+        if a.is_weak == b.is_weak or a.dtype == b.dtype == bool:
+            return a.dtype == b.dtype
+        scalar = b if a.is_weak else a
+        is_exact = scalar.dtype.name in ("int64", "float64", "complex128") and not scalar.is_array
+        return is_exact and self._tracer.decisions.loop_depth > 0
 
 
-def widened(layout: Layout, value: Any, around: Surroundings, place: Place | None) -> Layout:
+def widened(
+    layout: Layout, value: Any, around: Surroundings, place: Place | None, merges_none: bool
+) -> Layout:
     name = "its value" if place is None else around.label(place)
+    meets_none = (value is None) != (type(layout) is Fixed and layout.value is None)
     try:
-        layout = layout.widened(value, around.region)
+        try:
+            layout = layout.widened(value, around.region)
+        except Unmergeable:
+            if not (merges_none and meets_none and around.is_variable(place)):
+                raise
+            layout = nullable(layout, value, around.region)
     except Unmergeable as error:
         raise Unmergeable(f"{name} {error.reason}") from None
     if type(layout) is Optional and place is not None and place.space is not CELL:

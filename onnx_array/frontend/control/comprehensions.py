@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from ...errors import user_location
 from ..semantics import exposure
 from ..syntax.sites import Site
 from ..tracer import Tracer
-from . import branches, loops
+from . import aliases, branches, loops
 from .jumps import Jump
 from .rows import rows_of
 
@@ -87,12 +89,49 @@ def as_list(tracer: Tracer, clause: Clause) -> Any:
     return made
 
 
-def clauses_of(tracer: Tracer, iterable: Any) -> Clause | None:
-    """Return the loops that give all the items of an iterable, if they may stay rolled. That uses it up."""
-    generator, clause = tracer.generated.get(id(iterable), (None, None))
-    if generator is not None and inspect.getgeneratorstate(generator) == inspect.GEN_CREATED:
-        tracer.require_made_in_this_body(generator, "advances an iterator that was made before it")
-        generator.close()
+@dataclasses.dataclass(slots=True)
+class _Running:
+    value: Any
+
+
+def folded(tracer: Tracer, clause: Clause, start: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    running = _Running(start)
+
+    def take(item: Any) -> None:
+        running.value = combine(running.value, item)
+
+    visit(tracer, clause, take)
+    return running.value
+
+
+def each(iterable: Any) -> Each:
+    return Each(Site(cost=2), iterable, None, Item)
+
+
+def generator(tracer: Tracer | None, clause: Each) -> Iterator[Any]:
+    """Return an iterator over the items, which `clauses_of` can turn into loops again."""
+
+    def lazily() -> Iterator[Any]:
+        if tracer is not None and tracer.is_open and id(made) not in tracer.generated:
+            aliases.objection(tracer.decisions, origin, "its generator is used again")()
+        yield from items(tracer, clause)
+
+    made, origin = lazily(), user_location()
+    if tracer is not None and origin not in tracer.decisions.policy.declined:
+        tracer.generated[id(made)] = made, clause
+        return made
+    return items(tracer, clause)
+
+
+def clauses_of(tracer: Tracer, iterable: Any, may_stop: bool = False) -> Clause | None:
+    """Return the loops that give all the items of an iterable, if they may stay rolled.
+
+    That uses it up, unless the caller `may_stop` early. Then the trace starts again if more items are taken.
+    """
+    made, clause = tracer.generated.get(id(iterable), (None, None))
+    if made is not None and inspect.getgeneratorstate(made) == inspect.GEN_CREATED:
+        tracer.require_made_in_this_body(made, "advances an iterator that was made before it")
+        tracer.generated.pop(id(made)) if may_stop else made.close()
         return clause
     rows = rows_of(tracer, iterable)
-    return None if rows is None else Each(Site(cost=2), rows, None, Item)
+    return None if rows is None else each(rows)

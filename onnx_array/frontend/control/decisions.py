@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +61,7 @@ class Recording:
     longest_unrolled: float = 0
     """A loop of at most so many steps is not rolled."""
     records_branches: bool = True
+    follows_origins: bool = False
     declined: dict[Hashable, str] = dataclasses.field(default_factory=dict)
     """The sites that turned out, later in a trace, to need Python's own semantics; with the reasons."""
 
@@ -87,6 +89,8 @@ class Decisions:
         self.cautions: dict[tuple[str, Location | None], None] = {}
         self.speculation = 0
         """How many branches and loops are being recorded around the running code, which may never run."""
+        self.loop_depth = 0
+        """How many loops the running code is in, rolled or not."""
         self.has_rolled = self.has_branched = False
         self.bodies_traced = 0
         self.shows_values = False
@@ -94,6 +98,14 @@ class Decisions:
         """For each warning: whether the run reached it, and the arguments of `warnings.warn_explicit`."""
         self._passed = JitTensor(p.constant(True))
         """An array that each check writes, so that loops and branches carry their checks out."""
+
+    @contextlib.contextmanager
+    def in_a_loop(self) -> Iterator[None]:
+        self.loop_depth += 1
+        try:
+            yield
+        finally:
+            self.loop_depth -= 1
 
     @property
     def passed(self) -> Node:

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...errors import Failure
+from ...errors import Failure, located
 from ...tensors.promotion import to_node
 from ..semantics import operators
 from ..syntax.sites import Site
 from ..tracer import active
 from . import branches, comprehensions, loops
 from .branches import Arm
-from .comprehensions import Clause
-from .jumps import BREAK, CONTINUE, Jump, Maybe
+from .comprehensions import Clause, Each
+from .decisions import Unmergeable
+from .jumps import BREAK, CONTINUE, Jump, Maybe, OrNone
 
 Block = Callable[..., Jump | None]
 
@@ -99,7 +100,26 @@ def result(jump: Jump | None) -> Any:
 
 
 def bound(value: Any, name: str | None) -> Any:
-    """Read a variable that only some paths may have assigned. Without `name`, all that lead here have."""
+    """Read a variable that a branch or a loop assigns. With `name`, some paths to here may not have."""
+    if type(value := _assigned(value, name)) is not OrNone:
+        return value
+    tracer, has_value = active(), value.has_value
+    if type(has_value) is not bool and tracer is not None:
+        reason = "it uses a variable that may be None without asking `is None` first"
+        if not tracer.decisions.can_specialise:
+            raise located(Unmergeable(reason, f"this cannot be recorded, as {reason}"))
+        has_value = tracer.decisions.specialise(has_value.as_node(), reason)
+    return value.value if has_value else None
+
+
+def is_none(value: Any, name: str | None) -> Any:
+    """`x is None`, for a variable that `bound` would read."""
+    if type(value := _assigned(value, name)) is not OrNone or (tracer := active()) is None:
+        return value is None
+    return operators.unary(tracer, "not", value.has_value)
+
+
+def _assigned(value: Any, name: str | None) -> Any:
     if type(value) is not Maybe:
         return value
     if name is None or (tracer := active()) is None:
@@ -120,8 +140,5 @@ def listed(clause: Clause) -> Any:
     )
 
 
-def generated(clause: Clause) -> Iterator[Any]:
-    generator = comprehensions.items(tracer := active(), clause)
-    if tracer is not None:
-        tracer.generated[id(generator)] = generator, clause
-    return generator
+def generated(clause: Each) -> Iterator[Any]:
+    return comprehensions.generator(active(), clause)

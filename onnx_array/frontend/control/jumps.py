@@ -1,4 +1,4 @@
-"""How a block was left, and the variables that only some paths assign."""
+"""How a block was left, and the variables to which only some paths give a value."""
 
 from __future__ import annotations
 
@@ -41,3 +41,12 @@ class Maybe:
 
     def __init__(self, is_assigned: Any, value: Any) -> None:
         self.is_assigned, self.value = is_assigned, value
+
+
+class OrNone:
+    """What a variable holds if it is None on some of the paths to here."""
+
+    __slots__ = ("has_value", "value")
+
+    def __init__(self, has_value: Any, value: Any) -> None:
+        self.has_value, self.value = has_value, value

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,9 +18,10 @@ from ...tensors.promotion import WEAK_TYPES
 from ..bodies.values import Kind
 from ..state.bodies import Snapshot
 from ..state.guards import same
-from ..state.spaces import MISSING
+from ..state.rebuilding import is_plain_class, slots_of
+from ..state.spaces import CONTAINERS, MISSING
 from .decisions import Unmergeable
-from .jumps import Jump, Maybe
+from .jumps import Jump, Maybe, OrNone
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,11 +56,20 @@ def shape_of(value: Any) -> sizes.Shape:
     return value._node.shape if type(value) is JitTensor else ()
 
 
+def is_record(value: Any) -> bool:
+    """Whether an object is no more than its `__dict__`."""
+    kind = type(value)
+    is_plain = is_plain_class(kind) and not issubclass(kind, (*CONTAINERS, enum.Enum)) and not slots_of(kind)
+    return is_plain and kind.__dictoffset__ != 0 and not hasattr(kind, "__del__")
+
+
 def _parts(value: Any, region: Region) -> dict[Any, Any] | None:
     """Return the items of a container that may be taken apart, as nothing else can have it."""
     kind = type(value)
     if kind in (list, dict) and region.has_made(value):
         return dict(enumerate(value)) if kind is list else dict(value)
+    if is_record(value) and region.has_made(value):
+        return dict(vars(value))
     if (
         kind is tuple
         or kind.__name__ == "OpenShape"
@@ -78,6 +90,8 @@ class Layout:
         """Return a layout that `value` has too: this very one if it has."""
         if value is MISSING or type(value) is Maybe:
             return Optional(self).widened(value, region)
+        if type(value) is OrNone and type(self) is not Nullable:
+            return nullable(self, value, region)
         return self._widened(value, region)
 
     def _widened(self, value: Any, region: Region) -> Layout:
@@ -106,6 +120,8 @@ class Fixed(Layout):
             return Optional(Fixed(self.value.value)).widened(value, region)
         if value is MISSING:
             return Optional(open_layout(self.value, region))
+        if type(self.value) is OrNone:
+            return open_layout(self.value, region).widened(value, region)
         return super().widened(value, region)
 
     def _widened(self, value: Any, region: Region) -> Layout:
@@ -182,7 +198,13 @@ class Group(Layout):
         items = [child.build(leaves) for child in self.children.values()]
         if self.kind is dict:
             return dict(zip(self.children, items))
-        return items if self.kind is list else tuple.__new__(self.kind, items)
+        if self.kind is list:
+            return items
+        if issubclass(self.kind, tuple):
+            return tuple.__new__(self.kind, items)
+        base: Any = SimpleNamespace if issubclass(self.kind, SimpleNamespace) else object
+        vars(record := base.__new__(self.kind)).update(zip(self.children, items))
+        return record
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -206,14 +228,57 @@ class Optional(Layout):
         return Maybe(next(leaves), self.child.build(leaves)) if self.has_flag else self.child.build(leaves)
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class Nullable(Layout):
+    """Numbers and arrays on some paths, and None on the others."""
+
+    child: Layout
+
+    def _widened(self, value: Any, region: Region) -> Layout:
+        value = value.value if type(value) is OrNone else value
+        child = self.child if value is None else self.child.widened(value, region)
+        return self if child is self.child else Nullable(child)
+
+    def leaves(self, value: Any, region: Region) -> Iterator[Any]:
+        is_absent = value is None or value is MISSING
+        yield value.has_value if type(value) is OrNone else not is_absent
+        yield from self.child.leaves(
+            MISSING if is_absent else value.value if type(value) is OrNone else value, region
+        )
+
+    def build(self, leaves: Iterator[Any]) -> Any:
+        return OrNone(next(leaves), self.child.build(leaves))
+
+
+def nullable(layout: Layout, value: Any, region: Region) -> Layout:
+    """Return the layout that `layout` and `value` share, where one of the two is None."""
+    if type(layout) is Fixed:
+        layout = open_layout(value if layout.value is None else layout.value, region)
+    child = layout.child if type(layout) is Nullable else layout
+    if not is_all_data(child):
+        raise Unmergeable("is None on one path, and neither a number nor an array on the other")
+    return Nullable(child).widened(value, region)
+
+
+def is_all_data(layout: Layout) -> bool:
+    """Whether it is that of a number, an array or a tuple of those."""
+    if isinstance(layout, Group):
+        return (
+            issubclass(layout.kind, tuple)
+            and bool(layout.children)
+            and all(map(is_all_data, layout.children.values()))
+        )
+    return isinstance(layout, Data)
+
+
 def rebuilt(layout: Layout, value: Any, region: Region) -> list[Any]:
-    """Return the lists and dicts of `value` that the layout takes apart, and the tuples around them."""
+    """Return the mutable containers of `value` that the layout takes apart, and the tuples around them."""
     if type(layout) is Optional:
         return rebuilt(layout.child, value.value if type(value) is Maybe else value, region)
     if type(layout) is not Group or (parts := _parts(value, region)) is None:
         return []
     inner = [x for key, child in layout.children.items() for x in rebuilt(child, parts[key], region)]
-    return [value, *inner] if inner or layout.kind in (list, dict) else []
+    return [value, *inner] if inner or not issubclass(layout.kind, tuple) else []
 
 
 def open_layout(value: Any, region: Region) -> Layout:
@@ -222,6 +287,8 @@ def open_layout(value: Any, region: Region) -> Layout:
         return Data.of(value)
     if type(value) is Maybe:
         return Optional(open_layout(value.value, region))
+    if type(value) is OrNone:
+        return Nullable(open_layout(value.value, region))
     parts = _parts(value, region)
     if parts is None:
         return Fixed(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -73,13 +74,14 @@ class _Loop:
         self._origin = self._origin or roll.snapshot
         return roll
 
-    def rolled(self, record: Callable[[], Jump], may_peel: bool) -> bool:
-        """Try to record the steps that remain."""
-        found = recording.attempt(self.tracer, self.site, record)
+    def rolled(self, record: Callable[[bool], Jump], has_a_step: bool) -> bool:
+        """Try to record the steps that remain. `record` is told whether the next could run apart."""
+        may_peel = has_a_step and self.steps < _PEELED_STEPS
+        found = recording.attempt(self.tracer, self.site, lambda: record(may_peel))
         if not isinstance(found, Exception):
             self.left, self.tracer.decisions.has_rolled = outcome(found), True
             return True
-        if not (may_peel and self.steps < _PEELED_STEPS and isinstance(found, Unmergeable | p.Mismatch)):
+        if not (may_peel and isinstance(found, Unmergeable | p.Mismatch)):
             self.cause, self.reason = found, recording.reason_for(found)
             self.tracer.decisions.declined[self.site, current_scope().depth] = self.reason  # type: ignore[union-attr]
         return False
@@ -107,12 +109,15 @@ def for_(
     tracer: Tracer, site: Site, iterable: Any, body: Callable[[Any], Jump | None], orelse: Arm | None = None
 ) -> Jump | None:
     loop = _Loop(tracer, site, body)
-    if (rows := rows_of(tracer, iterable)) is None:
-        loop.reason = None
-        items = exposure.iterable(tracer, iterable)
-        _step_by_step(loop, iter(items), is_finite=not isinstance(items, Iterator))
-    else:
-        _over_rows(loop, rows, is_private=rows is not iterable or not site.may_leave or site.owns_iterator)
+    with tracer.decisions.in_a_loop():
+        if (rows := rows_of(tracer, iterable)) is None:
+            loop.reason = None
+            items = exposure.iterable(tracer, iterable)
+            _step_by_step(loop, iter(items), is_finite=not isinstance(items, Iterator))
+        else:
+            _over_rows(
+                loop, rows, is_private=rows is not iterable or not site.may_leave or site.owns_iterator
+            )
     return _ended(tracer, site, loop.left, body, orelse)
 
 
@@ -136,7 +141,7 @@ def _over_rows(loop: _Loop, rows: Rows, is_private: bool) -> None:
         is_entered = shape_env.decide(entered) if present is not None else shape_env.verdict(entered)
         if is_entered is False:
             return
-        if loop.rolled(lambda: _roll_rows(loop, rest, bool(is_entered)), bool(is_entered)):  # noqa: B023
+        if loop.rolled(functools.partial(_roll_rows, loop, rest, bool(is_entered)), bool(is_entered)):
             rows.position = rows.count = 0
             return
         if loop.reason is None:
@@ -167,7 +172,7 @@ def _counted(loop: _Loop, rows: Rows) -> Iterator[Any]:
         yield rows.item(position)
 
 
-def _roll_rows(loop: _Loop, rows: Rows, is_entered: bool) -> Jump:
+def _roll_rows(loop: _Loop, rows: Rows, is_entered: bool, may_peel: bool) -> Jump:
     tracer, before = loop.tracer, _operations(loop.tracer)
     is_moderate = isinstance(rows.count, int) and rows.count <= _STEPS_IN_PYTHON and not loop.site.has_loops
 
@@ -178,7 +183,7 @@ def _roll_rows(loop: _Loop, rows: Rows, is_entered: bool) -> Jump:
         return tracer.hooks.unary("not", left.leaves_block), left
 
     body = loop.body
-    return loop.roll(step, [body], is_entered).record(rows.count, True, NO_JUMP)
+    return loop.roll(step, [body], is_entered).record(rows.count, True, NO_JUMP, may_peel)
 
 
 def _reads_traced_numbers(snapshot: Snapshot) -> bool:
@@ -207,6 +212,11 @@ _END = object()
 
 
 def while_(tracer: Tracer, site: Site, test: Arm, body: Arm, orelse: Arm | None = None) -> Jump | None:
+    with tracer.decisions.in_a_loop():
+        return _while(tracer, site, test, body, orelse)
+
+
+def _while(tracer: Tracer, site: Site, test: Arm, body: Arm, orelse: Arm | None) -> Jump | None:
     loop = _Loop(tracer, site, body)
     # A loop with no way out would hang if it were rolled. Unrolled, it meets the limit on operations.
     is_long = False if site.has_no_exit else None
@@ -229,9 +239,9 @@ def while_(tracer: Tracer, site: Site, test: Arm, body: Arm, orelse: Arm | None 
             )
         if loop.reason is None and (is_long or going is not True):
 
-            def record() -> Jump:
+            def record(may_peel: bool) -> Jump:
                 roll = loop.roll(step, [test, body], going is True)
-                return roll.record(None, going, loop.left or NO_JUMP)
+                return roll.record(None, going, loop.left or NO_JUMP, may_peel)
 
             if loop.rolled(record, going is True or tracer.decisions.can_specialise):
                 return _endless(site, _ended(tracer, site, loop.left, body, orelse))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from ..state.spaces import CELL, ITEMS, MISSING, Space
 from ..syntax.sites import Site
 from ..tracer import Tracer
 from .decisions import CannotRecord, Grown
-from .layouts import Layout, Region, rebuilt
+from .layouts import Layout, Region, is_record, rebuilt
 from .lists import ListForm
 
 _MACHINERY = (Tracer, Site, ListForm, Region)
@@ -74,6 +74,10 @@ class Surroundings:
         is_whole = place.space is CELL or self._tracer.outside.watched(owner)
         return label if is_whole else f"{place.key if place.space is ITEMS else 'an item'} of {label}"
 
+    def is_variable(self, place: Place | None) -> bool:
+        """Whether it is a local variable that the site assigns. A hook sees each read of those."""
+        return place is not None and any(id(cell) == place.address for cell in self.variables.values())
+
     def get(self, place: Place) -> Any:
         return self._tracer.get(self._owners[place.address][0], place.space, place.key)
 
@@ -92,7 +96,7 @@ class Surroundings:
         places = [place for place, before in self._written.items() if not same(self.get(place), before)]
         dead, grown = set(map(id, self._dead)), []
         for owner, name, before in self.snapshot.changed():
-            if type(owner) is list and len(owner) != len(before.items):
+            if type(owner) in (list, deque) and len(owner) != len(before.items):
                 grown.append((owner, list(owner)))
             elif id(owner) not in dead:
                 places += [
@@ -110,7 +114,7 @@ class Surroundings:
             containers = [x for place in kept for x in rebuilt(layouts[place], kept[place], self.region)]
             references = self._references([*kept.values()]) if containers else Counter()
             if any(references[id(x)] > 1 for x in containers):
-                raise CannotRecord("it gives a list or a dict a second name")
+                raise CannotRecord("it gives a list, a dict or an object a second name")
 
     def take_over(self, earlier: Snapshot) -> None:
         """Count as the site's own each container that was made since `earlier`, and has only one name."""
@@ -124,9 +128,10 @@ class Surroundings:
         while pending:
             value = pending.pop()
             is_own = references[id(value)] == 1 and not earlier.is_older(value)
-            if is_own and isinstance(value, list | dict | tuple):
+            if is_own and (isinstance(value, list | dict | tuple) or is_record(value)):
                 self.region.owned.add(id(value))
-                pending += value.values() if isinstance(value, dict) else value
+                items = vars(value) if is_record(value) else value
+                pending += items.values() if isinstance(items, dict) else items
 
     def _references(self, roots: list[Any]) -> Counter[int]:
         return Snapshot(self._tracer.outside, roots, skipped=_MACHINERY).references

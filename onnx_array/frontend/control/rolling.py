@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ...graph.node import walk
+from ...graph.node import Node, walk
 from ...graph.sizes import Size
 from ...tensors.numbers import number_from, to_dim
 from ...tensors.promotion import to_node
 from ...tensors.scope import Buffer, current_scope
 from ..bodies import record_range, record_while
+from ..bodies.rehearsal import limit_reached
 from ..state.bodies import Snapshot
 from ..state.spaces import CELL, MISSING
 from ..syntax.sites import Site
@@ -20,6 +21,7 @@ from .branches import widened
 from .decisions import CannotRecord
 from .jumps import Jump, Maybe
 from .layouts import Data, Fixed, Group, Layout, is_data, open_layout
+from .merges import OF_TWO_TYPES
 from .places import Place, Surroundings
 
 
@@ -52,6 +54,8 @@ class Roll:
         self._overwritten: set[int] = set()
         self._always_assigned: set[Place | None] = set()
         self._first: list[Any] = []
+        self._following: list[Any] = []
+        self._may_peel = False
         for name, cell in around.variables.items():
             place = around.place(cell, CELL, None, name)
             if is_entered and name in site.overwritten:
@@ -65,8 +69,12 @@ class Roll:
             around.take_over(origin)
         self.snapshot = around.snapshot
 
-    def record(self, count: Size | None, going: Any, left: Jump) -> Jump:
-        """`going` says whether there is a first step, and `left` how the loop was left if there is none."""
+    def record(self, count: Size | None, going: Any, left: Jump, may_peel: bool) -> Jump:
+        """`going` says whether there is a first step, and `left` how the loop was left if there is none.
+
+        With `may_peel`, that step can run apart, which is best for a variable that is None only until then.
+        """
+        self._may_peel = may_peel
         self._initial[None], self._layouts[None] = (going, left), Fixed((going, left))
         if self._site.may_leave or count is None:
             self._layouts[None] = Group(tuple, {0: Data.of(going), 1: Fixed(left)})
@@ -84,6 +92,7 @@ class Roll:
         if not self._is_entered:
             self._sources = [[*sources, first] for sources, first in zip(self._sources, initial)]
         aliases.entangle_results(final, self._sources, self._objection)
+        self._note_merged(final, self._following, *([] if self._is_entered else [initial]))
         values = self._built(final)
         around.forget_dead_variables()
         for place, value in values.items():
@@ -98,9 +107,15 @@ class Roll:
 
     def _leaves(self, values: dict[Place | None, Any]) -> list[Any]:
         region = self._around.region
-        return [
-            leaf for place, layout in self._layouts.items() for leaf in layout.leaves(values[place], region)
-        ]
+        return self._tracer.origins.added_to(
+            [leaf for place, layout in self._layouts.items() for leaf in layout.leaves(values[place], region)]
+        )
+
+    def _note_merged(self, results: list[Any], *sources: list[Any]) -> None:
+        self._tracer.origins.read_from(results)
+        objection = aliases.objection(self._tracer.decisions, self._site, OF_TWO_TYPES)
+        for result, *values in zip(results, *sources):
+            self._tracer.merged_numbers.note(result, values, objection)
 
     def _record(self, count: Size | None) -> tuple[list[Any], list[Any]]:
         self._first = initial = self._leaves(self._initial)
@@ -112,18 +127,18 @@ class Roll:
 
         scope = current_scope()
         if count is None:
-            return record_while(proceed, lambda state: self._traced_step(None, state), initial), initial
+            return record_while(proceed, lambda state: self._traced_step(None, state), initial, _vet), initial
         bounds = 0, to_dim(count), 1
         stops = None if _is_fixed_true(self._layouts[None]) else proceed
-        return record_range(bounds, lambda k, state: (self._traced_step(k, state), None), initial, stops)[
-            0
-        ], initial
+        final, _ = record_range(bounds, lambda k, x: (self._traced_step(k, x), None), initial, stops, _vet)
+        return final, initial
 
     def _traced_step(self, counter: Any, state: list[Any]) -> list[Any]:
         around = self._around
         self._tracer.decisions.bodies_traced += 1
         around.restore()
         around.forget_dead_variables()
+        self._note_merged(state, self._first)
         given = self._built(state)
         for place, value in given.items():
             if place is not None:
@@ -140,11 +155,13 @@ class Roll:
         for place, value in values.items():
             if place is not None and place not in self._layouts:
                 self._layouts[place] = Fixed(self._initial.setdefault(place, around.get(place)))
-            self._layouts[place] = widened(self._layouts[place], value, around, place)
+            self._layouts[place] = widened(
+                self._layouts[place], value, around, place, value is None or not self._may_peel
+            )
         if any(before.get(place) is not layout for place, layout in self._layouts.items()):
             raise _Widened("")
         around.require_unshared(self._layouts, values)
-        following = self._leaves(values)
+        self._following = following = self._leaves(values)
         self._follow_aliases(state, following)
         return following
 
@@ -184,6 +201,11 @@ class Roll:
     def _ancestors(found: set[int], given: dict[Buffer, int], memories: list[set[Buffer]]) -> set[int]:
         """Return the parts of the state from which these may have had their arrays, some steps before."""
         return set(walk(found, lambda at: (given[buffer] for buffer in memories[at] if buffer in given)))
+
+
+def _vet(loop: Node) -> None:
+    if (failure := limit_reached(loop)) is not None:
+        raise CannotRecord(failure.message.partition(";")[0])
 
 
 def _is_fixed_true(layout: Layout) -> bool:

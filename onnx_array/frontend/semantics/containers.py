@@ -10,22 +10,25 @@ from typing import Any
 import numpy as np
 
 from ... import functions
-from ...errors import located
+from ...errors import Failure, located
 from ...functions.machinery.catalogue import counterpart
+from ...graph import sizes
 from ...tensors import JitTensor, Tensor
 from ...tensors.coded import ArrayLike
-from ...tensors.numbers import Dim
+from ...tensors.numbers import Dim, to_dim
 from ...tensors.promotion import holds_tensor
 from .. import packages
+from ..bodies.loops import steps_in
 from ..control import lists
 from ..control.decisions import Grown
 from ..control.layouts import is_data, kind_of, shape_of
 from ..control.lists import TracedList
+from ..control.ranges import TracedRange
 from ..state import spaces
 from ..state.guards import ATOMS
 from ..state.spaces import CONTAINERS, ITEMS, MAPPING, MISSING, POSITIONS, SEQUENCES
 from ..tracer import Tracer
-from . import attributes, exposure, native
+from . import attributes, comparisons, exposure, native
 from .callbacks import Callback
 
 _INDEX_TRICKS = {id(getattr(np, name)): name for name in ("c_", "r_", "mgrid", "ogrid")}
@@ -65,6 +68,8 @@ def get_item(tracer: Tracer, owner: Any, key: Any) -> Any:
 
 
 def _item(tracer: Tracer, owner: Any, key: Any) -> Any:
+    if type(owner) is dict and (value := _looked_up(tracer, owner, key)) is not MISSING:
+        return value
     if isinstance(owner, dict):
         key = exposure.key(tracer, key)
         if (value := tracer.get(owner, ITEMS, key)) is not MISSING:
@@ -87,6 +92,24 @@ def _item(tracer: Tracer, owner: Any, key: Any) -> Any:
         return base(tracer.get(owner, POSITIONS, index) for index in positions)
     value = tracer.get(owner, POSITIONS, operator.index(key))
     return base.__getitem__(owner, key) if value is MISSING else value
+
+
+def _looked_up(tracer: Tracer, owner: dict[Any, Any], key: Any, default: Any = MISSING) -> Any:
+    """Read a dict from ints to like values by a key that only a run can tell. For any other, give MISSING."""
+    if not (_is_open_position(tracer, key) and comparisons.is_open(tracer, key)):
+        return MISSING
+    items = dict(tracer.outside.contents(owner))
+    values = [*items.values(), *([] if default is MISSING else [default])]
+    if (
+        not all(type(x) is int and is_data(x) for x in items)
+        or (table := _as_a_table(tracer, values)) is None
+    ):
+        return MISSING
+    hits = functions.append(functions.asarray(list(items), np.int64) == key, True)
+    position = hits.argmax()
+    if default is MISSING:
+        tracer.decisions.require((position < len(items)).node, Failure(KeyError, "the dict has no such key"))
+    return table[functions.minimum(position, len(values) - 1)]
 
 
 def _is_open_position(tracer: Tracer, key: Any) -> bool:
@@ -159,6 +182,8 @@ def length(tracer: Tracer, value: Any) -> Any:
         return value.shape[0]
     if type(value := tracer.adopted(value)) is TracedList:
         return value.length
+    if type(value) is TracedRange:
+        return to_dim(sizes.ramp(steps_in(value.bounds)))  # type: ignore[arg-type]
     if isinstance(value, Tensor) and value.ndim:
         return value.shape[0]
     if (method := attributes.special(tracer, value, "__len__")) is not None:
@@ -172,8 +197,13 @@ def length(tracer: Tracer, value: Any) -> Any:
 
 def contains(tracer: Tracer, owner: Any, item: Any) -> Any:
     owner = tracer.adopted(owner)
+    if type(owner) is TracedList:
+        return comparisons.is_in_a_traced_list(tracer, item, owner)
+    is_open = type(owner) is TracedRange or comparisons.is_open(tracer, item)
+    if type(owner) in (range, TracedRange) and is_open and is_data(item) and not np.ndim(item):
+        return comparisons.is_in_a_range(tracer, item, owner)
     if (method := attributes.special(tracer, owner, "__contains__")) is not None:
-        return tracer.hooks.truth(method(item))
+        return tracer.hooks.condition(method(item))
     if issubclass(type(owner), CONTAINERS):
         return _contains(tracer, owner, item)
     if _is_plain_mapping(tracer, owner):
@@ -181,28 +211,23 @@ def contains(tracer: Tracer, owner: Any, item: Any) -> Any:
     if hasattr(type(owner), "__contains__"):
         owner, item = tracer.taints.observed(owner), tracer.taints.observed(item)
         if isinstance(owner, Tensor | np.ndarray):
-            return exposure.values(tracer, item) in owner
+            return comparisons.is_an_element(tracer, item, owner)
         if tracer.outside.watched(owner) and not isinstance(owner, type):
             return native.call(tracer, owner.__contains__, False, item)
         return (exposure.key(tracer, item) if isinstance(owner, type({}.keys()) | range) else item) in owner
-    return _is_among(tracer, item, exposure.iterable(tracer, owner))
+    return comparisons.is_among(tracer, item, exposure.iterable(tracer, owner))
 
 
-def _contains(tracer: Tracer, owner: Any, item: Any) -> bool:
+def _contains(tracer: Tracer, owner: Any, item: Any) -> Any:
+    if isinstance(owner, dict | set | frozenset) and comparisons.is_open(tracer, item):
+        return comparisons.is_among(tracer, item, list(exposure.native_iterable(tracer, owner)))
     if isinstance(owner, dict):
         return tracer.outside.get(owner, ITEMS, exposure.key(tracer, item)) is not MISSING
     if isinstance(owner, set | frozenset):
         return tracer.outside.contains(owner, exposure.key(tracer, item))
     if item is None and type(owner).__name__ == "OpenShape":
         return False  # only Array API code, which runs as it is, takes an unknown size for None
-    return _is_among(tracer, item, tracer.outside.contents(owner))
-
-
-def _is_among(tracer: Tracer, item: Any, items: Any) -> bool:
-    if type(item) in ATOMS and isinstance(items, list) and ATOMS.issuperset(map(type, items)):
-        return item in items
-    binary, truth = tracer.hooks.binary, tracer.hooks.truth
-    return any(other is item or truth(binary("eq", other, item)) for other in items)
+    return comparisons.is_among(tracer, item, tracer.outside.contents(owner))
 
 
 def call_method(tracer: Tracer, owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -261,6 +286,8 @@ class _Compared:
 
 
 def _get(tracer: Tracer, owner: Any, key: Any, default: Any = None) -> Any:
+    if is_data(default) and (value := _looked_up(tracer, owner, key, default)) is not MISSING:
+        return value
     value = tracer.get(owner, ITEMS, exposure.key(tracer, key))
     return default if value is MISSING else value
 

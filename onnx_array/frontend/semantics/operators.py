@@ -25,11 +25,12 @@ from ...tensors.numbers import (
 )
 from ...tensors.promotion import to_node
 from .. import packages
+from ..control import lists
 from ..control.lists import TracedList
 from ..state.guards import ATOMS
 from ..state.spaces import CONTAINERS, MISSING
 from ..tracer import Tracer
-from . import attributes, containers, exposure, native, text, types
+from . import attributes, comparisons, containers, exposure, native, text, types
 
 ARITHMETIC = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor".split()
 MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
@@ -97,6 +98,11 @@ def _natively(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
     if type(a) is TracedList and name == "iadd":
         a.extend(exposure.iterable(tracer, b))
         return a
+    if name == "add" and {type(a), type(b)} in ({TracedList}, {TracedList, list}):
+        return lists.joined(*(_as_seen(tracer, x) for x in (a, b)))
+    for items, count in ((a, b), (b, a)) if name == "mul" else ():
+        if type(items) is list and type(count) is Dim and count.evaluate() is None and len(items) == 1:
+            return lists.repeated(tracer.outside.contents(items)[0], count)
     if isinstance(a, list) and name == "iadd":
         containers.call_method(tracer, a, "extend", b)
         return a
@@ -109,6 +115,8 @@ def _natively(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
             b = b.numpy()
         return native.array_call(tracer, function, a, b)
     if isinstance(a, CONTAINERS) or isinstance(b, CONTAINERS):
+        if name in MIRRORED and type(a) is type(b) and any(comparisons.is_open(tracer, x) for x in (a, b)):
+            return comparisons.compare(tracer, name, *map(tracer.outside.contents, (a, b)))
         if name in MIRRORED:
             return function(*(exposure.values(tracer, x, freezes=True) for x in (a, b)))
         if name[1:] in ARITHMETIC and not isinstance(a, tuple | frozenset):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import typing
+from collections.abc import Callable
 from types import UnionType
 from typing import Any
 
@@ -33,6 +34,12 @@ def example_of(value: Any) -> Any:
     return array[()] if value._is_scalar else array
 
 
+def _asked(tracer: Tracer, value: Any, question: Callable[[Any], Any]) -> Any:
+    answer = question(example_of(value))
+    tracer.merged_numbers.require_same_answer(value, question, answer)
+    return answer
+
+
 def _require_base_class(tracer: Tracer, value: Any, question: str) -> None:
     if tracer.subclasses and isinstance(value, Tensor) and not value._is_scalar:
         name = min(kind.__name__ for kind in tracer.subclasses)
@@ -43,10 +50,10 @@ def _require_base_class(tracer: Tracer, value: Any, question: str) -> None:
 
 def type_of(tracer: Tracer, value: Any) -> type:
     if type(value) is TracedList:
-        return list
+        return value.kind
     if is_traced(value):
         _require_base_class(tracer, value, "type()")
-        return type(example_of(value))
+        return _asked(tracer, value, type)
     if packages.package_of(kind := type(value)) == "onnx_array":
         return value.__class__  # such as a traced table
     return PLAIN_TYPES.get(kind, tuple if kind.__name__ == "OpenShape" else kind)
@@ -62,8 +69,8 @@ def _classes(kinds: Any) -> list[Any]:
 def is_instance(tracer: Tracer, value: Any, kinds: Any) -> bool:
     """A traced value is also an instance of our own class for it."""
     if not is_traced(value):
-        return isinstance([] if type(value) is TracedList else value, kinds)
-    if isinstance(example_of(value), kinds):
+        return isinstance(value.kind() if type(value) is TracedList else value, kinds)
+    if _asked(tracer, value, lambda example: isinstance(example, kinds)):
         return True
     classes = [kind for kind in _classes(kinds) if isinstance(kind, type)]
     if any(issubclass(subclass, kind) for subclass in tracer.subclasses for kind in classes):
@@ -74,7 +81,7 @@ def is_instance(tracer: Tracer, value: Any, kinds: Any) -> bool:
 
 
 def has_attribute(tracer: Tracer, value: Any, name: str) -> bool:
-    if hasattr(type(example_of(value)), name):
+    if _asked(tracer, value, lambda example: hasattr(type(example), name)):
         return True
     if not name.startswith("__"):
         _require_base_class(tracer, value, f"whether there is an attribute {name!r}")

@@ -36,11 +36,6 @@ def has_other_contents(container: Any, before: list[Any]) -> bool:
     return len(now) != len(before) or not all(map(same, now, before))
 
 
-def appended_to(watched: Watched) -> list[Any]:
-    items = spaces.contents(watched.owner) if watched.appended else []
-    return items[len(items) - watched.appended :]
-
-
 def refill(owner: Builder, items: Builder) -> Effect:
     return lambda run: spaces.fill(owner(run), items(run))
 
@@ -60,7 +55,7 @@ def writes_into(watched: Watched, rebuilder: Rebuilder) -> list[Effect]:
             effects.append(_put(owner, space, key, lambda run: MISSING))
         effects.append(_put(owner, space, key, value))
     if is_refilled or watched.appended:
-        items = spaces.contents(watched.owner) if is_refilled else appended_to(watched)
+        items = spaces.contents(watched.owner) if is_refilled else watched.appended
         values = rebuilder.builder(tuple(items), f"stores in {label}", watched.location)
         extend = spaces.base_of(watched.owner)
         effects.append(

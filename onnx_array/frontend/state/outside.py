@@ -46,7 +46,7 @@ class Watched:
     derived: dict[Any, tuple[Any, Any]] = dataclasses.field(default_factory=dict)
     """The same for what is no place in it, such as a property of a builtin class."""
     writes: dict[Any, Write] = dataclasses.field(default_factory=dict)
-    appended: int = 0
+    appended: list[Any] = dataclasses.field(default_factory=list)
     length: int | None = None
     seen: list[Any] | None = None
     """A container's items as the function saw them, once it has read them all."""
@@ -63,8 +63,8 @@ class Watched:
     def undo(self) -> None:
         if self.original is not None:
             spaces.fill(self.owner, self.original)
-        for _ in range(self.appended):
-            spaces.base_of(self.owner).pop(self.owner)
+        for item in reversed(self.appended):
+            spaces.remove_last(self.owner, item)
         for key, write in self.writes.items():
             write.space.put(self.owner, key, write.before)
         if self.order is not None:
@@ -72,7 +72,7 @@ class Watched:
             spaces.fill(
                 self.owner, [(key, items.pop(key)) for key in self.order if key in items] + [*items.items()]
             )
-        self.writes, self.appended, self.original, self.order = {}, 0, None, None
+        self.writes, self.appended, self.original, self.order = {}, [], None, None
 
 
 class Outside:
@@ -198,10 +198,9 @@ class Outside:
 
     def put(self, owner: Any, space: Space, key: Any, value: Any) -> None:
         watched = self.watched(owner)
+        if watched is not None and space is POSITIONS and watched.appended:
+            self._take_over(owner)
         if watched is not None and watched.original is None:
-            if space is POSITIONS and watched.appended:
-                self._take_over(owner)
-                return space.put(owner, key, value)
             if space is POSITIONS:
                 length = self.length(owner)
                 key = key + length if -length <= key < 0 else key
@@ -217,7 +216,8 @@ class Outside:
             watched.writes[key] = write
             return None
         if watched is not None:
-            self._announce(watched, space, key)
+            is_from_the_end = space is POSITIONS and -len(owner) <= key < 0
+            self._announce(watched, space, key + len(owner) if is_from_the_end else key)
         return space.put(owner, key, value)
 
     def _announce(self, watched: Watched, space: Space | None = None, key: Any = None) -> None:
@@ -229,7 +229,8 @@ class Outside:
         if (watched := self.watched(owner)) is not None:
             self._announce(watched)
         if watched is not None and watched.original is None:
-            watched.appended, watched.location = watched.appended + 1, user_location()
+            watched.appended.append(value)
+            watched.location = user_location()
         spaces.base_of(owner).append(owner, value)
 
     def length(self, container: Any) -> int:
@@ -238,7 +239,7 @@ class Outside:
             if watched.writes and isinstance(container, dict):
                 self._take_over(container)
             elif watched.length is None:
-                watched.length = base.__len__(container) - watched.appended
+                watched.length = base.__len__(container) - len(watched.appended)
                 if not (watched.source.is_fixed and base in (tuple, frozenset)):
                     size = len if type(container) is base else base.__len__
                     self.guards.require(watched.source, "{1}({0}) == {2}", size, watched.length)
@@ -292,11 +293,10 @@ class Outside:
         watched = self.watched(container)
         if watched is None or watched.original is not None:
             return
-        current = spaces.contents(container)
         writes = [
             (write.space, key, write.space.get(container, key)) for key, write in watched.writes.items()
         ]
-        appended = current[len(current) - watched.appended :]
+        appended = watched.appended
         watched.undo()
         items = self.contents(container)
         watched.original, watched.location = spaces.contents(container), user_location()

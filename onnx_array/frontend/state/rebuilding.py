@@ -70,7 +70,7 @@ def slots_of(kind: type) -> list[Any]:
     return [x for base in own for x in vars(base).values() if type(x) is MemberDescriptorType]
 
 
-def _is_plain_class(kind: type) -> bool:
+def is_plain_class(kind: type) -> bool:
     """Whether an instance is no more than its items and attributes."""
     own = [base for base in kind.__mro__ if base not in _BUILTIN_BASES]
     if own and packages.origin_of(kind) is packages.Origin.NATIVE:
@@ -98,7 +98,7 @@ class Rebuilder:
     def builder(self, value: Any, place: str, location: Location | None = None) -> Builder:
         """`place` says what the function does with the value, as in "returns"."""
         self._place, self._location = place, location  # type: ignore[assignment]
-        return self._of(value)
+        return self.inner(value)
 
     def outside_object(self, source: Source) -> Builder:
         index = self.objects.setdefault(source.name, len(self.objects))
@@ -113,7 +113,8 @@ class Rebuilder:
         self.outputs.append(node)
         return lambda run: on_host(run.outputs[index])
 
-    def _of(self, value: Any) -> Builder:
+    def inner(self, value: Any) -> Builder:
+        """`builder`, for a part of the value that was last given to that."""
         value = self._observe(value)
         if is_atom(value):
             return lambda run: value
@@ -142,22 +143,22 @@ class Rebuilder:
     def _new(self, value: Any, number: int) -> Builder:
         kind = type(value)
         if kind is JitTensor:
-            return self._tensor(value)
+            return self.special(value, self) or self.array(value)
         if issubclass(kind, TracedNumber):
             output = self.output(to_node(value))
             return lambda run: output(run).item()
         if issubclass(kind, tuple | frozenset):
-            items, new = list(map(self._of, spaces.contents(value))), spaces.base_of(value).__new__
+            items, new = list(map(self.inner, spaces.contents(value))), spaces.base_of(value).__new__
             if kind in (tuple, frozenset) or hasattr(kind, "_fields"):
                 return lambda run: new(kind, [item(run) for item in items])
-        elif _is_plain_class(kind) and not issubclass(kind, _SHARED):
+        elif is_plain_class(kind) and not issubclass(kind, _SHARED):
             return self._object(value, number)
         elif kind is MethodType:
-            function, owner = value.__func__, self._of(value.__self__)
+            function, owner = value.__func__, self.inner(value.__self__)
             return lambda run: MethodType(function, owner(run))
         return self.special(value, self) or self._opaque(value)
 
-    def _tensor(self, tensor: JitTensor) -> Builder:
+    def array(self, tensor: JitTensor) -> Builder:
         captured = self._outside.inputs.of_tensor(tensor)
         if captured is not None and captured.source is not None:
             return self.outside_object(self._outside.eager_sources.get(id(tensor), captured.source))
@@ -186,10 +187,10 @@ class Rebuilder:
             (value.default_factory,) if base is defaultdict else ((), value.maxlen) if base is deque else ()
         )
         if isinstance(value, CONTAINERS):
-            items = self._of(tuple(spaces.contents(value)))
-        attributes = [(name, self._of(x)) for name, x in (self._outside.attributes(value) or {}).items()]
+            items = self.inner(tuple(spaces.contents(value)))
+        attributes = [(name, self.inner(x)) for name, x in (self._outside.attributes(value) or {}).items()]
         slots = [
-            (x, self._of(SLOTS.get(value, x))) for x in slots_of(kind) if SLOTS.get(value, x) is not MISSING
+            (x, self.inner(SLOTS.get(value, x))) for x in slots_of(kind) if SLOTS.get(value, x) is not MISSING
         ]
 
         def build(run: Run) -> Any:

@@ -40,6 +40,15 @@ def fill(container: Any, items: list[Any]) -> None:
         (base.update if base is set else base.extend)(container, items)
 
 
+def remove_last(sequence: Any, item: Any) -> None:
+    """Take back an append. Another thread may have appended since, or taken the item."""
+    base = base_of(sequence)
+    for position in reversed(range(base.__len__(sequence))):
+        if base.__getitem__(sequence, position) is item:
+            return base.__delitem__(sequence, position)
+    return None
+
+
 class Space:
     def get(self, owner: Any, key: Any) -> Any:
         raise NotImplementedError

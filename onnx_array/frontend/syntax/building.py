@@ -23,6 +23,10 @@ def constant(place: ast.AST, value: Any) -> ast.expr:
     return value if isinstance(value, ast.expr) else at(place, ast.Constant(value))
 
 
+def is_none(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and node.value is None
+
+
 def hook(place: Any, name: str, *args: Any) -> ast.expr:
     """Return `hooks.name(*args)`. Arguments that are no syntax become constants."""
     # On one line, or the compiler would move the call to the line on which the attribute ends.

@@ -71,7 +71,8 @@ class Rewriter(StatementRewriter):
         function.keeps_jumps = is_generator
         merged = bound_names(x for x in body if any(jumps.blocks_of(x)))
         self.merged = {
-            name: name in function.liveness.at_entry for name in merged - set(parameters_of(definition))
+            name: name in function.liveness.at_entry and name not in parameters_of(definition)
+            for name in merged
         }
         rewritten = self.block(body)
         own = function.shared.difference(*declared.values(), parameters_of(definition))

@@ -11,7 +11,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .building import HOOKS, at, constant, hook, load, thunk
+from .building import HOOKS, at, constant, hook, is_none, load, thunk
 from .scopes import Comprehension, Definition, NameScope, own_nodes
 from .sites import Constants, Site, size_of
 
@@ -58,6 +58,10 @@ def needs_its_frame(nodes: Iterable[ast.AST], is_block: bool = False) -> bool:
         or (isinstance(node, ast.Name) and node.id in ("eval", "exec"))
         for node in own_nodes(nodes)
     )
+
+
+def _calls(node: ast.expr, hook_name: str) -> bool:
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", None) == hook_name
 
 
 def _names_in(target: ast.expr) -> list[str] | None:
@@ -187,6 +191,9 @@ class ExpressionRewriter(ast.NodeTransformer):
         names, can_defer = tuple(OPERATORS[type(op)] for op in node.ops), self.can_defer(node.comparators[1:])
         node.left, node.comparators = self.visit(node.left), self.each(node.comparators)
         first, *rest = node.comparators
+        if names in (("is",), ("is not",)) and is_none(first) and _calls(node.left, "bound"):
+            answer = hook(node, "is_none", *node.left.args)
+            return answer if names == ("is",) else hook(node, "unary", "not", answer)
         if not rest:
             return hook(node, "binary", names[0], node.left, first)
         return (

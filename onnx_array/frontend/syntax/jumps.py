@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from . import patterns
-from .building import at
+from .building import assign, at, is_none
 from .scopes import Definition
 
 Loop = ast.For | ast.AsyncFor | ast.While
@@ -64,6 +64,11 @@ def simplified(block: list[ast.stmt], names: Iterator[str]) -> list[ast.stmt]:
 def _as_ifs(node: ast.stmt, names: Iterator[str]) -> list[ast.stmt]:
     if isinstance(node, ast.Match):
         return patterns.as_ifs(node, next(names))
+    match node:  # only a variable, and no other value, can be None on some paths
+        case ast.Assign([ast.Name(name)], ast.IfExp(test, first, second)) if any(
+            map(is_none, (first, second))
+        ):
+            return [at(node, ast.If(test, [assign(node, name, first)], [assign(node, name, second)]))]
     if not isinstance(node, ast.Assert):
         return [node]
     kind = at(node, ast.Name("AssertionError", ast.Load()))

@@ -15,7 +15,11 @@ from ...graph import primitives as p
 from ...graph.node import BOOL, FLOAT64, INT64, PRIMITIVES, Node
 
 LEAST, GREATEST = -(2**63), 2**63 - 1
-_TOO_LARGE = "a Python int does not fit 64 bits"
+TOO_LARGE = "a Python int does not fit 64 bits"
+_NOT_AN_INT = "a negative power of an int is a float; make the base a float"
+_NOT_A_FLOAT = "a fractional power of a negative number is complex"
+LIMITS = frozenset([TOO_LARGE, _NOT_AN_INT, _NOT_A_FLOAT])
+"""The messages of the checks that fail where Python would go on, with a number of another type."""
 
 
 def apply(name: str, a: Node, b: Node) -> Node:
@@ -43,12 +47,12 @@ def apply_function(name: str, x: Node) -> Node:
 
 
 def _fitting(result: Node, fits: Node) -> Node:
-    return p.require(result, fits, OverflowError, _TOO_LARGE)
+    return p.require(result, fits, OverflowError, TOO_LARGE)
 
 
 def _low_bits(x: Node) -> Node:
     """Return the int `x` modulo 2**64. Where only its low bits are used, as in a hash, it may overflow."""
-    if x.op is p.check and x.params["failure"].message == _TOO_LARGE:
+    if x.op is p.check and x.params["failure"].message == TOO_LARGE:
         return _low_bits(x.inputs[0])
     if x.op in (p.add, p.subtract, p.multiply, p.bitwise_xor) and any(y.op is p.check for y in x.inputs):
         return x.rebuild(map(_low_bits, x.inputs))
@@ -102,7 +106,7 @@ def _power(a: Node, b: Node) -> Node:
     if b.scalar is not None and b.scalar == 2:
         return _multiply(a, a)
     if a.dtype == INT64:
-        b = p.require(b, b >= 0, ValueError, "a negative power of an int is a float; make the base a float")
+        b = p.require(b, b >= 0, ValueError, _NOT_AN_INT)
         return _near(p.power(a, b), p.power(p.cast(a, FLOAT64), p.cast(b, FLOAT64)))
     if a.dtype != FLOAT64:
         return p.power(a, b)
@@ -110,9 +114,7 @@ def _power(a: Node, b: Node) -> Node:
         a, p.cast(a, BOOL) | ~(b < 0), ZeroDivisionError, "0.0 cannot be raised to a negative power"
     )
     is_complex = (a < 0) & (a > -math.inf) & (p.floor(b) < b)
-    y = p.require(
-        p.power(a, b), ~is_complex, ValueError, "a fractional power of a negative number is complex"
-    )
+    y = p.require(p.power(a, b), ~is_complex, ValueError, _NOT_A_FLOAT)
     return p.require(y, ~p.isinf(y) | p.isinf(a) | p.isinf(b), OverflowError, "the power is out of range")
 
 

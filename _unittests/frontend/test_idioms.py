@@ -1,0 +1,306 @@
+"""The usual ways to write a loop in Python stay rolled, and give Python's answers."""
+
+import cmath
+import collections
+import dataclasses
+import functools
+import itertools
+import math
+import types
+
+import numpy as np
+import pytest
+from support.paths import assert_same, run_model
+from support.python_programs import assert_equal
+
+import onnx_array as ox
+
+HALVES = {key: key / 2 for key in range(0, 40, 2)}
+
+
+@dataclasses.dataclass
+class Point:
+    x: float
+    y: float
+
+
+def least_above_one(x, k):
+    best = None
+    for i in range(len(x)):
+        if x[i] > 1 and (best is None or x[i] < x[best]):
+            best = i
+    return -1 if best is None else best
+
+
+def rises_since_a_gap(x, k):
+    previous, count = None, 0
+    for value in x:
+        if previous is not None and value > 0:
+            count += value > previous
+        previous = None if value < -1 else value
+    return count
+
+
+def default_after_a_search(x, k):
+    found = None
+    for i, value in enumerate(x):
+        if value > 2.2:
+            found = i, value
+    if found is None:
+        found = 0, x[0]
+    return found[0] * found[1]
+
+
+def members(x, k):
+    seen, total = [], 0
+    for value in k:
+        total += (value in (1, 2, "a")) + 2 * (value in {3, 4}) + 4 * (value in range(15, 3, -3))
+        total += 8 * (value not in k[:5]) + 16 * (value in HALVES) + 32 * (value in range(k[0]))
+        if value not in seen:
+            seen.append(value)
+    return total * 100 + len(seen) + len(range(0, len(x), 3))
+
+
+def least_pair(x, k):
+    best = 99, 9.0
+    for pair in zip(k, x):
+        if pair <= best and pair != best:
+            best = pair
+    return best[0] + best[1]
+
+
+def looked_up(x, k):
+    return sum(HALVES[2 * key] + HALVES.get(key, -1.0) for key in k)
+
+
+def breadth_first(x, k):
+    depths, queue = np.full(len(k), -1), collections.deque([0])
+    while queue:
+        node = queue.popleft()
+        for other in (k[node] % len(k), (2 * node + 1) % len(k)):
+            if depths[other] < 0:
+                depths[other] = depths[node] + 1
+                queue.append(other)
+    return depths
+
+
+def moving_mean(x, k):
+    window, means = collections.deque(maxlen=5), [0.0] * len(x)
+    for i, value in enumerate(x):
+        window.append(value)
+        means[i] = sum(window) / len(window)
+    return np.array(means)
+
+
+def path(x, k):
+    steps, i = [], len(k) - 1
+    while i > 0:
+        steps.insert(1, i)
+        i -= 1 + k[i]
+    steps.reverse()
+    return np.array([-1] + steps + steps[:2])  # noqa: RUF005
+
+
+def functional(x, k):
+    squares = np.fromiter(map(lambda a, b: a * b if a > 0 else a, x, k), float)
+    total = functools.reduce(lambda a, b: a / 2 + b, squares) + sum(filter(lambda a: a > 1, x))
+    return total + next((i for i, value in enumerate(x.tolist()) if value > 2.2), -1)
+
+
+def folds(x, k):
+    return math.fsum(x) + math.prod(1 + value / 9 for value in x) + math.dist(x, k)
+
+
+ROLLED = [
+    *(least_above_one, rises_since_a_gap, default_after_a_search, members, least_pair, looked_up),
+    *(breadth_first, moving_mean, path, functional, folds),
+]
+
+
+def arguments(length, seed):
+    random = np.random.default_rng(seed)
+    return random.normal(size=length), random.integers(0, 20, length)
+
+
+@pytest.mark.parametrize("function", ROLLED)
+def test_one_trace_and_one_model_serve_every_input(function):
+    jitted, model = ox.jit(function), ox.export(function, ox.Spec(("n",), "f8"), ox.Spec(("n",), "i8"))
+    for seed in range(4):
+        assert_equal(jitted(*arguments(60, seed)), function(*arguments(60, seed)), is_strict=False)
+        given = arguments(7 + 30 * seed, seed)
+        np.testing.assert_allclose(run_model(model, *given)[0], function(*given), 1e-12)
+    assert jitted.cache_info().misses == 1
+
+
+def test_a_variable_that_may_be_none_is_returned_as_python_has_it():
+    @ox.jit
+    def last_above(x, limit):
+        found = None
+        for value in x:
+            if value > limit:
+                found = value
+        return found
+
+    x = np.arange(50.0)
+    assert [last_above(x, np.float64(limit)) for limit in (3, 99, 3)] == [49, None, 49]
+
+
+def test_a_missing_key_raises():
+    with pytest.raises(KeyError):
+        ox.jit(looked_up)(np.ones(50), np.full(50, 20))
+
+
+def test_an_object_that_each_step_makes_anew_is_state():
+    def walk(x):
+        point = Point(0.0, 1.0)
+        for value in x:
+            point = dataclasses.replace(Point(point.x + point.y * value, point.y), y=point.y * 0.99)
+        return point.x
+
+    jitted, x = ox.jit(walk), arguments(300, 0)[0]
+    np.testing.assert_allclose(jitted(x), walk(x), 1e-12)
+    assert "unrolled" not in jitted.explain()
+
+
+def test_a_generator_goes_on_after_a_search_in_it():
+    def function(x):
+        large = (value for value in x if value > 1)
+        return any(large), next(large), next(large)
+
+    x = np.arange(-5.0, 35)
+    assert_equal(ox.jit(function)(x), function(x))
+
+
+def series(x):
+    total, factorial = 0.0, 1
+    for i in range(1, len(x)):
+        factorial *= i
+        total += x[i] / factorial
+    return total
+
+
+def products(x):
+    total = 0.0
+    for i in range(len(x)):
+        product = 1
+        for j in range(1, i + 1):
+            product *= j
+        total += x[i] / product
+    return total
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        series,
+        products,
+        lambda x: sum(x[i] * 10**-i for i in range(len(x))),
+        lambda x: sum(x[i] / (1 << i) for i in range(len(x))),
+        lambda x: sum(x[i] / math.factorial(i) + x[i] / math.comb(70, i) for i in range(len(x))),
+        lambda x: sum(x[i] * (60.0 - i) ** 0.5 for i in range(len(x))),
+    ],
+)
+def test_a_loop_whose_numbers_outgrow_a_graph_is_unrolled(function):
+    jitted, x = ox.jit(function, dynamic=True), arguments(70, 0)[0]
+    for length in (12, 70):
+        np.testing.assert_allclose(jitted(x[:length]), function(x[:length]), 1e-12)
+    if not np.iscomplexobj(function(x)):
+        np.testing.assert_allclose(run_model(ox.export(function, x), x)[0], function(x), 1e-12)
+
+
+def test_a_short_loop_does_not_specialise_on_a_number_beside_a_scalar():
+    jitted = ox.jit(lambda x: np.array([value if value > 0 else 0.0 for value in x]))
+    for seed in range(4):
+        x = arguments(12, seed)[0]
+        assert_same(jitted(x), np.maximum(x, 0))
+    assert jitted.cache_info().misses == 1
+
+
+def merged_in_a_loop(x):
+    level = 0
+    for value in x:
+        if value > 5:
+            level = value
+        if value > 99:
+            break
+    return type(level + 1).__name__
+
+
+@pytest.mark.parametrize("function", [merged_in_a_loop, lambda x: isinstance(max(x[0], 2) * 2, np.floating)])
+def test_the_type_of_a_merged_number_is_pythons(function):
+    jitted = ox.jit(function)
+    for x in (np.full(3, 1.0), np.full(3, 9.0)):
+        assert jitted(x) == function(x)
+
+
+@pytest.mark.parametrize("length", [1, 50], ids=["branch", "loop"])
+def test_a_path_stores_the_very_array_that_python_does(length):
+    first, spare = np.zeros(2), np.ones(2)
+    state = types.SimpleNamespace(chosen=first)
+
+    @ox.jit
+    def choose(x, given):
+        for value in x:
+            if value > 0:
+                state.chosen = spare if value == 1 else given if value == 2 else given * 2
+
+    given = np.full(2, 5.0)
+    for value, expected in ((0, first), (1, spare), (2, given)):
+        state.chosen = first
+        choose(np.full(length, value), given)
+        assert state.chosen is expected
+    choose(np.full(length, 3), given)
+    assert_same(state.chosen, given * 2)
+
+
+def test_a_branch_that_is_not_taken_leaves_a_list_that_has_grown():
+    history = [1.0]
+
+    @ox.jit
+    def function(x):
+        history.append(x[0])
+        if x[0] > 0:
+            history[0] = history[-1] = x[1]
+
+    function(np.array([-1.0, 7.0]))
+    assert history == [1.0, -1.0]
+
+
+FLOATS = [0.0, -0.0, 0.5, 1.5, 2.5, -2.675, 0.285, 1e-320, 1e22, 1.7e308, -3.0, math.inf, math.nan]
+INTS = [0, 1, 2, -6, 20, 62, 360, 3037000499**2 - 1, 2**63 - 1]
+COMPLEXES = [0j, 1 + 2j, -4 + 0j, 800 - 1j, -0.5j]
+
+
+def outcome(function, *args):
+    try:
+        result = function(*args)
+    except (ValueError, OverflowError) as error:
+        return type(error)
+    return OverflowError if type(result) is int and result >= 2**63 else result
+
+
+@pytest.mark.parametrize(
+    ("function", "domains"),
+    [
+        *((f, [FLOATS]) for f in (math.frexp, math.modf, math.ulp, lambda x: (round(x, 2), round(x, 0)))),
+        *((f, [FLOATS, FLOATS]) for f in (math.nextafter, math.remainder, math.isclose)),
+        (lambda a, b: math.isclose(a, b, abs_tol=1.0), [FLOATS, FLOATS]),
+        (math.ldexp, [FLOATS, INTS[:7]]),
+        (math.isqrt, [INTS]),
+        (math.factorial, [INTS[:7]]),
+        *((f, [INTS, INTS]) for f in (math.gcd, math.lcm)),
+        *((f, [INTS[:7], [0, 2, -1, 31]]) for f in (math.comb, math.perm)),
+    ],
+)
+def test_math_on_values_is_exact(function, domains):
+    jitted = ox.jit(lambda *args: function(*(x.item() for x in args)))
+    for args in itertools.product(*domains):
+        assert repr(outcome(jitted, *map(np.array, args))) == repr(outcome(function, *args)), args
+
+
+@pytest.mark.parametrize("function", [cmath.exp, cmath.log, cmath.sqrt, cmath.cos, cmath.polar, cmath.isnan])
+def test_cmath_on_values(function):
+    jitted = ox.jit(lambda z: function(z.item()))
+    for z in COMPLEXES:
+        got, expected = outcome(jitted, np.array(z)), outcome(function, z)
+        assert got is expected if isinstance(expected, type) else got == pytest.approx(expected, 1e-14), z
