@@ -32,3 +32,21 @@ def test_special_functions(name, args, order):
 @pytest.mark.parametrize("function", [np.logaddexp, np.logaddexp2, lambda x, y: np.sinc(x - y) + x])
 def test_at_equal_operands(function):
     check_derivatives(function, WHOLE, WHOLE, order=2)
+
+
+def test_poch_where_its_denominator_has_a_pole():
+    check_derivatives(special.poch, 1 - WHOLE, np.array([1.0, 0.5, 3.0]), plain=scipy.special.poch, order=2)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.modf(x[:1] - 1)[0],
+        lambda x: np.interp(x, np.arange(5.0), 2 * np.arange(5.0)),
+        lambda x: np.interp([2.0], x, WHOLE),
+        lambda x: np.gradient(WHOLE**3, x),
+    ],
+    ids=["modf at 0", "interp at a knot", "interp by a knot", "gradient by even coordinates"],
+)
+def test_where_a_shortcut_gives_the_value(function):
+    check_derivatives(function, WHOLE)

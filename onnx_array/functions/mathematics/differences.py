@@ -9,7 +9,8 @@ import numpy as np
 
 from ...graph import primitives as p
 from ...graph.node import FLOAT64
-from ...tensors import Tensor
+from ...graph.primitives.derivatives import differentiated_as
+from ...tensors import JitTensor, Tensor
 from ...tensors.numbers import require_at_least, require_equal
 from ...tensors.promotion import result_dtype
 from ..machinery.axes import one_axis, some_axes
@@ -79,11 +80,9 @@ def _derivative(f: Tensor, spacing: Any, edge_order: int) -> Tensor:
     )
     steps = diff(spacing.astype(result_dtype(spacing, 1.0)))
     # With equal steps, the value at a point has no part in its derivative, even if it is NaN.
-    return where(
-        all(steps == steps[0]),
-        _evenly_spaced(f, steps[0], edge_order),
-        _unevenly_spaced(f, steps, edge_order),
-    )
+    uneven = _unevenly_spaced(f, steps, edge_order)
+    result = where(all(steps == steps[0]), _evenly_spaced(f, steps[0], edge_order), uneven)
+    return JitTensor(differentiated_as(result.node, uneven.astype(result.dtype).node))
 
 
 @array_function

@@ -59,7 +59,8 @@ def _ldexp(x: Node, shift: Node) -> Node:
 
 
 def _modf(x: Node) -> tuple[Node, Node]:
-    return p.copysign(p.where(p.isinf(x), 0, x - p.trunc(x)), x), p.trunc(x)
+    fraction = p.where(p.isinf(x), 0, x - p.trunc(x))
+    return differentiated_as(p.copysign(fraction, x), fraction), p.trunc(x)
 
 
 def _spacing(x: Node) -> Node:

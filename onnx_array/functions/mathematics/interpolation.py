@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...graph import primitives as p
 from ...graph.node import FLOAT64, Node
+from ...graph.primitives.derivatives import differentiated_as
 from ...tensors import JitTensor, Tensor
 from ...tensors.numbers import require_at_least, require_equal
 from ...tensors.promotion import to_node
@@ -31,7 +32,8 @@ def _interpolate(x: Node, knots: Node, heights: Node, left: Node | None, right: 
     # An infinite height gives NaN from one end of its segment, but may not from the other.
     y = slope * (x - x0) + y0
     y = p.where(p.isnan(y), slope * (x - x1) + y1, y)
-    y = p.where(p.equal(x, x0) | (p.isnan(y) & p.equal(y0, y1)), y0, y)
+    at_knot = differentiated_as(y0, p.where(p.isfinite(slope), y, y0))  # with the slope to the right of it
+    y = p.where(p.equal(x, x0) | (p.isnan(y) & p.equal(y0, y1)), at_knot, y)
     y = p.where(p.isnan(x) & (p.size(knots.shape[0]) > 1), x, y)
     first, last = p.constant(0), p.constant(-1)
     y = p.where(x < p.take(knots, first, 0), p.take(heights, first, 0) if left is None else left, y)

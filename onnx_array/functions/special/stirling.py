@@ -82,11 +82,18 @@ def betaln(a: Node, b: Node) -> Node:
     return p.where(is_infinite, math.inf, value)
 
 
+def _poch_near_pole(z: Node, m: Node) -> Node:
+    """By the reflection formula, whose factors are finite where `gamma(z)` is not and the function is 0."""
+    pole = p.rint(z)
+    sine = choose(is_odd(pole), -1, 1, z) * p.sin(math.pi * (z - pole)) / math.pi
+    return sine * gamma_sign(z + m) * p.exp(p.gammaln(z + m) + p.gammaln(1 - z))
+
+
 def poch(z: Node, m: Node) -> Node:
     is_mirrored = is_pole(z) & is_pole(z + m)
     sign = p.where(is_mirrored, choose(is_odd(m), -1, 1, m), gamma_sign(z) * gamma_sign(z + m))
     value = sign * p.exp(_log_rising(p.where(is_mirrored, 1 - z - m, z), m))
-    smooth = value
+    smooth = p.where(is_pole(z) & ~is_mirrored, _poch_near_pole(z, m), value)
     value = p.where(is_mirrored, value, p.where(is_pole(z + m), math.inf, p.where(is_pole(z), 0, value)))
     value = p.where(p.equal(m, 0) | p.equal(z, math.inf), p.power(z, m), value)
     is_integer = is_whole(z) & is_whole(m) & (m >= 0) & (abs(value) < 2.0**44)
