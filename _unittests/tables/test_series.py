@@ -94,6 +94,7 @@ POLARS = {
         NUMBERS,
         lambda s, df: (2.5 - s, s * df["real"], s / s, s**2, -abs(s), np.sqrt(s), s.log1p()),
     ),
+    "ufuncs": ("nullable integer", lambda s, df: (np.floor_divide(7, s), np.remainder(df["integer"], s))),
     "division": ("nullable", lambda s, df: (7 // s, s % 2, s.cast(pl.Int8), s.clip(0, 1), s.is_in([1, 2]))),
     "nan": ("real", lambda s, df: (s / s > 5, s / s == s / s, (s / s).fill_nan(None), s.fill_null(s.mean()))),
     "arrays": (NUMBERS + " text date", lambda s, df: (s.to_numpy(), s.is_null(), s.zip_with(df["flag"], s))),

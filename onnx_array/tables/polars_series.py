@@ -106,6 +106,12 @@ class PolarsSeries(TracedSeries):
             self._type.kind == "M" and span is not None and bool((span.astype(f"m8[{unit}]") == span).all())
         )
 
+    def _is_an_operator(self, ufunc_name: str) -> bool:
+        """Polars' own division by 0 gives null, and its bitwise operators promote unlike NumPy's."""
+        return self._type.kind not in "iuf" or not ufunc_name.startswith(
+            ("floor_divide", "remainder", "bitwise")
+        )
+
     def _ufunc(self, ufunc: Function, inputs: tuple[Any, ...]) -> Self:
         sample, operands = self._on_values(ufunc, inputs)
         values = [operand.values for operand in operands]

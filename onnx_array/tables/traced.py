@@ -128,6 +128,10 @@ class TracedTable(Offering, ArrayLike):
     def _ufunc(self, ufunc: Function, inputs: tuple[Any, ...]) -> Any:
         raise NotImplementedError
 
+    def _is_an_operator(self, ufunc_name: str) -> bool:
+        """Whether a ufunc that matches one of Python's operators gives what the library's operator does."""
+        return True
+
     def _become(self, other: Any) -> None:
         """Take on the content of `other`, in place."""
         raise NotImplementedError
@@ -157,7 +161,7 @@ class TracedTable(Offering, ArrayLike):
         name = ufunc.__name__
         if method != "__call__" or kwargs or ufunc.nout > 1 or ufunc.signature:
             refuse(f"this use of {name} on a {self._stands_for}")
-        if name not in _OPERATOR_OF_UFUNC:
+        if name not in _OPERATOR_OF_UFUNC or not self._is_an_operator(name):
             return self._ufunc(ufunc, inputs)
         name, is_reflected = _OPERATOR_OF_UFUNC[name], inputs[0] is not self
         if is_reflected and name in _MIRRORED:
