@@ -107,6 +107,7 @@ class Sharing:
             recipe.parameters.static,
             recipe.dynamic,
             recipe.donated,
+            recipe.host_calls,
             recipe.target,
             repr(recipe.placement),
         )
