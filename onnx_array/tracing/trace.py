@@ -93,7 +93,8 @@ def trace(
     first: Exception | None = None
     while True:  # each repeat knows more, or records less
         try:
-            # Only leaving its context can unset a context variable that the function has set.
+            # A context of its own drops the context variables that the function sets, and keeps a Ctrl-C
+            # inside an `__exit__` from leaving the thread tracing.
             arguments = function, structure, leaves, numbers, is_exporting, following, recording
             return contextvars.copy_context().run(_trace, *arguments)
         except Retrace:

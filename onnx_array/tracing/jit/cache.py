@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import contextvars
 import dataclasses
 import itertools
 from collections.abc import Hashable
@@ -152,10 +151,8 @@ class SignatureCache:
                 has_call=True,
                 path=known_path.get(),
             )
-            arguments = function, call, names, history, is_symbolic and dynamic, following
             try:
-                # In a context of its own, so that a Ctrl-C inside `__exit__` cannot leave the thread tracing.
-                return contextvars.copy_context().run(trace_call, *arguments)
+                return trace_call(function, call, names, history, is_symbolic and dynamic, following)
             except Exception as error:
                 attempt = following.attempt
                 if attempt.has_consumed or isinstance(error, TraceTooLong | TypesChanged):
