@@ -315,3 +315,19 @@ def test_a_loop_that_unrolls_too_far_is_refused():
 def test_jitted_functions_pickle():
     assert pickle.loads(pickle.dumps(loss)) is loss
     assert_same(pickle.loads(pickle.dumps(ox.jit(np.square)))(X), X * X)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_large_arguments_in_fortran_order(dynamic):
+    def function(x, y, z):
+        y += 1
+        return x + y, (x * y).sum(0), z.real[z.imag > 90_000], x
+
+    jitted = ox.jit(function, dynamic=dynamic)
+    x = np.arange(300 * 320).reshape(300, 320)
+    for orders in "FCC", "FFF", "CCC", "FCC":
+        ours, theirs = ([a.copy(order) for a, order in zip((x, x % 7, x * 1j + 1), orders)] for _ in range(2))
+        results = jitted(*ours)
+        np.testing.assert_equal((results, ours), (function(*theirs), theirs))
+        assert all(y.flags.c_contiguous and not np.shares_memory(y, ours[0]) for y in results)
+    assert jitted.cache_info().misses == 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,7 @@ from ..arguments import Call, Parameters
 from ..models import model_of
 from ..placed import can_be_donated, destinations, leaves_like, retire
 from ..trace import Form
+from .fortran_order import in_either_order
 from .paths import Checks, OtherPath, known_path
 from .signatures import Signature, trace_call
 
@@ -88,13 +90,19 @@ class Compiled:
         numbers = [record.number_names[position] for position, _ in signature.scalars]
         state = self.trace.state
         hidden = [identifier(node.params["name"]) for node in state.inputs]
-        self.executable = build_executable(
-            self.trace.graph,
+        build = functools.partial(
+            build_executable,
             fuse=chosen.fusion,
             threads=chosen.threads,
             target=recipe.target,
             placement=recipe.placement,
             input_names=trees.unique_names([*self.names, *numbers, *hidden]),
+        )
+        self.executable = build(self.trace.graph)
+        placement = recipe.placement
+        may_vary = chosen.fusion and placement.is_cpu and not placement.session_options.values
+        self.run_graph = (
+            in_either_order(self.trace.graph, self.executable, build) if may_vary else self.executable.run
         )
         self.check_state, self._recipe = state.guards.check, recipe
         self.last_used = 0
@@ -201,7 +209,7 @@ class Compiled:
             )
             retire(donated.values(), outputs, buffers, self.executable.buffers)
         else:
-            outputs = list(self.executable.run(inputs))
+            outputs = list(self.run_graph(inputs))
         for index, value in zip(trace.written, outputs[len(outputs) - len(trace.written) :]):
             np.copyto(np.asarray(targets[index]), on_host(value))
         return outputs, targets, given

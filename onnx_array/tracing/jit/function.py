@@ -79,7 +79,7 @@ class JitFunction(Placed):
         compiled.last_numbers, compiled.last_used = numbers, tick()
         cache.hits += 1
         try:
-            return compiled.results(compiled.executable.run(arrays + scalars + reading[0]))
+            return compiled.results(compiled.run_graph(arrays + scalars + reading[0]))
         except Exception:
             if compiled.checks is None:
                 raise
