@@ -53,11 +53,6 @@ def eager_onnx(
     """
     _target(tensor_class, target_opsets, ir_version)
 
-    def as_numpy(leaf: Any) -> Any:
-        if not isinstance(leaf, Tensor):
-            return leaf
-        return leaf.numpy()[()] if leaf._is_scalar else leaf.numpy()
-
     @functools.wraps(f)
     def call(*args: Any, **kwargs: Any) -> Any:
         leaves, structure = trees.flattened((args, kwargs))
@@ -70,6 +65,6 @@ def eager_onnx(
         if [leaf for leaf in leaves if isinstance(leaf, Tensor)]:  # `any` is the array function here
             return result
         results, structure = trees.flattened(result)
-        return trees.unflatten(structure, map(as_numpy, results))
+        return trees.unflatten(structure, [x._as_in_numpy() if isinstance(x, Tensor) else x for x in results])
 
     return call

@@ -193,7 +193,7 @@ def test_a_pool_of_threads_takes_part_in_the_trace():
 
 
 def test_a_thread_that_the_trace_waits_for_may_call_the_function(monkeypatch):
-    monkeypatch.setattr("onnx_array.tracing.jit.cache._PATIENCE", 0.01)
+    monkeypatch.setattr("onnx_array.tracing.jit.cache._TRACE_WAIT_SECONDS", 0.01)
     asked, answered = threading.Event(), threading.Event()
 
     @ox.jit

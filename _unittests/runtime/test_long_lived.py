@@ -62,7 +62,9 @@ def test_a_function_keeps_no_argument_alive():
     assert argument() is None
 
 
-def test_eight_threads_trace_and_call_at_once():
+def test_eight_threads_trace_and_call_at_once(monkeypatch):
+    # On a busy machine a thread would tire of waiting for another's trace, and make its own.
+    monkeypatch.setattr("onnx_array.tracing.jit.cache._TRACE_WAIT_SECONDS", 600)
     traces, barrier = [], threading.Barrier(8)
 
     def make(k):

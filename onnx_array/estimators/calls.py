@@ -8,24 +8,21 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
 import numpy as np
 
 from ..functions import isfinite, isinf
+from ..functions.machinery.checks import checked
 from ..introspection import signature_of
 from ..tables.frames import TracedFrame
 from ..tables.sparse import TracedSparse, is_sparse
-from ..tables.widening import checked
 from ..tensors import Tensor
 from ..tensors.numbers import require_at_least
 from . import data, outputs, own_python, skl2onnx_models
 from .context import Context
 from .rules import is_scikit_learns, plain_function, rule_for
-
-Function = Callable[..., Any]
 
 
 def is_estimator(value: Any) -> bool:
@@ -91,7 +88,7 @@ class Calls(Context):
             return x
         is_taken = isfinite(x) if refuses_nan and refuses_infinity else x == x if refuses_nan else ~isinf(x)
         refused = " or ".join(["NaN"] * refuses_nan + ["infinity"] * refuses_infinity)
-        return checked(x, is_taken, ValueError, f"the input of {name} contains {refused}")
+        return checked(x, is_taken, f"the input of {name} contains {refused}")
 
     def from_outside(self, method: Any, /, *args: Any, is_for_a_model: bool, **kwargs: Any) -> Any:
         """Serve the user's code, which can take neither a mixed array nor a frame without an index."""

@@ -131,13 +131,8 @@ def require_features(estimator: Any, X: Any) -> None:
     given = list(X._columns) if isinstance(X, TracedFrame) else []
     if fitted is not None and given and all(isinstance(x, str) for x in given) and given != list(fitted):
         missing, unseen = [x for x in fitted if x not in given], [x for x in given if x not in fitted]
-        problem = (
-            f"lacks {missing[:30]}"
-            if missing
-            else f"has {unseen[:30]} too"
-            if unseen
-            else "has another order"
-        )
+        problem = f"has {unseen[:30]} too" if unseen else "has another order"
+        problem = f"lacks {missing[:30]}" if missing else problem
         raise located(
             ValueError(f"{name} was fitted on the columns {list(fitted)[:30]}, but the table {problem}")
         )

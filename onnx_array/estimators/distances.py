@@ -26,19 +26,16 @@ _ROUNDING = 32
 
 class Distances(NamedTuple):
     reduced: Tensor
-    """By row and point: the distance to the power `power`, which orders alike."""
+    """By row and point: the distance to the power `power`, which sorts as the distance does."""
     power: float
-    doubt: Any
+    tolerance: Any
     """By row: how far scikit-learn's own rounding may move a reduced distance."""
 
     def whole(self, reduced: Tensor) -> Tensor:
-        return (
-            reduced
-            if self.power == 1
-            else functions.sqrt(reduced)
-            if self.power == 2
-            else reduced ** (1 / self.power)
-        )
+        """Return the true distances for these reduced ones."""
+        if self.power == 1:
+            return reduced
+        return functions.sqrt(reduced) if self.power == 2 else reduced ** (1 / self.power)
 
 
 def squared_distances(x: Tensor, points: np.ndarray) -> Tensor:
@@ -47,6 +44,10 @@ def squared_distances(x: Tensor, points: np.ndarray) -> Tensor:
         return data.total(
             functions.square(x[:, at : at + 1] - points[:, at]) for at in range(points.shape[1])
         )
+    return squared_distances_by_product(x, points)
+
+
+def squared_distances_by_product(x: Tensor, points: np.ndarray) -> Tensor:
     centre = points.mean(axis=0)  # so that little cancels
     x, points = x - centre, points - centre
     squares = (x * x).sum(axis=1, keepdims=True) - 2 * (x @ points.T) + (points * points).sum(axis=1)
@@ -60,16 +61,9 @@ def distances(
         np.finfo(data.floats(x).dtype).eps, np.finfo(points.dtype if points.dtype.kind == "f" else float).eps
     )
     x, points = x.astype(np.float64), data.array_of(points).astype(np.float64)
-    power: Any = (
-        options.get("p", 2)
-        if metric == "minkowski"
-        else _POWERS.get(metric)
-        if isinstance(metric, str)
-        else None
-    )
-    if any(value is not None for name, value in options.items() if name != "p") or (
-        power is None and metric != "cosine"
-    ):
+    power: Any = (_POWERS | {"minkowski": options.get("p", 2)}).get(metric if isinstance(metric, str) else "")
+    has_other_options = any(value is not None for name, value in options.items() if name != "p")
+    if has_other_options or (power is None and metric != "cosine"):
         raise data.unsupported(estimator, f"with the metric {metric!r} or these parameters of it")
     if metric == "cosine":
         lengths = (

@@ -10,9 +10,9 @@ import numpy as np
 from .. import functions
 from ..functions.coded.strings import StringTensor
 from ..functions.coded.times import TimeTensor
+from ..functions.machinery.checks import checked
 from ..runtime import codec
 from ..tables.lookup import positions_among
-from ..tables.widening import checked
 from ..tensors import Tensor
 from . import data
 from .calls import Calls
@@ -50,7 +50,7 @@ def _positions(encoder: Any, X: Any) -> Iterator[Tensor]:
         positions = positions_in(encoder, categories, column)
         if getattr(encoder, "handle_unknown", "ignore") == "error":
             message = f"{type(encoder).__name__} found an unknown category in the column {name!r}"
-            positions = checked(positions, positions >= 0, ValueError, message)
+            positions = checked(positions, positions >= 0, message)
         yield positions
 
 
@@ -106,15 +106,13 @@ def _by_target(calls: Calls, encoder: Any, X: Any) -> Tensor:
 @rule("LabelEncoder.transform", takes_tables=True)
 def _label_numbers(calls: Calls, encoder: Any, y: Any) -> Tensor:
     positions = positions_in(encoder, encoder.classes_, functions.reshape(data.dense(y), -1))
-    return checked(positions, positions >= 0, ValueError, "y contains previously unseen labels")
+    return checked(positions, positions >= 0, "y contains previously unseen labels")
 
 
 @rule("LabelEncoder.inverse_transform", takes_tables=True)
 def _labels(calls: Calls, encoder: Any, y: Any) -> Tensor:
     y = functions.reshape(data.numbers(encoder, y), -1)
-    return data.labels(
-        encoder.classes_, checked(y, y >= 0, ValueError, "y contains previously unseen labels")
-    )
+    return data.labels(encoder.classes_, checked(y, y >= 0, "y contains previously unseen labels"))
 
 
 @rule("KBinsDiscretizer.transform")

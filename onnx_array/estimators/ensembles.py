@@ -24,7 +24,7 @@ def both_classes(second: Tensor) -> Tensor:
     return functions.stack([1 - second, second], axis=1)
 
 
-def _initial_scores(calls: Calls, booster: Any, x: Tensor) -> Any:
+def _initial_scores(calls: Calls, booster: Any) -> Any:
     if isinstance(booster.init_, str):
         return 0.0
     if (
@@ -82,7 +82,7 @@ def _scores(calls: Calls, booster: Any, X: Any) -> Tensor:
         initial = booster._baseline_prediction
     else:
         members, x = list(booster.estimators_.flat), X
-        trees, initial = list(map(tree_of, members)), _initial_scores(calls, booster, X)
+        trees, initial = list(map(tree_of, members)), _initial_scores(calls, booster)
         values = [booster.learning_rate * leaf_values(member)[:, 0, 0] for member in members]
     by_stage = at_leaves(trees, values, x).reshape(
         (len(trees) // booster.n_trees_per_iteration_, booster.n_trees_per_iteration_, x.shape[0])

@@ -9,9 +9,9 @@ import numpy as np
 from .. import functions
 from ..functions.coded.conversion import operand_like
 from ..functions.coded.strings import StringTensor
+from ..functions.machinery.checks import checked
 from ..runtime import codec
 from ..tables.sparse import TracedSparse
-from ..tables.widening import checked
 from ..tensors import Tensor
 from ..tensors.coded import CodedTensor
 from . import data
@@ -39,7 +39,7 @@ def _indicators(indicator: Any, masks: list[Tensor]) -> Tensor:
     new = np.setdiff1d(np.arange(len(masks)), indicator.features_)
     if indicator.error_on_new and len(new):
         message = "a feature has missing values in transform, but had none in fit"
-        found = checked(found, ~found[:, new], ValueError, message)
+        found = checked(found, ~found[:, new], message)
     return found[:, indicator.features_]
 
 
@@ -83,11 +83,8 @@ def _simple(calls: Calls, imputer: Any, X: Any) -> Any:
 def _by_neighbours(calls: Calls, imputer: Any, x: Tensor) -> Any:
     if imputer.metric != "nan_euclidean":
         raise data.unsupported(imputer, "with a metric of its own")
-    columns, points, is_known = (
-        data.columns_of(data.floats(x)),
-        imputer._fit_X.astype(np.float64),
-        ~imputer._mask_fit_X,
-    )
+    columns = data.columns_of(data.floats(x))
+    points, is_known = imputer._fit_X.astype(np.float64), ~imputer._mask_fit_X
     masks = [_is_missing(imputer, column) for column in columns]
     shared = [~mask[:, None] & is_known[:, at] for at, mask in enumerate(masks)]
     gaps = (
@@ -96,15 +93,9 @@ def _by_neighbours(calls: Calls, imputer: Any, x: Tensor) -> Any:
     )
     counts = sum(both.astype(np.float64) for both in shared)
     squares = functions.where(counts > 0, sum(gap * gap for gap in gaps) * len(columns) / counts, np.inf)
-    magnitude = data.total(functions.where(mask, 0, column * column) for mask, column in zip(masks, columns))[
-        :, None
-    ]
-    doubt = (
-        32
-        * float(np.finfo(columns[0].dtype).eps)
-        * len(columns)
-        * (magnitude + (np.where(is_known, points, 0) ** 2).sum(axis=1).max())
-    )
+    of_rows = data.total(functions.where(mask, 0, column * column) for mask, column in zip(masks, columns))
+    magnitude = of_rows[:, None] + (np.where(is_known, points, 0) ** 2).sum(axis=1).max()
+    tolerance = 32 * float(np.finfo(columns[0].dtype).eps) * len(columns) * magnitude
 
     filled = []
     for at, (column, mask) in enumerate(zip(columns, masks)):
@@ -112,15 +103,12 @@ def _by_neighbours(calls: Calls, imputer: Any, x: Tensor) -> Any:
             filled += [functions.zeros_like(column)] * imputer.keep_empty_features
             continue
         near = Nearest(
-            imputer, Distances(squares[:, donors], 2, doubt), min(imputer.n_neighbors, len(donors))
+            imputer, Distances(squares[:, donors], 2, tolerance), min(imputer.n_neighbors, len(donors))
         )
         values, is_reached = points[donors, at], functions.isfinite(near.reduced)
         weights = weights_of(imputer, near.distances, is_reached)
         mean = (functions.asarray(values)[near.positions] * weights).sum(axis=1) / weights.sum(axis=1)
         mean = near.certain(mean, ~mask[:, None] | ~is_reached[:, -1:] | near.have_one(values))
-        filled.append(
-            functions.where(mask, functions.where(is_reached[:, 0], mean, values.mean()), column).astype(
-                column.dtype
-            )
-        )
+        mean = functions.where(is_reached[:, 0], mean, values.mean())
+        filled.append(functions.where(mask, mean, column).astype(column.dtype))
     return _with_indicators(imputer, filled, masks, x.shape[0])

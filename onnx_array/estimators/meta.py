@@ -90,13 +90,11 @@ def _stacked(calls: Calls, stack: Any, X: Any) -> Tensor:
     for member, name in zip(stack.estimators_, stack.stack_method_):
         if isinstance(result := calls(member, name, X), list):
             raise data.unsupported(stack, "with several outputs")
-        blocks.append(
-            result[:, None]
-            if result.ndim == 1
-            else result[:, 1:]
-            if is_binary and name == "predict_proba"
-            else result
-        )
+        if result.ndim == 1:
+            result = result[:, None]
+        elif is_binary and name == "predict_proba":
+            result = result[:, 1:]  # the first column adds nothing
+        blocks.append(result)
     return functions.concat([*blocks, *[data.numbers(stack, X) for _ in range(stack.passthrough)]], axis=1)
 
 

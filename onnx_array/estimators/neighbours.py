@@ -12,12 +12,14 @@ import numpy as np
 
 from .. import functions
 from ..functions.linalg.solving import solve
-from ..tables.widening import checked
+from ..functions.machinery.checks import checked
 from ..tensors import Tensor
 from . import data
 from .calls import Calls
 from .distances import Distances, distances
 from .rules import rule
+
+_NO_NEIGHBOUR = "no neighbours were found for a row; use a larger radius"
 
 
 def _distances(estimator: Any, x: Tensor) -> Distances:
@@ -37,8 +39,8 @@ class Nearest:
         self.positions = found.reduced.argsort(axis=1)[:, :count]
         self.reduced = functions.take_along_axis(found.reduced, self.positions, 1)
         last = self.reduced[:, -1:]
-        self.is_sure = found.reduced < last - found.doubt
-        self.is_tied = ~self.is_sure & (found.reduced <= last + found.doubt)
+        self.is_sure = found.reduced < last - found.tolerance
+        self.is_tied = ~self.is_sure & (found.reduced <= last + found.tolerance)
         self.places = count - self.is_sure.sum(axis=1, keepdims=True)
         self.is_settled = self.is_tied.sum(axis=1, keepdims=True) == self.places
 
@@ -55,7 +57,7 @@ class Nearest:
         message = (
             f"the result of {self._name} for a row depends on which of several equally near points it takes"
         )
-        return checked(result, self.is_settled | is_harmless, ValueError, message)
+        return checked(result, self.is_settled | is_harmless, message)
 
 
 def _nearest(estimator: Any, x: Tensor, count: int | None = None) -> Nearest:
@@ -124,7 +126,7 @@ def _majority(calls: Calls, classifier: Any, x: Tensor) -> Tensor:
 
 
 def _wins_anyway(near: Nearest, membership: np.ndarray, winner: Tensor) -> Tensor:
-    """Whether the winner, with as few of the tied points as can be, still beats each class with as many."""
+    """Whether the winner, given the fewest of the tied points, still beats each class given the most."""
     sure, tied = (mask.astype(np.float64) @ membership for mask in (near.is_sure, near.is_tied))
     fewest = sure + functions.maximum(near.places - (tied.sum(axis=1, keepdims=True) - tied), 0)
     most, classes = sure + functions.minimum(near.places, tied), np.arange(membership.shape[1])
@@ -149,7 +151,9 @@ def _kneighbors(
     calls: Calls, estimator: Any, x: Tensor, n_neighbors: int | None = None, return_distance: bool = True
 ) -> Any:
     near = _nearest(estimator, x, n_neighbors)
-    is_in_order = (near.reduced[:, 1:] - near.reduced[:, :-1] > near._found.doubt).all(axis=1, keepdims=True)
+    is_in_order = (near.reduced[:, 1:] - near.reduced[:, :-1] > near._found.tolerance).all(
+        axis=1, keepdims=True
+    )
     near.is_settled = near.is_settled & is_in_order
     return (near.distances, near.certain(near.positions)) if return_distance else near.certain(near.positions)
 
@@ -180,13 +184,8 @@ def _radius_graph(calls: Calls, estimator: Any, x: Tensor) -> Any:
 @rule("RadiusNeighborsRegressor.predict")
 def _radius_mean(calls: Calls, regressor: Any, x: Tensor) -> Tensor:
     if regressor._y.dtype != np.float64:  # the dtype of the result then depends on which rows have neighbours
-        return checked(
-            _mean_within(regressor, x), _within_radius(regressor, x)[0].any(axis=1), ValueError, _NO_NEIGHBOUR
-        )
+        return checked(_mean_within(regressor, x), _within_radius(regressor, x)[0].any(axis=1), _NO_NEIGHBOUR)
     return _mean_within(regressor, x)
-
-
-_NO_NEIGHBOUR = "no neighbours were found for a row; use a larger radius"
 
 
 def _mean_within(regressor: Any, x: Tensor) -> Tensor:
@@ -204,10 +203,9 @@ def _radius_shares(classifier: Any, x: Tensor) -> tuple[Tensor, Tensor]:
     votes = weights_of(classifier, lengths, is_near) @ np.eye(len(classifier.classes_))[classifier._y]
     shares = votes / (votes.sum(axis=1, keepdims=True) + is_outlier)
     if classifier.outlier_label_ is None:
-        return checked(shares, ~is_outlier, ValueError, _NO_NEIGHBOUR), is_outlier
-    return functions.where(
-        is_outlier, classifier.classes_ == classifier.outlier_label_[0], shares
-    ), is_outlier
+        return checked(shares, ~is_outlier, _NO_NEIGHBOUR), is_outlier
+    is_outliers_class = classifier.classes_ == classifier.outlier_label_[0]
+    return functions.where(is_outlier, is_outliers_class, shares), is_outlier
 
 
 @rule("RadiusNeighborsClassifier.predict_proba")

@@ -6,8 +6,8 @@ import importlib
 from typing import Any
 
 from ..tables import pandas_frame, polars_frame
+from ..tables.boundary import traced_frame
 from ..tables.columns import PANDAS
-from ..tables.crossing import traced_frame
 from ..tables.frames import TracedFrame
 from ..tables.traced import Rows, TracedTable
 from ..tables.widening import Guesses
@@ -31,14 +31,14 @@ def as_configured(calls: Context, estimator: Any, X: Any, result: Any) -> Any:
     importlib.import_module(library)
     with calls.as_configured():
         names = estimator.get_feature_names_out().tolist()
-    is_kept = isinstance(result, TracedFrame) and result._stands_for.startswith(library)
+    is_kept = isinstance(result, TracedFrame) and result._library == library
     columns = list(result._columns.values()) if is_kept else data.columns_of(result)
     return frame_of(library, names, columns, result if is_kept else X)
 
 
 def frame_of(library: str, names: list[Any], columns: list[Any], like: Any) -> TracedFrame:
     """Return the frame of these Series or tensors, with the index of `like` if that is such a table."""
-    is_alike = isinstance(like, TracedTable) and like._stands_for.startswith(library)
+    is_alike = isinstance(like, TracedTable) and like._library == library
     rows = like._rows if is_alike else Rows(like.shape[0], None, Guesses(frozenset(), is_exporting=True))
     blank = traced_frame(library, {}, rows)
     new_series = (pandas_frame if library == PANDAS else polars_frame).new_series

@@ -118,6 +118,5 @@ def _is_about_tracing(error: Exception) -> bool:
     if asks_for_a_row(error) or not (frames := _frames_in_sklearn(error)):
         return False
     location = getattr(error, "location", None)
-    return (
-        location is None or location.file == frames[-1].f_code.co_filename
-    )  # else it is the user's own code
+    is_the_users = location is not None and location.file != frames[-1].f_code.co_filename
+    return not is_the_users

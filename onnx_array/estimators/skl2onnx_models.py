@@ -1,4 +1,4 @@
-"""Conversions by skl2onnx, each held against the estimator before it is used."""
+"""Conversions by skl2onnx, each compared with the estimator before it is used."""
 
 from __future__ import annotations
 

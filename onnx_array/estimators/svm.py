@@ -15,6 +15,7 @@ from ..tensors import JitTensor, Tensor
 from ..tensors.scope import Scope
 from . import data
 from .calls import Calls
+from .distances import squared_distances_by_product
 from .rules import rule
 
 _LEAST_PROBABILITY = 1e-7
@@ -29,10 +30,7 @@ def _kernel(machine: Any, x: Tensor) -> Tensor:
         raise data.unsupported(machine, "with a function for its kernel")
     vectors = data.array_of(machine.support_vectors_)
     if machine.kernel == "rbf":
-        centre = vectors.mean(axis=0)  # so that little cancels
-        x, vectors = x - centre, vectors - centre
-        squares = (x * x).sum(axis=1, keepdims=True) - 2 * (x @ vectors.T) + (vectors * vectors).sum(axis=1)
-        return functions.exp(-machine._gamma * functions.maximum(squares, 0))
+        return functions.exp(-machine._gamma * squared_distances_by_product(x, vectors))
     if machine.kernel == "linear":
         return x @ vectors.T
     scaled = machine._gamma * (x @ vectors.T) + machine.coef0

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import functions
 from ..functions.fft.transforms import fft, ifft
-from ..tables.widening import checked
+from ..functions.machinery.checks import checked
 from ..tensors import Tensor
 from ..tensors.scope import current_scope
 from . import data
@@ -25,7 +25,7 @@ def _power(logarithm: Tensor, exponent: float) -> Tensor:
 def _power_transform(calls: Calls, estimator: Any, x: Tensor) -> Tensor:
     x, columns = data.floats(x), []
     if estimator.method == "box-cox":
-        x = checked(x, ~(x <= 0), ValueError, "the Box-Cox transformation needs strictly positive data")
+        x = checked(x, ~(x <= 0), "the Box-Cox transformation needs strictly positive data")
     for column, exponent in zip(data.columns_of(x), estimator.lambdas_.tolist()):
         if estimator.method == "box-cox":
             columns.append(_power(functions.log(column), exponent))
@@ -48,9 +48,7 @@ def _splines(estimator: Any, basis: Any, x: Tensor) -> Tensor:
     if estimator.extrapolation == "periodic":
         x = knots[0] + (x - knots[0]) % (knots[-1] - knots[0])
     elif estimator.extrapolation == "error":
-        x = checked(
-            x, ~((x < knots[0]) | (x > knots[-1])), ValueError, "X has values beyond the limits of the knots"
-        )
+        x = checked(x, ~((x < knots[0]) | (x > knots[-1])), "X has values beyond the limits of the knots")
     inside = (
         functions.clip(x, knots[0], knots[-1]) if estimator.extrapolation in ("constant", "linear") else x
     )
@@ -81,7 +79,7 @@ def _additive_chi2(calls: Calls, sampler: Any, x: Tensor) -> Tensor:
     interval = sampler.sample_interval or {1: 0.8, 2: 0.5, 3: 0.4}[sampler.sample_steps]
     if x.dtype.kind != "f":
         raise data.unsupported(sampler, "on integers")
-    x = checked(x, x >= 0, ValueError, "AdditiveChi2Sampler was given negative values")
+    x = checked(x, x >= 0, "AdditiveChi2Sampler was given negative values")
     angle, blocks = interval * functions.log(functions.where(x == 0, 1, x)), [functions.sqrt(x * interval)]
     for step in range(1, sampler.sample_steps):
         radius = functions.sqrt(2 * x * interval / np.cosh(np.pi * step * interval))
@@ -91,9 +89,7 @@ def _additive_chi2(calls: Calls, sampler: Any, x: Tensor) -> Tensor:
 
 @rule("SkewedChi2Sampler.transform")
 def _skewed_chi2(calls: Calls, sampler: Any, x: Tensor) -> Tensor:
-    x = checked(
-        data.floats(x), x > -sampler.skewedness, ValueError, "X may not have entries below -skewedness"
-    )
+    x = checked(data.floats(x), x > -sampler.skewedness, "X may not have entries below -skewedness")
     angles = functions.log(x + sampler.skewedness) @ sampler.random_weights_ + sampler.random_offset_
     return functions.cos(angles) * float(np.sqrt(2 / sampler.n_components))
 
@@ -137,7 +133,7 @@ def _mahalanobis(calls: Calls, estimator: Any, x: Tensor) -> Tensor:
 @rule("CategoricalNB._check_X")
 def _categories(calls: Calls, estimator: Any, x: Tensor) -> Tensor:
     x = x.astype(np.int64)
-    return checked(x, x >= 0, ValueError, "CategoricalNB was given negative values")
+    return checked(x, x >= 0, "CategoricalNB was given negative values")
 
 
 @rule("CategoricalNB._joint_log_likelihood")

@@ -18,7 +18,7 @@ from . import data
 from .calls import Calls
 from .rules import rule
 
-_MOST_NODES = 2**24  # in one tree, as a float32 numbers them
+_MOST_NODES = 2**24  # in one tree, as the operator returns a leaf's number in a float32
 
 
 class Tree(NamedTuple):
@@ -34,7 +34,7 @@ class Tree(NamedTuple):
 
 
 def tree_of(estimator: Any, features: Any = None) -> Tree:
-    """scikit-learn compares float32 data with float64 thresholds, which is to round the thresholds down."""
+    """scikit-learn compares float32 data with float64 thresholds. Rounded down, they split alike."""
     tree = estimator.tree_
     with np.errstate(over="ignore"):
         nearest = tree.threshold.astype(FLOAT32)
@@ -95,7 +95,7 @@ def at_leaves(trees: Sequence[Tree], values: Sequence[np.ndarray], x: Tensor) ->
 
 
 def sum_in_order(terms: Tensor, values: Sequence[np.ndarray]) -> Tensor:
-    """Add the trees one by one, as scikit-learn does, so that ties between classes fall alike."""
+    """Add the trees one by one, as scikit-learn does, so that ties between classes break the same way."""
     is_exact = all(np.isin(value, (0, 1)).all() for value in values)
     return terms.sum(axis=0) if is_exact else terms.cumsum(axis=0)[-1]
 

@@ -254,7 +254,7 @@ def polyfit(
 ) -> Any:
     """The polynomial of degree `deg` that fits the points best in the sense of least squares.
 
-    No warning tells of a poorly conditioned fit; `full=True` returns its rank.
+    A poorly conditioned fit gives no warning; `full=True` returns its rank.
     """
     if deg < 0:
         raise ValueError("expected deg >= 0")

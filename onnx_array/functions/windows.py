@@ -45,9 +45,8 @@ def sinc(x: Array) -> Tensor:
     """`sin(pi * x) / (pi * x)`, and 1 at 0."""
     angle = np.pi * x
     value, square = where(angle == 0, 1, ew.sin(angle) / angle), angle * angle
-    series = 1 - square / 6 * (
-        1 - square / 20 * (1 - square / 42)
-    )  # the quotient's derivatives cancel near 0
+    # Near 0 the derivatives of the quotient cancel, so they are taken from the series.
+    series = 1 - square / 6 * (1 - square / 20 * (1 - square / 42))
     return JitTensor(differentiated_as(value.node, where(abs(angle) < 0.02, series, value).node))
 
 

@@ -36,7 +36,7 @@ class ColumnType:
     dtype: np.dtype | None
     """That of the tensor that holds its values, or None if no tensor can."""
     has_mask: bool = False
-    """Whether missing values are marked apart. Otherwise NaN, NaT or a missing string stands for them."""
+    """Whether a mask marks the missing values. Otherwise NaN, NaT or a missing string stands for them."""
     categories: Any = None
     zone: str | None = None
     """Times with a zone are held in UTC."""
@@ -51,7 +51,7 @@ class ColumnType:
             return np.array("NaT", self.dtype)[()]
         return None if self.library == POLARS else getattr(self.native, "na_value", np.nan)
 
-    def crossing(self, is_nullable: bool) -> np.dtype:
+    def boundary_dtype(self, is_nullable: bool) -> np.dtype:
         """Return the dtype of the array in which a model has this column. A null number is a NaN there."""
         assert self.dtype is not None
         return FLOAT64 if is_nullable and self.kind != "f" else self.dtype
@@ -181,14 +181,13 @@ def values_of(series: Any) -> tuple[np.ndarray, np.ndarray | None]:
     if type_.library == POLARS:
         return series.to_numpy(), None
     if column.dtype == nw.Date:
-        return series.astype("timestamp[s][pyarrow]").to_numpy("M8[s]", na_value=np.datetime64("NaT")).astype(
-            type_.dtype
-        ), None
+        seconds = series.astype("timestamp[s][pyarrow]").to_numpy("M8[s]", na_value=np.datetime64("NaT"))
+        return seconds.astype(type_.dtype), None
     return series.to_numpy(type_.dtype, na_value=type_.missing_value), None
 
 
-def crossing_values(series: Any, is_nullable: bool) -> np.ndarray:
-    """Return a real Series as the array that a model takes for it, but for the codec."""
+def boundary_values(series: Any, is_nullable: bool) -> np.ndarray:
+    """Return a real Series as the array that a model takes for it, before strings and times are encoded."""
     values, mask = values_of(series)
     if not is_nullable:
         if mask is not None:
@@ -202,7 +201,7 @@ def crossing_values(series: Any, is_nullable: bool) -> np.ndarray:
         and np.abs(values.astype(FLOAT64)).max() > LARGEST_EXACT_INTEGER
     ):
         raise _unfit(series, "may have missing values, and so cannot hold integers beyond 2**53")
-    floats = values.astype(type_of(series).crossing(True))
+    floats = values.astype(type_of(series).boundary_dtype(True))
     return floats if mask is None else np.where(mask, np.nan, floats)
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..tensors import JitTensor, Tensor
-from .traced import Offering, refuse
+from .traced import Proxy, refuse
 
 
-class MatrixFrame(Offering):
+class MatrixFrame(Proxy):
     """It can only be returned: by a jitted function as a DataFrame, and by a model as the matrix."""
 
     __slots__ = ("matrix", "names")

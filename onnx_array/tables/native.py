@@ -15,7 +15,7 @@ class Column(NamedTuple):
     name: Hashable
     type: ColumnType
     is_nullable: bool
-    """Whether its input has room for the missing values that its type marks apart."""
+    """Whether its input is an array of floats, with NaN for the values that its mask marks as missing."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +26,7 @@ class TableKind:
     is_frame: bool
     columns: tuple[Column, ...]
     name_types: tuple[type, ...]
-    """As 1 == 1.0 == True."""
+    """The types of the columns' names, as the names 1, 1.0 and True compare equal."""
     header: Hashable
     """The name of a pandas frame's axis of columns."""
     aligned_with: int

@@ -9,10 +9,10 @@ import numpy as np
 
 from . import time_fields
 from .series import TracedSeries
-from .traced import Offering
+from .traced import Proxy
 
 
-class _Accessor(Offering):
+class _Accessor(Proxy):
     __slots__ = ("_series",)
 
     def __init__(self, series: TracedSeries) -> None:
@@ -40,9 +40,9 @@ class Times(_Accessor):
     __slots__ = ()
     _stands_for = "pandas.Series.dt"
 
-    def _field(self, name: str, own_name: str) -> TracedSeries:
-        sample, series = getattr(self._native(), own_name.replace("weekday", "day_of_week")), self._series
-        return series._widened(sample, time_fields.date_field(series, own_name), series._missing())
+    def _field(self, name: str) -> TracedSeries:
+        sample, series = getattr(self._native(), name.replace("weekday", "day_of_week")), self._series
+        return series._widened(sample, time_fields.date_field(series, name), series._missing())
 
     @property
     def days(self) -> TracedSeries:
@@ -62,10 +62,9 @@ class Times(_Accessor):
 
 def _bind() -> None:
     fields = {name: name for name in "year quarter month day day_of_year weekday hour minute second".split()}
-    for name, own_name in (
-        fields | {"dayofyear": "day_of_year", "dayofweek": "weekday", "day_of_week": "weekday"}
-    ).items():
-        setattr(Times, name, property(functools.partial(Times._field, name=name, own_name=own_name)))
+    fields |= {"dayofyear": "day_of_year", "dayofweek": "weekday", "day_of_week": "weekday"}
+    for attribute, name in fields.items():
+        setattr(Times, attribute, property(functools.partial(Times._field, name=name)))
 
 
 _bind()

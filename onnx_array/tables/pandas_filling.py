@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from .. import functions
+from ..functions.machinery.checks import checked
 from ..tensors import Tensor
 from .columns import library_of, type_of
 from .series import Operand, TracedSeries, family_of, on_samples
 from .traced import TracedTable
-from .widening import checked
 
 
 class Filling(TracedSeries):
@@ -83,7 +83,7 @@ class Filling(TracedSeries):
         if own.kind != "f":
             fits = ~is_lost if other.missing is None else ~is_lost | other.missing
             message = f"a value cannot be filled into the {self.dtype} column {self._name!r}"
-            keeps = checked(keeps, keeps | fits, TypeError, message)
+            keeps = checked(keeps, keeps | fits, message, TypeError)
         return self._chosen(sample, keeps, other)
 
     def _keep_or_widen(self, causes: Tensor, wide: Any, keeps: Tensor, other: Operand) -> Self:
@@ -103,14 +103,11 @@ class Filling(TracedSeries):
     def clip(self, lower: Any = None, upper: Any = None) -> Self:
         bounds: list[Any] = [None if isinstance(x, float) and x != x else x for x in (lower, upper)]
         if all(x is not None and not getattr(x, "ndim", isinstance(x, list | tuple)) for x in bounds):
-            is_traced = any(
-                isinstance(x, Tensor) for x in bounds
-            )  # pandas swaps two scalars that are out of order
-            bounds = (
-                [functions.where(upper < lower, *pair)[()] for pair in (bounds[::-1], bounds)]
-                if is_traced
-                else sorted(bounds)
-            )
+            # pandas swaps two scalars that are out of order.
+            if any(isinstance(x, Tensor) for x in bounds):
+                bounds = [functions.where(upper < lower, *pair)[()] for pair in (bounds[::-1], bounds)]
+            else:
+                bounds = sorted(bounds)
         result = self.copy()
         for bound, is_beyond in zip(bounds, (operator.lt, operator.gt)):
             if bound is not None:

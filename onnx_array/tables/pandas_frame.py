@@ -18,8 +18,8 @@ from ..tensors.numbers import TracedNumber
 from .columns import PANDAS, library_of
 from .frames import TracedFrame
 from .pandas_series import PandasSeries, RowLabels
-from .series import Content, TracedSeries, on_samples
-from .traced import ARITHMETIC, Function, Offering, TracedTable, python_operator, refuse
+from .series import TracedSeries, on_samples
+from .traced import ARITHMETIC, Function, Proxy, TracedTable, python_operator, refuse
 
 _ACROSS = (1, "columns")
 
@@ -31,7 +31,7 @@ def new_series(value: Any, name: Any, like: TracedTable) -> PandasSeries:
         return PandasSeries(value._content, name, like._rows)
     if library_of(value) or isinstance(value, TracedTable):
         refuse(f"aligning the new column {name!r}, which is a {value.__class__.__name__} from elsewhere,")
-    pandas, blank = sys.modules[PANDAS], PandasSeries(Content(None, None), name, like._rows)  # type: ignore[arg-type]
+    pandas, blank = sys.modules[PANDAS], PandasSeries._blank(name, like._rows)
     if not isinstance(value, Tensor | np.ndarray | list | TracedNumber):
         return blank._taken(pandas.Series([value], name=name), blank._along_rows(functions.asarray(0)))
     x = operand_of(value)
@@ -314,7 +314,7 @@ def _labels(key: Any) -> list[Any]:
     return key if isinstance(key, list) else key.tolist()
 
 
-class ColumnValues(Offering):
+class ColumnValues(Proxy):
     """A Series with a row for each column of a frame, such as its means."""
 
     __slots__ = ("_names", "_tensor")

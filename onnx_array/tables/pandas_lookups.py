@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..functions.machinery.checks import checked
 from ..tensors import Tensor
 from .columns import PANDAS, library_of, type_of
 from .series import TracedSeries, on_samples
 from .traced import Function, TracedTable
-from .widening import checked
 
 
 class Lookups(TracedSeries):
@@ -82,6 +82,6 @@ class Lookups(TracedSeries):
             message = (
                 f"a value of the column {self._name!r} has no entry, which would give a column of objects"
             )
-            return self._taken(found, checked(positions, positions >= 0, ValueError, message))
+            return self._taken(found, checked(positions, positions >= 0, message))
         is_wide, check = self._rows.guesses.widens(positions < 0)
         return self._taken(with_missing if is_wide else found, check(positions))

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from .. import functions
+from ..functions.machinery.checks import checked
 from ..runtime.codec import NAT
 from ..tensors import Tensor
 from .columns import PANDAS, type_of
@@ -17,8 +18,7 @@ from .pandas_filling import Filling
 from .pandas_lookups import Lookups
 from .pandas_operators import Operators
 from .series import on_samples
-from .traced import ARITHMETIC, COMPARISONS, Function, Offering, TracedTable
-from .widening import checked
+from .traced import ARITHMETIC, COMPARISONS, Function, Proxy, TracedTable
 
 
 class PandasSeries(Operators, Lookups, Filling):
@@ -141,7 +141,7 @@ class PandasSeries(Operators, Lookups, Filling):
             is_whole = functions.isfinite(values) & (not new.has_mask or values == functions.trunc(values))
             is_exempt = self._is_missing() & new.has_mask
             message = f"the column {self._name!r} has a value that cannot become {sample.dtype}"
-            values = checked(values, is_whole | is_exempt, ValueError, message)
+            values = checked(values, is_whole | is_exempt, message)
         if new.has_mask or new.kind not in "biu":
             return self._result(sample, values, self._missing() if new.has_mask or own.has_mask else None)
         return self._result(
@@ -167,7 +167,7 @@ class PandasSeries(Operators, Lookups, Filling):
         return self._statistic(name, dtype, ddof if name in ("std", "var") else 0)
 
 
-class RowLabels(Offering):
+class RowLabels(Proxy):
     """An index, which serves only to give a new table the rows of another."""
 
     __slots__ = ("table",)

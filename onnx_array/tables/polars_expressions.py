@@ -16,7 +16,7 @@ from typing import Any
 from .. import functions
 from .columns import POLARS, type_of
 from .polars_series import PolarsSeries, is_true
-from .series import Content, on_samples
+from .series import on_samples
 from .traced import Rows, refuse
 
 _OPERATORS = dict(
@@ -63,9 +63,6 @@ class Evaluation:
         with on_samples():
             return self._sample.select(_expression(tree)).to_series()
 
-    def _blank(self) -> PolarsSeries:
-        return PolarsSeries(Content(None, None), "", self._rows)  # type: ignore[arg-type]
-
     def _series(self, tree: Any) -> PolarsSeries:
         kind, fields = _tag(tree)
         if kind == "Column":
@@ -97,7 +94,7 @@ class Evaluation:
     def _of_literal(self, fields: Any, sample: Any) -> PolarsSeries:
         if len(sample) != 1:
             refuse("a real Series in an expression")
-        return self._blank()._taken(sample, functions.asarray([0]))
+        return PolarsSeries._blank("", self._rows)._taken(sample, functions.asarray([0]))
 
     def _of_cast(self, fields: Any, sample: Any) -> PolarsSeries:
         if fields["options"] != "Strict":

@@ -16,7 +16,7 @@ from .columns import POLARS, library_of
 from .frames import TracedFrame
 from .polars_expressions import Evaluation
 from .polars_series import PolarsSeries
-from .series import Content, on_samples
+from .series import on_samples
 from .traced import COMPARISONS, Function, TracedTable, refuse
 
 
@@ -29,7 +29,7 @@ def new_series(value: Any, name: str, like: TracedTable) -> PolarsSeries:
         refuse(f"making a column of this {value.__class__.__name__}")
     x = functions.reshape(operand_of(value), (like._rows.length,))
     sample = sys.modules[POLARS].Series(name, ["a"] if isinstance(x, StringTensor) else np.ones(1, x.dtype))
-    return PolarsSeries(Content(None, None), name, like._rows)._result(sample, x.copy())  # type: ignore[arg-type]
+    return PolarsSeries._blank(name, like._rows)._result(sample, x.copy())
 
 
 class PolarsFrame(TracedFrame):

@@ -14,13 +14,13 @@ from .. import functions
 from ..functions.coded import string_functions
 from ..functions.coded.strings import StringTensor
 from ..functions.coded.times import TimeTensor
+from ..functions.machinery.checks import checked
 from ..runtime.codec import STRING
 from ..tensors import Tensor
 from . import time_fields
 from .columns import POLARS, type_of
 from .series import Operand, TracedSeries, any_of, family_of, on_samples, three_valued, without_missing
-from .traced import COMPARISONS, LOGIC, Function, Offering, TracedTable, python_operator
-from .widening import checked
+from .traced import COMPARISONS, LOGIC, Function, Proxy, TracedTable, python_operator
 
 _UNITS = {"days": "D", "hours": "h", "minutes": "m", "seconds": "s"}
 
@@ -75,7 +75,9 @@ class PolarsSeries(TracedSeries):
                 self._refuse("this comparison")
             return self._result(sample, _compare(name, left, right), missing)
         if name in LOGIC:
-            return self._result(sample, *three_valued(name, *_both(left, sample), *_both(right, sample)))
+            return self._result(
+                sample, *three_valued(name, *_cast_like(left, sample), *_cast_like(right, sample))
+            )
         if families == {"string"} and name == "add":
             return self._result(sample, string_functions.joined(a, b, STRING), missing)
         if families != {"number"}:
@@ -91,7 +93,7 @@ class PolarsSeries(TracedSeries):
         dtype = type_of(sample).dtype
         if dtype is None or dtype.kind == "b" or (dtype.kind == "f" and name in ("floordiv", "mod")):
             self._refuse(f"the operator {name}")
-        a, b = _both(left, sample)[0], _both(right, sample)[0]
+        a, b = _cast_like(left, sample)[0], _cast_like(right, sample)[0]
         if name in ("floordiv", "mod"):
             missing = any_of([missing, b == 0])
         if name == "pow" and right.missing is not None:
@@ -118,10 +120,10 @@ class PolarsSeries(TracedSeries):
         if self._type.kind not in "biuf" and ufunc not in (operator.neg, np.absolute):
             self._refuse(ufunc.__name__)
         if type_of(sample).kind != "b" and self._type.kind in "biuf":
-            values = [_both(operand, sample)[0] for operand in operands]
+            values = [_cast_like(operand, sample)[0] for operand in operands]
         return self._result(sample, ufunc(*values), any_of(operand.missing for operand in operands))
 
-    def _mathematics(self, name: str) -> Self:
+    def _math_function(self, name: str) -> Self:
         with on_samples():
             sample = getattr(self._sample(), name)()
         if self._type.kind not in "iuf":
@@ -188,7 +190,7 @@ class PolarsSeries(TracedSeries):
         positions = functions.where(self._is_missing(), len(known), self._positions_in(known))
         if default is ...:
             message = f"replace_strict has no entry for a value of the column {self._name!r}"
-            positions = checked(positions, positions >= 0, ValueError, message)
+            positions = checked(positions, positions >= 0, message)
         return self._taken(table, positions)
 
     def zip_with(self, mask: Any, other: Any) -> Self:
@@ -242,7 +244,6 @@ class PolarsSeries(TracedSeries):
             values = checked(
                 values,
                 fits | self._is_missing(),
-                ValueError,
                 f"the column {self._name!r} has a value that {dtype} cannot hold",
             )
         return self._result(sample, values, self._content.mask)
@@ -263,7 +264,7 @@ def is_true(condition: Operand) -> Tensor:
     return condition.values if condition.missing is None else condition.values & ~condition.missing
 
 
-def _both(operand: Operand, sample: Any) -> tuple[Tensor, Tensor | None]:
+def _cast_like(operand: Operand, sample: Any) -> tuple[Tensor, Tensor | None]:
     """Return an operand's values in the dtype of the result, and its mask."""
     return functions.asarray(operand.values).astype(type_of(sample).dtype), operand.missing
 
@@ -276,7 +277,7 @@ def _compare(name: str, left: Operand, right: Operand) -> Tensor:
     return functions.where(a_is_nan | b_is_nan, function(a_is_nan, b_is_nan), function(a, b))
 
 
-class Times(Offering):
+class Times(Proxy):
     __slots__ = ("_series",)
     _stands_for = "polars.Series.dt"
 
@@ -305,7 +306,7 @@ def _bind() -> None:
     for unit in _UNITS:
         setattr(Times, f"total_{unit}", functools.partialmethod(Times._total, unit))
     for name in "ceil cos exp floor log log10 log1p sin sqrt tan tanh".split():
-        setattr(PolarsSeries, name, functools.partialmethod(PolarsSeries._mathematics, name))
+        setattr(PolarsSeries, name, functools.partialmethod(PolarsSeries._math_function, name))
     for name in "max mean min std sum var".split():
         setattr(PolarsSeries, name, functools.partialmethod(PolarsSeries._reduce, name))
 

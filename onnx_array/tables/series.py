@@ -21,17 +21,18 @@ from ..errors import located
 from ..functions.coded.conversion import operand_like, operand_of
 from ..functions.coded.strings import StringTensor
 from ..functions.coded.times import TimeTensor
+from ..functions.machinery.checks import checked
+from ..graph import primitives as p
 from ..runtime import codec
 from ..tensors import Tensor
 from ..tensors.numbers import Dim, TracedFloat
 from .columns import ColumnType, library_of, type_of, values_of
 from .lookup import positions_among
 from .traced import Function, Rows, TracedTable, python_operator, refuse
-from .widening import checked
 
 
 class Content(NamedTuple):
-    """It never changes, so a Series whose content is an argument's has not been touched."""
+    """The values of a Series. It is immutable, so its identity tells whether an argument was changed."""
 
     type: ColumnType
     tensor: Tensor | None
@@ -70,6 +71,11 @@ class TracedSeries(TracedTable):
     def __init__(self, content: Content, name: Any, rows: Rows) -> None:
         self._content, self._name, self._rows = content, name, rows
 
+    @classmethod
+    def _blank(cls, name: Any, rows: Rows) -> Self:
+        """Return a Series without content, which serves only to make others with these rows."""
+        return cls(Content(None, None), name, rows)  # type: ignore[arg-type]
+
     @property
     def name(self) -> Any:
         return self._name
@@ -106,7 +112,7 @@ class TracedSeries(TracedTable):
         return self._along_rows(functions.asarray(False)) if missing is None else missing
 
     def _sample(self, is_missing: bool = False) -> Any:
-        self._values  # noqa: B018
+        self._values  # noqa: B018  # it refuses a dtype that no tensor can hold
         return self._type.sample(self._name, is_missing)
 
     def _named(self, name: Any) -> Self:
@@ -255,11 +261,9 @@ class TracedSeries(TracedTable):
             return np.asarray(self._sample(is_missing=True)).dtype
 
     def _unless_missing(self, x: Tensor, action: str) -> Tensor:
-        missing, message = (
-            self._missing(),
-            f"the column {self._name!r} has missing values, so it cannot {action}",
-        )
-        return x if missing is None else checked(x, ~missing, ValueError, message)
+        missing = self._missing()
+        message = f"the column {self._name!r} has missing values, so it cannot {action}"
+        return x if missing is None else checked(x, ~missing, message)
 
     def _on_values(self, function: Function, inputs: tuple[Any, ...]) -> tuple[Any, list[Operand]]:
         """Return the sample that a function of NumPy's gives, and its operands."""
@@ -281,14 +285,8 @@ class TracedSeries(TracedTable):
         if name == "sum":
             return functions.where(is_present, values, dtype.type(0)).sum(dtype=dtype)
         if name in ("min", "max"):
-            ends = (
-                (-np.inf, np.inf)
-                if dtype.kind == "f"
-                else (0, 1)
-                if dtype.kind == "b"
-                else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-            )
-            result = getattr(values, name)(where=is_present, initial=dtype.type(ends[name == "min"]))
+            loser = p.identity(p.minimum if name == "min" else p.maximum, dtype)
+            result = getattr(values, name)(where=is_present, initial=dtype.type(loser))
         elif name == "median":
             result = functions.nanmedian(
                 functions.append(functions.where(is_present, values, np.nan), np.nan)
@@ -301,7 +299,7 @@ class TracedSeries(TracedTable):
         if dtype.kind == "f" and not self._type.has_mask:
             return functions.where(count > ddof, result, np.nan).astype(dtype)[()]
         message = f"the column {self._name!r} has too few values for its {name} to be a number"
-        return checked(result.astype(dtype), count > ddof, ValueError, message)
+        return checked(result.astype(dtype), count > ddof, message)
 
     def __iter__(self) -> NoReturn:
         self._refuse("iterating")
@@ -339,15 +337,11 @@ def three_valued(
 
 def family_of(value: Any) -> str:
     """Return which values this one can be compared with."""
-    return (
-        "string"
-        if isinstance(value, StringTensor)
-        else value.dtype.kind
-        if isinstance(value, TimeTensor)
-        else "number"
-    )
+    if isinstance(value, StringTensor):
+        return "string"
+    return value.dtype.kind if isinstance(value, TimeTensor) else "number"
 
 
 def without_missing(x: Any) -> Any:
-    """Take the markers of missing strings for strings, where a mask overrules what is made of them."""
+    """Treat the markers of missing strings as ordinary strings, for a result that a mask will cover there."""
     return StringTensor(x.codes, np.dtype("U1"), x.pool) if isinstance(x, StringTensor) else x

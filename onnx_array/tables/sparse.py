@@ -6,10 +6,10 @@ import sys
 from typing import Any
 
 from ..tensors import Tensor
-from .traced import Offering, refuse
+from .traced import Proxy, refuse
 
 
-class TracedSparse(Offering):
+class TracedSparse(Proxy):
     """It is dense in the graph and in a model. A jitted function returns it as an instance of `kind`."""
 
     __slots__ = ("dense", "kind")

@@ -67,7 +67,7 @@ def python_operator(name: str, is_reflected: bool = False) -> Function:
     return (lambda a, b: function(b, a)) if is_reflected else function
 
 
-class Offering:
+class Proxy:
     """Offers some of the interface of a library's class, and refuses the rest of it by name."""
 
     __slots__ = ()
@@ -94,7 +94,7 @@ def _refusing_other_arguments(method: Function) -> Function:
     signature = inspect.signature(method)
 
     @functools.wraps(method)
-    def call(self: Offering, /, *args: Any, **kwargs: Any) -> Any:
+    def call(self: Proxy, /, *args: Any, **kwargs: Any) -> Any:
         try:
             signature.bind(self, *args, **kwargs)
         except TypeError:
@@ -109,7 +109,7 @@ def _refusing_other_arguments(method: Function) -> Function:
     return call
 
 
-class TracedTable(Offering, ArrayLike):
+class TracedTable(Proxy, ArrayLike):
     """A Series or a frame. Its own attributes begin with an underscore, so that they hide no column."""
 
     __slots__ = ("_rows",)
@@ -121,6 +121,10 @@ class TracedTable(Offering, ArrayLike):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return self._native()
+
+    @property
+    def _library(self) -> str:
+        return self._stands_for.partition(".")[0]
 
     def _binary(self, name: str, other: Any, is_reflected: bool = False) -> Any:
         raise NotImplementedError
@@ -187,12 +191,10 @@ class TracedTable(Offering, ArrayLike):
 def on_tables(function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
     """Call a function of NumPy's, among whose arguments is a traced table."""
     name = function.__name__
-    if (
-        name in _CALL_METHODS
-        and args
-        and isinstance(args[0], TracedTable)
-        and args[0]._stands_for == "pandas.Series"
-    ):
+    is_on_a_series = (
+        bool(args) and isinstance(args[0], TracedTable) and args[0]._stands_for == "pandas.Series"
+    )
+    if name in _CALL_METHODS and is_on_a_series:
         options = {"ddof": 0} if name in ("std", "var") else {}
         return getattr(args[0], _CALL_METHODS[name])(*args[1:], **options | kwargs)
     if name not in _TAKE_ARRAYS:
@@ -209,7 +211,7 @@ def _bind_operators() -> None:
     def in_place(name: str) -> Function:
         def method(self: TracedTable, other: Any) -> Any:
             result = self._binary(name, other)
-            if not self._stands_for.startswith("pandas"):
+            if self._library != "pandas":
                 return result
             self._become(result)
             return self

@@ -9,10 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..graph import primitives as p
+from ..functions.machinery.checks import checked
 from ..graph.node import Node
-from ..tensors import JitTensor, Tensor
-from ..tensors.coded import CodedTensor
+from ..tensors import Tensor
 
 Check = Callable[[Tensor], Tensor]
 
@@ -23,13 +22,6 @@ class WrongGuess(Exception):
     @property
     def number(self) -> int:
         return int(str(self).split()[0])
-
-
-def checked(x: Tensor, holds: Tensor, kind: type[Exception], message: str) -> Tensor:
-    """Return `x`, failing the run unless all of `holds` is true."""
-    if isinstance(x, CodedTensor):
-        return x.with_codes(checked(x.codes, holds, kind, message))
-    return JitTensor(p.require(x.node, holds.all().node, kind, message), x._is_scalar)
 
 
 class Guesses:
@@ -50,4 +42,4 @@ class Guesses:
             return True, lambda x: x
         is_wide = number in self._widened
         message = f"{number} is the guess about a column's dtype that does not hold"
-        return is_wide, lambda x: checked(x, happens == is_wide, WrongGuess, message)
+        return is_wide, lambda x: checked(x, happens == is_wide, message, WrongGuess)

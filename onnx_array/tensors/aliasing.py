@@ -18,11 +18,11 @@ from ..graph import shape_env, sizes
 from ..graph.node import Node, TupleNode, walk
 from ..graph.shape_env import Condition
 from ..graph.sizes import Shape, Size
-from .scope import Buffer, Layout, current_scope
+from .scope import Buffer, MemoryLayout, current_scope
 from .views import Part, Pick, Reshape, Slice, Transpose, ViewStep
 
 
-def layout_of(array: Any) -> Layout:
+def layout_of(array: Any) -> MemoryLayout:
     if not isinstance(array, np.ndarray) or array.flags.c_contiguous:
         return "C"
     return "F" if array.flags.f_contiguous else (array.shape, array.strides)
@@ -32,7 +32,7 @@ def is_argument(buffer: Buffer) -> bool:
     return buffer.scope is not None and buffer in buffer.scope.root.argument_layouts
 
 
-def _assumed_layout(buffer: Buffer) -> Layout:
+def _assumed_layout(buffer: Buffer) -> MemoryLayout:
     return "C" if buffer.scope is None else buffer.scope.root.argument_layouts.get(buffer, "C")
 
 
@@ -195,7 +195,7 @@ def _inherited_from(buffer: Buffer) -> list[Buffer] | None:
     return arguments if all(_gives_c_order(_assumed_layout(x)) for x in arguments) else None
 
 
-def _gives_c_order(layout: Layout) -> bool:
+def _gives_c_order(layout: MemoryLayout) -> bool:
     """Whether NumPy puts in C order what it computes from such an array, as it does for `x[::2] + 1`."""
     if isinstance(layout, str):
         return layout == "C"

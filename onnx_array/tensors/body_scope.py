@@ -22,7 +22,7 @@ class Loan:
     final: Node
     """What the body leaves in it."""
     is_pinned: bool
-    """Whether the trace took `given` for `outer`, which is wrong from the second step on if it is written."""
+    """Whether the trace used the value of `outer`, which is wrong in later steps if the body writes it."""
 
     @property
     def is_written(self) -> bool:
@@ -70,6 +70,6 @@ class BodyScope(Scope):
 
 
 def _is_better_seen(node: Node) -> bool:
-    """Whether a body gains from the node itself: a table folds, and all uses of a mask share one size."""
+    """Whether a body should see the node itself, so that a table folds or a mask's uses share a size."""
     is_table = node.value is not None and node.value.size and (node.value != node.value.flat[0]).any()
     return bool(is_table) or node.dtype == BOOL or not node.ndim

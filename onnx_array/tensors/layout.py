@@ -63,9 +63,9 @@ def contiguous(x: Tensor, order: str = "C") -> Tensor:
         return x  # a computed vector
     else:
         result = x._view(Reshape(x._node.shape))
-    if result is not x or not x._doubts:
+    if result is not x or not x._assumptions:
         # In a vector, a length that no call tells is taken to be more than 1.
-        result._doubt(x, is_vector or aliasing.is_contiguity_certain(buffer, x._steps, x._node.shape))
+        result._assume_layout(x, is_vector or aliasing.is_contiguity_certain(buffer, x._steps, x._node.shape))
     return result
 
 
@@ -148,7 +148,7 @@ def laid_out_as(model: Tensor, new: Tensor) -> Tensor:
 
 def require_view(reshaped: Any, x: JitTensor) -> None:
     """Raise, as `reshape(copy=False)` does, unless `reshaped` shares the memory of `x`."""
-    if reshaped._doubts != x._doubts:
+    if reshaped._assumptions != x._assumptions:
         strides(x)  # only a known layout tells
     if reshaped._buffer is not x._buffer:
         raise ValueError("Unable to avoid creating a copy while reshaping.")
@@ -159,4 +159,4 @@ def share_memory(a: JitTensor, b: JitTensor) -> bool | None:
     if a._buffer is b._buffer:
         return None if a._steps and b._steps else bool(a.size != 0 and b.size != 0)
     are_inputs = a._buffer.is_input and b._buffer.is_input
-    return None if are_inputs or a._doubts or b._doubts else False
+    return None if are_inputs or a._assumptions or b._assumptions else False

@@ -20,7 +20,7 @@ current_scope = _current.get
 
 MOST_NESTED = 24  # protobuf reads about 32 graphs within each other, and lowering may add a few
 
-Layout = Literal["C", "F"] | tuple[tuple[int, ...], tuple[int, ...]]
+MemoryLayout = Literal["C", "F"] | tuple[tuple[int, ...], tuple[int, ...]]
 """How an array lies in memory: its order if it is contiguous, and else its shape and strides."""
 
 
@@ -35,7 +35,7 @@ class Buffer:
     version: int = 0
     """It grows with each write."""
     twins: dict[Buffer, Callable[[], NoReturn]] = dataclasses.field(default_factory=dict)
-    """The buffers that Python may have as the same memory, each with what to call if that comes to matter."""
+    """The buffers that may be the same memory in the plain function, each with what to call if it shows."""
     spoiled: Callable[[], NoReturn] | None = None
     """Set once a twin has been written, after which this one must not be read."""
 
@@ -64,7 +64,7 @@ class Scope:
         """Gives the value of a node that only captured arrays decide, on which the trace then relies."""
         self.flag_of: Callable[[Buffer, str], bool] = lambda buffer, flag: True
         """Gives a flag of the caller's array, on which the trace then relies. A model's inputs have all."""
-        self.argument_layouts: dict[Buffer, Layout] = {}
+        self.argument_layouts: dict[Buffer, MemoryLayout] = {}
         self.layouts_relied_on: set[Buffer] = set()
         """The arguments that must have the same layout in every call that the trace serves."""
         self.relies_on_c_order = False

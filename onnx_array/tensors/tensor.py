@@ -15,6 +15,7 @@ from ..runtime.devices import CPU, available_device, device_name
 from .views import ViewStep
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+MAX_NDIM = 64  # as in NumPy
 
 Method = Callable[..., Any]
 
@@ -51,6 +52,10 @@ class Tensor:
     def numpy(self) -> np.ndarray:
         """Return the data as a NumPy array."""
         raise NotImplementedError
+
+    def _as_in_numpy(self) -> Any:
+        """Return the data as an array, or as a scalar where NumPy would have one."""
+        return self.numpy()[()] if self._is_scalar else self.numpy()
 
     def _concrete(self, use: str) -> np.ndarray:
         """Return the data for `use`, which names what Python asked for."""

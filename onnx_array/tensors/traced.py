@@ -18,10 +18,9 @@ from ..graph.node import Node, evaluate_constant, walk
 from . import aliasing
 from .numbers import to_dim
 from .scope import Buffer, Scope, TraceTooLong, current_scope
-from .tensor import Tensor
+from .tensor import MAX_NDIM, Tensor
 from .views import Reshape, ViewStep
 
-_MOST_AXES = 64  # as in NumPy
 _MOST_STEPS = 10_000  # each write goes back through them all
 
 _WAY_OUT = {
@@ -36,7 +35,7 @@ _WAY_OUT = {
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class _Doubt:
+class _LayoutAssumption:
     """A tensor was made a view or a copy of this view of `buffer`, going by the buffer's likely layout."""
 
     buffer: Buffer
@@ -99,14 +98,14 @@ class OpenShape(tuple[Any, ...]):
 class JitTensor(Tensor):
     """A tensor without data, which records the operations on it while a function is traced."""
 
-    __slots__ = ("_buffer", "_doubts", "_node", "_read_from", "_steps")
+    __slots__ = ("_assumptions", "_buffer", "_node", "_read_from", "_steps")
 
     def __init__(self, node: Node, is_scalar: bool = False, c_order: bool = False) -> None:
-        if len(node.shape) > _MOST_AXES:
-            raise located(ValueError(f"an array has at most {_MOST_AXES} axes, not {node.ndim}"))
+        if len(node.shape) > MAX_NDIM:
+            raise located(ValueError(f"an array has at most {MAX_NDIM} axes, not {node.ndim}"))
         self._buffer = Buffer(node, current_scope(), None if c_order else node)
         self._steps: tuple[ViewStep, ...] = ()
-        self._doubts: tuple[_Doubt, ...] = ()
+        self._assumptions: tuple[_LayoutAssumption, ...] = ()
         self._node = self._read_from = node
         self._is_scalar = is_scalar
 
@@ -125,7 +124,7 @@ class JitTensor(Tensor):
         view = self.reshape(shape)
         if view._buffer is not self._buffer or (self._buffer.is_input and not self._steps):
             raise located(TracingError("cannot set the shape of this array in place; use reshape"))
-        self._steps, self._doubts = view._steps, view._doubts
+        self._steps, self._assumptions = view._steps, view._assumptions
         self._node, self._read_from = view._node, view._read_from
 
     @property
@@ -138,11 +137,11 @@ class JitTensor(Tensor):
         return self._refresh()
 
     def _refresh(self) -> Node:
-        for doubt in self._doubts:
-            if (scope := _scope_using(doubt.buffer)) is not None:
-                scope.pin(doubt.buffer)
-            if doubt.buffer.version != doubt.version:
-                doubt.confirm()
+        for assumption in self._assumptions:
+            if (scope := _scope_using(assumption.buffer)) is not None:
+                scope.pin(assumption.buffer)
+            if assumption.buffer.version != assumption.version:
+                assumption.confirm()
         if self._read_from is not self._buffer.node:
             self._node = self._read_from = self._buffer.node
             for step in self._steps:
@@ -198,19 +197,21 @@ class JitTensor(Tensor):
         view = JitTensor(step.on_node(self.node), c_order=True)
         if self._is_scalar:
             return view
-        view._doubts, is_view = self._doubts, True
+        view._assumptions, is_view = self._assumptions, True
         if isinstance(step, Reshape) and not aliasing.only_splits(self._node.shape, step.shape):
             is_view, is_sure = aliasing.reshape_is_view(
                 self._buffer, self._steps, self._node.shape, step.shape
             )
-            view._doubt(self, is_sure)
+            view._assume_layout(self, is_sure)
         if is_view:
             view._buffer, view._read_from, view._steps = self._buffer, self._read_from, (*self._steps, step)
         return view
 
-    def _doubt(self, source: JitTensor, is_sure: bool) -> None:
+    def _assume_layout(self, source: JitTensor, is_sure: bool) -> None:
         buffer = source._buffer
-        self._doubts += (_Doubt(buffer, buffer.version, source._steps, source._node.shape, is_sure),)
+        self._assumptions += (
+            _LayoutAssumption(buffer, buffer.version, source._steps, source._node.shape, is_sure),
+        )
 
     def _write(self, value: Tensor) -> None:
         self._require_live()
@@ -222,8 +223,8 @@ class JitTensor(Tensor):
                     "this function cannot write into a tensor from outside it; return the new values"
                 )
             )
-        for doubt in self._doubts:
-            doubt.confirm()
+        for assumption in self._assumptions:
+            assumption.confirm()
         new, chain = value.node, [self._buffer.node]
         for step in self._steps:
             chain.append(step.on_node(chain[-1]))

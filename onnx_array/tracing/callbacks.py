@@ -17,12 +17,8 @@ __all__ = ["callback", "debug_print"]
 
 
 def _on_arrays(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    def real(x: Tensor) -> Any:
-        return x.numpy()[()] if x._is_scalar else x.numpy()
-
-    return function(
-        *map_tensors(real, args, Tensor), **{k: map_tensors(real, x, Tensor) for k, x in kwargs.items()}
-    )
+    args, items = map_tensors(Tensor._as_in_numpy, [args, list(kwargs.items())], Tensor)
+    return function(*args, **dict(items))
 
 
 def callback(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -21,12 +21,12 @@ from ..graph.node import Node, parameter
 from ..graph.sizes import Size
 from ..runtime import codec
 from ..tables import native
-from ..tables.columns import ColumnType, crossing_values, encoded, library_of, type_of, values_of
-from ..tables.crossing import as_one_tensor, content_from, traced_frame, traced_series
+from ..tables.boundary import as_one_tensor, content_from, traced_frame, traced_series
+from ..tables.columns import ColumnType, boundary_values, encoded, library_of, type_of, values_of
 from ..tables.frames import TracedFrame
 from ..tables.native import Column, TableKind
 from ..tables.series import Content, TracedSeries
-from ..tables.traced import Offering, Rows, TracedTable, refuse
+from ..tables.traced import Proxy, Rows, TracedTable, refuse
 from ..tables.widening import Guesses
 from ..tensors import JitTensor
 from ..tensors.coded import CodedTensor
@@ -109,7 +109,7 @@ class Tables:
                     if name in used:
                         (name,) = trees.unique_names([f"{table.name}_{name}"], used)
                     used.add(name)
-                    dtype = column.type.crossing(column.is_nullable)
+                    dtype = column.type.boundary_dtype(column.is_nullable)
                     node = parameter(
                         codec.carrier(dtype) if codec.is_coded(dtype) else dtype, (length,), name
                     )
@@ -172,15 +172,10 @@ class Tables:
         graph, stop = traced.graph, start + len(self.inputs)
         nodes, live = graph.parameters[start:stop], set(graph.nodes)
         kept = [node in live for node in nodes]
-        for at, node in enumerate(nodes):  # some column must tell a length that is used
-            is_told = (
-                any(other.shape == node.shape for other, is_kept in zip(nodes, kept) if is_kept)
-                if node.symbols
-                else True
-            )
-            kept[at] |= not is_told and not node.symbols.isdisjoint(
-                graph.all_symbols() | _guarded_symbols(traced)
-            )
+        used = graph.all_symbols() | _guarded_symbols(traced)
+        for at, node in enumerate(nodes):  # a length that the graph uses must come from some column
+            is_told = any(other.shape == node.shape for other, is_kept in zip(nodes, kept) if is_kept)
+            kept[at] |= not is_told and not node.symbols.isdisjoint(used)
         self.inputs = [x for x, is_kept in zip(self.inputs, kept) if is_kept]
         columns = (node for node, is_kept in zip(nodes, kept) if is_kept)
         parameters = (*graph.parameters[:start], *columns, *graph.parameters[stop:])
@@ -198,7 +193,7 @@ class Tables:
         """Return the arrays for the columns that the graph reads."""
         return [
             encoded(
-                crossing_values(native.column_of(tables[table], column.name), column.is_nullable), column.name
+                boundary_values(native.column_of(tables[table], column.name), column.is_nullable), column.name
             )
             for table, column, _ in self.inputs
         ]
@@ -229,7 +224,7 @@ class Tables:
                 values, mask = values_of(series)
                 if is_nullable or mask is not None:
                     values = np.where(False if mask is None else mask, np.nan, values).astype(
-                        type_of(series).crossing(True)
+                        type_of(series).boundary_dtype(True)
                     )
                 yield values
 
@@ -329,7 +324,7 @@ class _Outputs:
 
     def _result(self, leaf: Any, name: str, is_alone: bool) -> str | _Layout | _Argument:
         if not isinstance(leaf, TracedTable):
-            if isinstance(leaf, Offering):
+            if isinstance(leaf, Proxy):
                 refuse(f"returning a {leaf._stands_for} that is not a column")
             return self._add(name, leaf)
         position = next((at for at, table in enumerate(self._arguments) if table is leaf), None)

@@ -29,11 +29,11 @@ from ..graph.shape_env import ShapeEnv
 from ..tensors import JitTensor, Tensor
 from ..tensors.numbers import TracedNumber
 from ..tensors.promotion import to_node
-from ..tensors.scope import Layout, Scope, TraceTooLong
+from ..tensors.scope import MemoryLayout, Scope, TraceTooLong
 from .arguments import Static
 from .unusable import Unusable
 
-_FOR_WANT_OF_A_VALUE = (TypeError, AttributeError, KeyError, NotImplementedError)
+_NEEDS_A_PLAIN_VALUE = (TypeError, AttributeError, KeyError, NotImplementedError)
 """What code raises if it gets a traced value from a recorded branch or loop, and needed a plain one."""
 
 
@@ -54,7 +54,7 @@ class Input:
     node: Node
     is_scalar: bool = False
     subclass: type | None = None
-    layout: Layout = "C"
+    layout: MemoryLayout = "C"
 
 
 @dataclasses.dataclass
@@ -70,7 +70,7 @@ class Trace:
     state: State
     reading: Reading | None
     """What the guards give for the call that was traced. The first run takes it."""
-    layouts: dict[int, Layout]
+    layouts: dict[int, MemoryLayout]
     """The memory layout that each of these array arguments must have."""
     relies_on_c_order: bool
     """Whether the captured matrices must be C-contiguous."""
@@ -102,7 +102,7 @@ def trace(
         except Exception as error:
             if isinstance(error, TraceTooLong) and not attempt.is_too_deep:
                 raise (first or error) from None
-            needs_values = isinstance(error, _FOR_WANT_OF_A_VALUE) or attempt.has_checks
+            needs_values = isinstance(error, _NEEDS_A_PLAIN_VALUE) or attempt.has_checks
             if attempt.has_consumed or isinstance(error, TypesChanged) or not needs_values:
                 raise
             if not recording.retreat(
@@ -137,10 +137,8 @@ def _trace(
                 call.fingerprint(), lambda: _Call(scope, tracer, function, structure, leaves).fingerprint()
             )
             checked = with_checks([*conclusion.outputs, *written], passed)
-            conclusion.outputs[:], written = (
-                checked[: len(conclusion.outputs)],
-                checked[len(conclusion.outputs) :],
-            )
+            count = len(conclusion.outputs)
+            conclusion.outputs[:], written = checked[:count], checked[count:]
         else:
             call.replay_changes(conclusion)
             conclusion.replay_writes(call.written)

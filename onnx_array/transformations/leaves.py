@@ -21,7 +21,7 @@ def is_data(leaf: Any) -> bool:
 
 
 class Leaves:
-    """The arrays and numbers in a nested value. Its other leaves, such as None or a string, ride along."""
+    """The arrays and numbers in a nested value. Its other leaves, such as None or a string, pass through."""
 
     def __init__(self, value: Any) -> None:
         self._leaves, self.structure = trees.flattened(value)
@@ -60,7 +60,7 @@ class Leaves:
     def matching(self, value: Any, what: str, whose: str) -> list[Any]:
         """Return the parts of `value` that stand where this one has its data."""
         try:
-            parts = spread(value, self.structure, is_prefix=False)
+            parts = parts_by_leaf(value, self.structure, is_prefix=False)
         except ValueError:
             raise located(TypeError(f"{what} must have the same structure as {whose}")) from None
         return self.at_data(parts)
@@ -81,8 +81,8 @@ def copied(value: Any) -> Any:
     return trees.unflatten(structure, [x.copy() if isinstance(x, Tensor | np.ndarray) else x for x in leaves])
 
 
-def spread(value: Any, structure: trees.Structure, *, is_prefix: bool) -> list[Any]:
-    """Return the part of `value` for each leaf of `structure`. A prefix may have one for a container."""
+def parts_by_leaf(value: Any, structure: trees.Structure, *, is_prefix: bool) -> list[Any]:
+    """Return the part of `value` for each leaf of `structure`. In a prefix, one may serve a container."""
     if structure is None:
         return [value]
     if value is None or (is_prefix and trees.flattened(value)[1] is None):
@@ -97,7 +97,7 @@ def spread(value: Any, structure: trees.Structure, *, is_prefix: bool) -> list[A
     return [
         leaf
         for part, child in zip(parts, structure.children)
-        for leaf in spread(part, child, is_prefix=is_prefix)
+        for leaf in parts_by_leaf(part, child, is_prefix=is_prefix)
     ]
 
 

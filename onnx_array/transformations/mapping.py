@@ -21,7 +21,7 @@ from ..tracing.foreign.transparency import looking_inside
 from . import batching_rules  # noqa: F401 - it fills the table
 from .batching import batched
 from .bodies import row_of
-from .leaves import Leaves, spread
+from .leaves import Leaves, parts_by_leaf
 from .transformed import Transformed
 
 __all__ = ["vmap"]
@@ -48,7 +48,7 @@ def vmap(
 
 def _axes_of(leaves: Leaves, axes: Any, complaint: str) -> list[int | None]:
     try:
-        return leaves.at_data(spread(axes, leaves.structure, is_prefix=True))
+        return leaves.at_data(parts_by_leaf(axes, leaves.structure, is_prefix=True))
     except ValueError:
         raise located(ValueError(complaint)) from None
 

@@ -1,9 +1,9 @@
-"""The way back through one step of a loop, or through one arm of a branch, and what it needs recorded.
+"""The backward pass through one step of a loop or one arm of a branch, and what it needs recorded.
 
-The way back needs values from the way forward. It computes most of them again, and gets the rest like this:
+The backward pass needs values from the forward pass. It recomputes most of them, and gets the rest like this:
 
 - a few elements that were read from a large array are recorded;
-- an array that is written in parts is restored, by undoing each write, from a record of what it overwrote;
+- an array that is written in parts is restored by undoing each write, from a record of what it overwrote;
 - state that a step replaces whole is recorded, as are the results of routines, branches and inner loops;
 - but an inner loop that would need a long record runs again, if nothing that it reads has changed.
 """
@@ -39,13 +39,22 @@ def _array_read_by(node: Node) -> Node:
 
 
 class Reversal:
-    """A body on parameters of its own, and the way back through it.
+    """A body on parameters of its own, and the backward pass through it.
 
-    `trace()` returns the parameters and the outputs. Of the parameters, those at `changing` may be written
-    between the two ways, those at `lost` are then not to be had, those at `active` get cotangents, and those
-    at `accumulating` have some already. Of the outputs, those at `seeded` have cotangents, those at
-    `restored` are given back to be undone into the parameters that it names, and `restorable` tells which
-    others could be.
+    trace
+        Returns the parameters and the outputs. The other arguments hold positions among those.
+    changing
+        The parameters that may be written between the forward and the backward pass.
+    lost
+        The parameters whose values the backward pass does not get.
+    active, accumulating
+        The parameters that get cotangents, and those that already have some to add to.
+    seeded
+        The outputs that have cotangents.
+    restored
+        The outputs that the backward pass gets, each with the parameter that it restores from it.
+    restorable
+        The outputs from which a parameter could be restored.
     """
 
     def __init__(
@@ -72,7 +81,7 @@ class Reversal:
         self._lost = {self.parameters[at] for at in lost}
         self._output_after = {x: at for at in restorable for x in versions(self.outputs[at])}
         self.wanted: set[int] = set()
-        """The restorable outputs, of which the way back needs more than a few elements."""
+        """The restorable outputs, of which the backward pass needs more than a few elements."""
         self.records: list[Node] = []
         self._stand_ins: dict[Node, Node] = {}
         self._stable: dict[Item, bool] = {}
@@ -104,7 +113,7 @@ class Reversal:
         return () if item.serial < self._draft.start else needs(item)
 
     def _choose_records(self) -> None:
-        """Go through the way back in its order, as an array is to be had only once it has been restored."""
+        """Go through the backward pass in its order, as an array is available only once restored."""
         backward: set[Item] = set(self._given_back)
         roots: list[Item] = list(self._results)
         for item in walk(roots, self._own_needs):
@@ -120,7 +129,7 @@ class Reversal:
         supply(self._results, float("inf"))
 
     def _supply(self, item: Item, now: float) -> Sequence[Item]:
-        """Decide where a value of the way forward comes from, and return what that needs in turn."""
+        """Decide where a value of the forward pass comes from, and return what that needs in turn."""
         if isinstance(item, Symbol) or item.serial < self._draft.start:
             return self._own_needs(item)
         if self._is_restored(item, now):
@@ -164,7 +173,7 @@ class Reversal:
         return is_written or array in self._lost
 
     def _is_stable(self, node: Node) -> bool:
-        """Whether `node` follows from what stays the same between the two ways."""
+        """Whether `node` follows from what stays the same between the two passes."""
         roots: list[Item] = [node]
         for item in walk(roots, lambda item: () if item in self._stable else self._own_needs(item)):
             if item not in self._stable:
@@ -178,7 +187,7 @@ class Reversal:
         return self._draft.decides(record.shape)
 
     def forward(self, arguments: Sequence[Node]) -> tuple[list[Node], list[Node]]:
-        """Record the way forward, and return its outputs and its records."""
+        """Record the forward pass, and return its outputs and its records."""
         copy = Rewriter(dict(zip(self.parameters, arguments, strict=True)), self._redirected)
         copy.assume(self._assumptions)
         return copy.all(self.outputs), copy.all(self.records)
@@ -189,7 +198,7 @@ class Reversal:
         given: Sequence[Node],
         recall: Callable[[int, sizes.Shape], Node],
     ) -> list[Node]:
-        """Record the way back, and return the cotangents of the active parameters, then the restored arrays.
+        """Record the backward pass. Return the active parameters' cotangents, then the restored arrays.
 
         `arguments` has the parameters that are not lost. `given` has the cotangents of the seeded outputs,
         those that are accumulating, and the outputs to restore. `recall(index, shape)` returns a record.

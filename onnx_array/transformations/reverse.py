@@ -30,7 +30,7 @@ transposed.
 class Sweep:
     """One pass backwards over the nodes between some variables and some outputs.
 
-    On its way it undoes the writes that led to the keys of `restored`, starting from their values there.
+    As it goes it undoes the writes that led to the keys of `restored`, starting from their values there.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class Sweep:
         self.active = frozenset(active_nodes(outputs, self.variables))
         self.restored = dict(restored or {})
         self.redirected: dict[Node, Node] = {}
-        """The results of loops and branches that must also record values for the way back."""
+        """The results of loops and branches that must also record values for the backward pass."""
         self._terms: defaultdict[Node, list[Node]] = defaultdict(list)
         self._patches: defaultdict[Node, list[Patch]] = defaultdict(list)
         self._of_tuples: defaultdict[Node, dict[int, Node]] = defaultdict(dict)
@@ -128,7 +128,7 @@ class Sweep:
 
 
 def _reads_first(nodes: Collection[Node]) -> list[Node]:
-    """Put each write after the reads of what it overwrites, so that the way back can work in place."""
+    """Put each write after the reads of what it overwrites, so that the backward pass can work in place."""
     writes_before: dict[Node, int] = {}
     for node in sorted(nodes, key=attrgetter("serial")):
         counts = (writes_before[x] + is_write(x) for x in node.inputs if x in writes_before)

@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from ...tables import constructors
-from ...tables.traced import Offering
+from ...tables.traced import Proxy
 from ...tensors import JitTensor
 from ...tensors.promotion import holds_tensor
 from .. import packages
@@ -33,7 +33,7 @@ def _call(tracer: Tracer, function: Function, name: str, /, *args: Any, **kwargs
     operands = [*args, *kwargs.values()]
     operands += [item for x in operands if type(x) is dict for item in x.values()]
     is_of_a_matrix = name == "pandas.DataFrame" and any(_is_unknown_matrix(x) for x in operands)
-    if not (is_of_a_matrix or holds_tensor(operands, Offering)):
+    if not (is_of_a_matrix or holds_tensor(operands, Proxy)):
         return native.call(tracer, function, False, *args, **kwargs)
     positional = [exposure.mapped(tracer, arg, lambda leaf: leaf) for arg in args]
     keywords = {key: exposure.mapped(tracer, value, lambda leaf: leaf) for key, value in kwargs.items()}

@@ -138,9 +138,8 @@ def _asarray(function: Function, obj: Any, dtype: Any = None, order: Any = None,
 
 @overloads("_filled")
 def _filled(function: Function, shape: Any, fill_value: Any, dtype: Any) -> Any:
-    is_of_objects = (
-        fill_value is None or np.dtype(dtype).kind == "O"
-    )  # a container for anything, unless of text
+    # An array of objects may hold anything, and is ours only if it is filled with text.
+    is_of_objects = fill_value is None or np.dtype(dtype).kind == "O"
     if is_of_objects and not isinstance(fill_value, str | CodedTensor):
         return NotImplemented
     if dtype is not None and (not codec.is_coded(np.dtype(dtype)) or type(fill_value) is int):

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime.devices import CPU, available_devices
-from ...tensors.tensor import check_device
-from ..machinery.axes import MAX_NDIM
+from ...tensors.tensor import MAX_NDIM, check_device
 
 __all__ = ["__array_namespace_info__"]
 

@@ -33,7 +33,7 @@ def transform(rows: Node) -> Node:
     (spectrum,) = p.cond(
         p.equal(count & (count - 1), 0),
         lambda: [_power_of_two(wide)],
-        lambda: [_bluestein(wide, _next_power_of_two(2 * length - 1), _power_of_two)],
+        lambda: [_bluestein(wide, next_power_of_two(2 * length - 1), _power_of_two)],
     )
     return p.cast(spectrum, p.complex_dtype(rows.dtype))
 
@@ -168,7 +168,7 @@ def _power_of_two(rows: Node) -> Node:
     return p.complex_(*unpack(p.dft(pack(Pair(p.real(rows), p.imag(rows))))))
 
 
-def _next_power_of_two(least: Size) -> Size:
+def next_power_of_two(least: Size) -> Size:
     powers = p.constant(1 << np.arange(63), INT64)
     enough = p.where(powers >= p.size(least), powers, 1 << 62)
     return p.size_from(p.reduce_all(enough, p.minimum))

@@ -19,14 +19,17 @@ from ..machinery.definition import Array, Axes, Operand, array_function, takes_d
 from ..manipulation.shapes import roll
 from .routine import along_axis, conjugate
 
-_OPPOSITE_NORM = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
-_DIVISORS = {"backward": None, "ortho": "root", "forward": "length"}  # of the forward transform
+_DIVISORS = {
+    None: (None, "length"),
+    "backward": (None, "length"),
+    "ortho": ("root", "root"),
+    "forward": ("length", None),
+}
+"""For each `norm`, what the forward transform is divided by, and what the inverse is."""
 
 
-def _opposite(norm: str | None) -> str:
-    if norm not in _OPPOSITE_NORM:
-        raise ValueError(f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".')
-    return _OPPOSITE_NORM[norm]
+def _opposite(norm: str | None) -> str | None:
+    return {None: "forward", "backward": "forward", "forward": "backward"}.get(norm, norm)
 
 
 def _length(n: Any, default: Any) -> Any:
@@ -47,7 +50,9 @@ def _along(x: Node, n: Any, axis: int, norm: str | None, *, is_real: bool, is_in
     zeros = p.full(p.replaced(x.shape, axis, wanted - kept), 0, points.dtype)
     points = p.concat(p.slice_axis(points, axis, 0, kept), zeros, axis=axis)
     points = p.reshape(points, p.replaced(x.shape, axis, wanted))
-    divisor = _DIVISORS[_opposite(norm) if is_inverse else _opposite(_opposite(norm))]
+    if norm not in _DIVISORS:
+        raise ValueError(f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".')
+    divisor = _DIVISORS[norm][is_inverse]
     result = along_axis(points, axis, to_size(length), is_real, is_inverse, divisor)
     return p.cast(result, FLOAT16) if takes_half and x.dtype == FLOAT16 else result
 

@@ -25,7 +25,7 @@ from ...tensors.views import Transpose
 from .examples import evaluated
 from .journal import Outcome, TypesChanged, current_journal
 from .nesting import leaves_of, mapped
-from .sites import Lessons, Live, Site, Slot, is_constant, is_data
+from .sites import Live, Observations, Site, Slot, is_constant, is_data
 
 _OPERATORS = {
     "Resize": "resize imresize zoom rescale",
@@ -59,7 +59,7 @@ def _is_fortran(x: JitTensor) -> bool:
     return x.ndim > 1 and x._steps[-1:] == (Transpose(tuple(reversed(range(x.ndim)))),)
 
 
-class Surroundings(Protocol):
+class TracerAccess(Protocol):
     """What recording a host call needs of the trace."""
 
     def first_token(self) -> JitTensor: ...
@@ -72,15 +72,15 @@ class Policy:
     """How the traces of one jitted function treat host calls."""
 
     is_allowed: bool = True
-    lessons: Lessons = dataclasses.field(default_factory=Lessons)
+    observed: Observations = dataclasses.field(default_factory=Observations)
 
 
 class HostCalls:
     """Those of one trace. Without a `policy` it is for a model, which can have none."""
 
-    def __init__(self, surroundings: Surroundings, policy: Policy | None) -> None:
-        self._surroundings, self._policy = surroundings, policy
-        self._lessons = policy.lessons if policy else Lessons()
+    def __init__(self, tracer: TracerAccess, policy: Policy | None) -> None:
+        self._tracer, self._policy = tracer, policy
+        self._observed = policy.observed if policy else Observations()
         self.sites: list[Site] = []
         self.raised: Site | None = None
         """A site that raised while it was traced, which another call's values may not make it do."""
@@ -88,7 +88,7 @@ class HostCalls:
 
     @cached_property
     def token(self) -> JitTensor:
-        token = self._surroundings.first_token()
+        token = self._tracer.first_token()
         self._first_token = token._buffer.node
         return token
 
@@ -128,24 +128,24 @@ class HostCalls:
             return slots[id(leaf)]
 
         arguments = mapped(slot, (function, tuple(args), kwargs))
-        return Site(name, user_location(), arguments, self._lessons), operands
+        return Site(name, user_location(), arguments, self._observed), operands
 
     def _example(self, site: Site, nodes: Sequence[Node]) -> Outcome:
         """Make the call for real, unless the same line has just shown what it gives for such operands."""
-        likeness = site.key, *(node.type for node in nodes), *map(_brief, leaves_of(site.arguments))
-        if likeness in self._seen and site.key not in self._lessons.unsteady:
-            return self._seen[likeness]
+        key = site.key, *(node.type for node in nodes), *map(_brief, leaves_of(site.arguments))
+        if key in self._seen and site.key not in self._observed.unstable:
+            return self._seen[key]
         scope, assumed = current_scope(), list(shape_env.active().assumptions.items())
         assert scope is not None
         token, roots = current_journal().token(is_guessing=scope.depth > 0), [self.token.node, *nodes]
 
         def value_of(parameter: Node) -> np.ndarray | None:
-            return token if parameter is self._first_token else self._surroundings.value_of(parameter)
+            return token if parameter is self._first_token else self._tracer.value_of(parameter)
 
         try:
-            with self._surroundings.suspended():
+            with self._tracer.suspended():
                 _, *values = evaluated(roots, scope.first_values, value_of, assumed)
-                self._seen[likeness] = site.outcome(token, values)
+                self._seen[key] = site.outcome(token, values)
         except TypesChanged:
             raise
         except Exception as error:
@@ -157,7 +157,7 @@ class HostCalls:
                 )
                 raise located(TracingError(message)) from error
             raise
-        return self._seen[likeness]
+        return self._seen[key]
 
     def _record(self, site: Site, operands: Sequence[Any], example: Outcome) -> Any:
         for leaf in leaves_of(example.result):
@@ -170,7 +170,7 @@ class HostCalls:
                 )
         nodes = list(map(to_node, operands))
         site.result_types = site.types_of(example)
-        may_write = {i for i in range(len(example.operands)) if (site.key, i) in self._lessons.written}
+        may_write = {i for i in range(len(example.operands)) if (site.key, i) in self._observed.written}
         site.written = tuple(sorted(may_write | example.written.keys()))
         results = iter(self._results(site, nodes, example))
         self.sites.append(site)
@@ -203,7 +203,7 @@ class HostCalls:
         shapes[len(shapes) - len(site.written) :] = [list(nodes[position].shape) for position in site.written]
         axes = [(index, axis) for index, array in enumerate(arrays) for axis in range(array.ndim)]
         open_axes = [
-            (at, pair) for at, pair in enumerate(axes) if (site.key, *pair) in self._lessons.open_axes
+            (at, pair) for at, pair in enumerate(axes) if (site.key, *pair) in self._observed.open_axes
         ]
         native: Callable[..., None] = site.run
         if open_axes:
@@ -229,8 +229,8 @@ class HostCalls:
 
     def warn(self, name: str) -> None:
         """Tell of a call that the user did not ask to run on the host, once for each line."""
-        if (location := user_location()) is not None and (name, location) not in self._lessons.reported:
-            self._lessons.reported.add((name, location))
+        if (location := user_location()) is not None and (name, location) not in self._observed.reported:
+            self._observed.reported.add((name, location))
             message = (
                 f"{name} cannot be traced, so it runs on the host at every call (at {location}). "
                 "Call it with ox.callback to say that this is meant"

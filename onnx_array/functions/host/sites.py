@@ -37,13 +37,13 @@ class Live(Leaf):
 
 
 @dataclasses.dataclass
-class Lessons:
+class Observations:
     """What the runs of a function's earlier traces have shown, by site."""
 
     open_axes: set[tuple[Hashable, int, int]] = dataclasses.field(default_factory=set)
     """The result and axis of each length that depends on values."""
     written: set[tuple[Hashable, int]] = dataclasses.field(default_factory=set)
-    unsteady: set[Hashable] = dataclasses.field(default_factory=set)
+    unstable: set[Hashable] = dataclasses.field(default_factory=set)
     """The sites where one result's types do not tell the next one's."""
     reported: set[Hashable] = dataclasses.field(default_factory=set)
 
@@ -78,7 +78,7 @@ class Site:
     location: Location | None
     arguments: tuple[Any, Sequence[Any], dict[str, Any]]
     """The function and what it is given, with a Slot for each operand."""
-    lessons: Lessons
+    observed: Observations
     result_types: Any = None
     """What `types_of` gave in the trace."""
     written: tuple[int, ...] = ()
@@ -155,7 +155,7 @@ class Site:
         outcome = self.outcome(token, operands)
         results[0][...] = token
         if not outcome.written.keys() <= set(self.written) or self.types_of(outcome) != self.result_types:
-            self.lessons.written.update((self.key, position) for position in outcome.written)
+            self.observed.written.update((self.key, position) for position in outcome.written)
             raise self._changed()
         arrays = self.arrays_of(outcome)
         if self.is_open:
@@ -176,12 +176,12 @@ class Site:
             if result.shape[axis] != array.shape[axis]
         }
         if unforeseen:
-            self.lessons.open_axes |= unforeseen
+            self.observed.open_axes |= unforeseen
             raise self._changed()
         for result, array in zip(results, arrays):
             result[...] = array
 
     def _changed(self) -> TypesChanged:
         self.is_stale = True
-        self.lessons.unsteady.add(self.key)
+        self.observed.unstable.add(self.key)
         return TypesChanged(f"the types of what {self.name} returns keep changing within one call")

@@ -40,7 +40,7 @@ def _put_flat(x: Tensor, positions: Tensor, values: Tensor) -> Tensor:
 @array_function(scalar=False)
 def _with_put(x: Array, indices: Array, values: Array, mode: str) -> Tensor:
     positions = as_indices(indices)
-    return _put_flat(x, positions if mode == "raise" else within(positions, x.size, mode, ""), values)
+    return _put_flat(x, positions if mode == "raise" else within(positions, x.size, mode), values)
 
 
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...errors import UnsupportedTypeError
 from ...graph import primitives as p
 from ...graph.node import INT64, Node, Primitive
 from ...tensors import EagerTensor, JitTensor, Tensor, keys
@@ -15,6 +14,7 @@ from ...tensors.scope import current_scope
 from ...tensors.selection import Selection
 from ..creation.arrays import asarray
 from ..machinery.axes import one_axis
+from ..machinery.checks import as_indices, within
 from ..machinery.definition import Array, Nested, Out, Raw, array_function, as_tensor, view_function
 from ..manipulation.shapes import ravel
 
@@ -85,26 +85,16 @@ def _fit(value: Tensor, target: Tensor) -> Tensor:
     return value if isinstance(value, EagerTensor) else JitTensor(fitted(value.node, target.node.shape))
 
 
-def _positions(indices: Tensor) -> Node:
-    if indices.dtype.kind not in "biu" and 0 not in indices.node.shape:
-        raise UnsupportedTypeError(f"indices must be integers, not {indices.dtype}")
-    return to_node(indices, INT64)
-
-
 @array_function
 def take(
     x: Array, indices: Array, /, axis: int | None = None, out: Out = None, mode: str = "raise"
 ) -> Tensor:
     """The elements at `indices` along an axis, or of the flattened array."""
     x, axis = (ravel(x), 0) if axis is None else (x, one_axis(axis, x.ndim))
-    positions, length = _positions(indices), p.size(x.shape[axis])
-    if mode == "wrap":
-        positions = positions % length
-    elif mode == "clip":
-        positions = p.clamp(positions, 0, length - 1)
-    elif mode != "raise":
-        raise ValueError(f"mode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
-    return _gather(x, [*[slice(None)] * axis, JitTensor(positions)])
+    positions = as_indices(indices)
+    if mode != "raise":  # which lets negative indices count from the end
+        positions = within(positions, x.shape[axis], mode)
+    return _gather(x, [*[slice(None)] * axis, positions])
 
 
 @array_function
@@ -115,7 +105,7 @@ def take_along_axis(x: Array, indices: Array, /, axis: int | None = -1) -> Node:
         raise IndexError("`indices` must be an integer array")
     if indices.ndim != x.ndim:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
-    operands = x.node, _positions(indices)
+    operands = x.node, to_node(indices, INT64)
     others = broadcast_shape([p.replaced(node.shape, axis, 1) for node in operands])
     source, positions = (broadcast_node(n, p.replaced(others, axis, n.shape[axis])) for n in operands)
     return p.take_along(source, positions, axis)

@@ -20,7 +20,6 @@ from ..machinery.axes import one_axis, some_axes
 from ..machinery.definition import Array, Out, array_function
 from ..machinery.ufunc_keywords import generalised
 from ..manipulation.shapes import moveaxis, permute_dims, ravel, reshape, stack
-from ..mathematics import elementwise as ew
 from ..statistics.reductions import sum
 
 __all__ = [
@@ -91,10 +90,6 @@ def inner(a: Array, b: Array, /) -> Tensor:
     return tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else a * b
 
 
-def _conjugated(x: Tensor) -> Tensor:
-    return ew.conj(x) if x.dtype.kind == "c" else x  # the ufunc would turn bool into int8
-
-
 @generalised(np.vecdot, lambda a, b: (1, 1, 0))
 @array_function
 def vecdot(x1: Array, x2: Array, /) -> Tensor:
@@ -103,7 +98,7 @@ def vecdot(x1: Array, x2: Array, /) -> Tensor:
     require_equal(a.shape[-1], b.shape[-1], "vecdot: the operands differ in length along the axis")
     dtype = result_dtype(a, b)
     work = "f4" if dtype == "f2" else dtype
-    return sum(_conjugated(a).astype(work) * b.astype(work), -1, work).astype(dtype)
+    return sum(a.conj().astype(work) * b.astype(work), -1, work).astype(dtype)
 
 
 @array_function
@@ -127,7 +122,7 @@ def vecmat(x1: Array, x2: Array, /) -> Tensor:
     """The products of conjugated vectors and matrices. Leading axes broadcast."""
     if not x1.ndim or x2.ndim < 2:
         raise ValueError("vecmat: an operand does not have enough dimensions")
-    return matmul(_conjugated(x1)[..., None, :], x2)[..., 0, :]
+    return matmul(x1.conj()[..., None, :], x2)[..., 0, :]
 
 
 @array_function(c_order=True)

@@ -1,7 +1,7 @@
 """Which eager calls can share one program whatever their shapes, so that a new shape compiles nothing.
 
-The program is traced for sizes that stand for a class, and not for those of its first call. So an answer does
-not depend on the calls before it.
+The program is traced for typical sizes of a class of shapes, and not for those of its first call. So a result
+does not depend on the calls before it.
 """
 
 from __future__ import annotations

@@ -12,8 +12,7 @@ from ...graph.node import INT64
 from ...graph.sizes import to_int, to_size
 from ...tensors import JitTensor, Tensor
 from ...tensors.numbers import dim_from, require_at_least, to_dim
-
-MAX_NDIM = 64
+from ...tensors.tensor import MAX_NDIM
 
 
 def one_axis(axis: Any, ndim: int) -> int:

@@ -52,9 +52,7 @@ def _is_constant(value: Any) -> bool:
 
 def _fold(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     def value_of(traced: Any) -> Any:
-        if isinstance(traced, TracedNumber):
-            return traced.specialise()
-        return traced.numpy()[()] if traced._is_scalar else traced.numpy()
+        return traced.specialise() if isinstance(traced, TracedNumber) else traced._as_in_numpy()
 
     args, items = map_tensors(value_of, [args, list(kwargs.items())], (Tensor, TracedNumber))
     return lift(function(*args, **dict(items)))

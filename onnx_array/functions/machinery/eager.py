@@ -206,5 +206,5 @@ def _shared_program(call: _Call, shapes: list[Shape], symbols: list[Symbol]) -> 
     if not (any_shape.is_reduction(graph) and all(type(part) is JitTensor for part in parts)):
         return None
     run = compile_eager(dataclasses.replace(graph, assumptions=()), large=True, fuse=True)
-    # Its entries for single shapes hold nothing of their own, so many can be kept.
+    # The cache's entries for single shapes all refer to this program, so they do not count as large.
     return _Shared(_Program(run, result, is_large=False), any_shape.Guards(symbols, known))

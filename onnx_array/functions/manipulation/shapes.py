@@ -257,8 +257,8 @@ def roll(x: Array, /, shift: Nested, axis: Axes = None) -> Tensor:
 def _repeat_axis(x: Node, axis: int, count: Any, inside: bool) -> Node:
     """Repeat each element along `axis` if `inside`, and else the whole axis."""
     length = to_dim(x.shape[axis])
-    spread, filled = ((length, 1), (length, count)) if inside else ((1, length), (count, length))
-    copies = p.broadcast(p.reshape(x, p.replaced(x.shape, axis, *spread)), p.replaced(x.shape, axis, *filled))
+    split, filled = ((length, 1), (length, count)) if inside else ((1, length), (count, length))
+    copies = p.broadcast(p.reshape(x, p.replaced(x.shape, axis, *split)), p.replaced(x.shape, axis, *filled))
     return p.reshape(copies, p.replaced(x.shape, axis, length * count))
 
 

@@ -147,5 +147,5 @@ def convolve(a: Array, v: Array, mode: str = "full") -> Node:
 @array_function
 def correlate(a: Array, v: Array, mode: str = "valid") -> Node:
     """The sums of `a[i + k] * conj(v[i])` for a range of shifts `k`."""
-    mirrored = (ew.conj(v) if v.dtype.kind == "c" else v)[::-1] if v.ndim else v
+    mirrored = v.conj()[::-1] if v.ndim else v
     return _convolution(a, mirrored, mode, leans_right=smaller(larger(v.size - a.size, 0), 1))

@@ -107,7 +107,7 @@ class PortableStream(Stream):
         if replaces:
             totals = JitTensor(p.cumulative(weights, p.add, 0))
             return searchsorted(totals / totals[-1], JitTensor(self._inside_unit(shape)), side="right").node
-        # The first to ring of exponential clocks, whose rates are the weights.
+        # Sort exponential draws whose rates are the weights, and take the smallest.
         order = p.argsort(-p.log(self._inside_unit((length,))) / weights, 0)
         is_enough = p.reduce_all(p.cast(weights > 0, INT64), p.add) >= p.size(count)
         chosen = p.take(order, p.minimum(p.iota(count), population - 1), 0)

@@ -66,16 +66,15 @@ def _fields(state: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str, Any]]:
             yield state, name, value
 
 
+def _bytes_of(field: Any) -> bytes:
+    if isinstance(field, np.ndarray):
+        return field.astype("<u8").tobytes()
+    return struct.pack("<d", field) if isinstance(field, float) else int(field).to_bytes(16, "little")
+
+
 def words_of(generator: Any) -> np.ndarray:
     """Return the fields of the state in order. An int takes two words, of which the low one comes first."""
-    parts = [
-        value.astype("<u8").tobytes()
-        if isinstance(value, np.ndarray)
-        else struct.pack("<d", value)
-        if isinstance(value, float)
-        else int(value).to_bytes(16, "little")
-        for _, _, value in _fields(_state(generator))
-    ]
+    parts = [_bytes_of(value) for _, _, value in _fields(_state(generator))]
     return np.frombuffer(b"".join(parts), "<u8").astype(WORD)
 
 

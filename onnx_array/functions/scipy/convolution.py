@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import BOOL, FLOAT32, FLOAT64, INT64
 from ...graph.sizes import to_size
 from ...tensors import JitTensor, Tensor
-from ...tensors.numbers import dim_from, larger, require_at_least, smaller
+from ...tensors.numbers import larger, require_at_least, smaller, to_dim
 from ...tensors.promotion import result_dtype
 from ..fft import transforms
+from ..fft.algorithms import next_power_of_two
 from ..machinery.axes import some_axes
 from ..machinery.definition import Array, Operand, array_function
 from ..manipulation.padding import pad
@@ -66,8 +64,7 @@ def _fast_length(least: Any) -> Any:
 
     if type(least) is int:
         return scipy.fft.next_fast_len(least, real=True)
-    powers = p.constant(1 << np.arange(63), INT64)
-    return dim_from(p.reduce_all(p.where(powers >= p.size(least), powers, 1 << 62), p.minimum))
+    return to_dim(next_power_of_two(to_size(least)))
 
 
 @array_function
@@ -132,7 +129,7 @@ def convolve(in1: Array, in2: Array, mode: str = "full", method: str = "auto") -
 
 
 def _reversed(x: Tensor) -> Tensor:
-    return flip(ew.conj(x) if x.dtype.kind == "c" else x)
+    return flip(x.conj())
 
 
 @array_function

@@ -1,4 +1,4 @@
-"""`scipy.linalg`. No operand is overwritten, and no warning tells of a poor condition."""
+"""`scipy.linalg`. No operand is overwritten, and an ill-conditioned matrix gives no warning."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The sample moments of `scipy.stats`. No warning tells of data that are nearly constant."""
+"""The sample moments of `scipy.stats`. Nearly constant data give no warning."""
 
 from __future__ import annotations
 

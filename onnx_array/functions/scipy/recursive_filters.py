@@ -26,7 +26,7 @@ __all__ = ["lfilter", "sosfilt"]
 _HIGHEST_ORDER = 64  # each delay is a variable of the loop
 
 Section = tuple[Sequence[Node], Sequence[Node]]
-"""The coefficients above and below, as many of each, with 1 as the first below."""
+"""Equally many coefficients of a numerator and of a denominator, whose first is 1."""
 
 
 def _cascade(sections: Sequence[Section], signal: Node, delays: Sequence[Node]) -> tuple[Node, list[Node]]:

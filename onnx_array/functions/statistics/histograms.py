@@ -136,9 +136,8 @@ def histogramdd(
     shape, slots = [along.size + 1 for along in edges], as_tensor(0)
     for column, along, length in zip(columns, edges, shape):
         slots = slots * length + _searched_slots(column, along)
-    counts = reshape(_tally(slots, math.prod(shape), weights), shape)[(slice(1, -1),) * len(shape)].astype(
-        FLOAT64
-    )
+    with_outliers = reshape(_tally(slots, math.prod(shape), weights), shape)
+    counts = with_outliers[(slice(1, -1),) * len(shape)].astype(FLOAT64)
     if not density:
         return counts, edges
     total = counts.sum()
@@ -158,14 +157,10 @@ def histogram2d(
 ) -> tuple[Tensor, ...]:
     """A histogram of the points `(x, y)`, and its edges along either axis."""
     require_equal(x.size, y.size, "x and y must have the same length.")
-    lengths = (
-        bins.node.shape[:1]
-        if isinstance(bins, Tensor)
-        else [len(bins)]
-        if isinstance(bins, tuple | list)
-        else []
-    )
-    is_shared = any(length not in (1, 2) for length in lengths)
+    if isinstance(bins, Tensor):
+        is_shared = bins.node.shape[:1] not in ((), (1,), (2,))  # one array of edges for both axes
+    else:
+        is_shared = isinstance(bins, tuple | list) and len(bins) not in (1, 2)
     counts, edges = histogramdd(
         stack([x, y], -1), [bins, bins] if is_shared else bins, range, density, weights
     )

@@ -93,10 +93,8 @@ class Inputs:
             if name is None:
                 self.other_dynamic_axes.append(key)
             elif name in dict(self._tables.values()):
-                (old,), (new,) = (
-                    self._specs[name].shape,
-                    with_dynamic_axes(Spec((None,), bool), name, axes).shape,
-                )
+                (old,) = self._specs[name].shape
+                (new,) = with_dynamic_axes(Spec((None,), bool), name, axes).shape
                 aligned = (other for other, _ in self._tables.values() if self._specs[other].shape == (old,))
                 self._specs.update({other: Spec((new or old,), bool) for other in aligned})
             else:

@@ -1,4 +1,4 @@
-"""Holding an exported model against the Python function, on example inputs."""
+"""Comparing an exported model with the Python function, on example inputs."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def verify(
 ) -> None:
     """Raise unless the model gives `expected`. `epsilon` is that of the coarsest float that it computes in.
 
-    Floats must agree in half their digits, against the largest of their array; all else exactly.
+    A float may differ by `sqrt(epsilon)` times the largest of its array. All else must be equal.
     With `may_be_wider`, the model may have float64 where these examples need less.
     """
     results = _run(session, examples)
@@ -87,7 +87,7 @@ def _noise(
     got: np.ndarray,
     epsilon: float,
 ) -> float:
-    """Return how far rounding alone moves an output: one that cancels to nearly 0 has no sure digits."""
+    """Estimate the rounding error of an output, which is all of it if its terms cancel to nearly 0."""
     floats = {name: array for name, array in examples.items() if array.dtype.kind in "fc"}
     random, spread = np.random.default_rng(0), 0.0
     with np.errstate(all="ignore"):
@@ -97,5 +97,5 @@ def _noise(
             }
             moved = _run(session, {**examples, **nudged})[index]
             spread = max(spread, _largest(moved - got) if moved.shape == got.shape else 0)
-    most = epsilon**0.5 * max(map(_largest, floats.values()), default=0)  # more is a jump, and no rounding
+    most = epsilon**0.5 * max(map(_largest, floats.values()), default=0)  # more would be a discontinuity
     return min(_ROUNDING_ERRORS * spread, most)

@@ -2,7 +2,7 @@
 
 A size is the one that inference proves. Failing that, it is the one that the model declares, which is then
 checked when the graph runs. Failing that too, it is known only when the graph runs. Both inference and
-declarations are held against a second inference, with numbers in place of the named sizes.
+declarations are checked against a second inference, with numbers in place of the named sizes.
 """
 
 from __future__ import annotations

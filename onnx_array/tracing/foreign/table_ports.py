@@ -11,8 +11,8 @@ import onnx
 from ...errors import located
 from ...runtime import codec
 from ...tables import native
-from ...tables.columns import ColumnType, crossing_values, encoded, library_of, type_of
-from ...tables.crossing import as_one_tensor, column_from, traced_frame
+from ...tables.boundary import as_one_tensor, column_from, traced_frame
+from ...tables.columns import ColumnType, boundary_values, encoded, library_of, type_of
 from ...tables.frames import TracedFrame
 from ...tables.series import TracedSeries
 from ...tables.traced import TracedTable
@@ -73,7 +73,7 @@ class TablePorts:
         if not is_frame:
             return columns[names[0]]
         if isinstance(like, TracedTable):
-            return traced_frame(like._stands_for.partition(".")[0], columns, like._rows)
+            return traced_frame(like._library, columns, like._rows)
         return native.frame_like(like, columns)
 
 
@@ -99,11 +99,11 @@ def _value(port: Port, series: Any) -> Any:
         )
         raise located(TypeError(message))
     if not is_traced:
-        value = crossing_values(series, is_nullable)
+        value = boundary_values(series, is_nullable)
         if type_.kind == "O":
             encoded(value, series.name)  # whose errors name the column
     elif is_nullable:
-        value = as_one_tensor(series).astype(type_.crossing(True))
+        value = as_one_tensor(series).astype(type_.boundary_dtype(True))
     else:
         value = (
             series._unless_missing(series._values, "be an input of this model")

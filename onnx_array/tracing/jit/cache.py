@@ -26,8 +26,7 @@ from .reasons import compilation_of
 from .signatures import History, Signature, trace_call
 
 _LOGGED = 100
-_PATIENCE = 1.0
-"""The seconds for which a thread waits for another's trace."""
+_TRACE_WAIT_SECONDS = 1.0
 tick = itertools.count(1).__next__
 
 
@@ -49,7 +48,7 @@ class _Family:
 
 class SignatureCache:
     def __init__(self, recipe: Recipe) -> None:
-        self._recipe, self._lock, self._turn = recipe, Lock(), Lock()
+        self._recipe, self._lock, self._trace_lock = recipe, Lock(), Lock()
         self.clear()
 
     def clear(self) -> None:
@@ -93,10 +92,10 @@ class SignatureCache:
         return None
 
     def _add(self, key: Hashable, call: Call) -> tuple[Compiled, Reading]:
-        """Other threads wait for a compilation. They wait briefly for a trace, which may wait for them."""
-        turn, has_turn, seen = self._turn.held(), False, self._misses
+        """Other threads wait for a compilation, but only briefly for a trace, as it may wait for them."""
+        lock, is_locked, seen = self._trace_lock.held(), False, self._misses
         try:
-            has_turn = turn.acquire(timeout=_PATIENCE)
+            is_locked = lock.acquire(timeout=_TRACE_WAIT_SECONDS)
             with self._lock.held():
                 if self._misses != seen and (found := self._find(key, call)) is not None:
                     return found
@@ -109,8 +108,8 @@ class SignatureCache:
                 found = self._find(key, call) if self._misses != seen else None
                 return found or self._compile(key, call, signature, record)
         finally:
-            if has_turn:
-                turn.release()
+            if is_locked:
+                lock.release()
 
     def _compile(
         self, key: Hashable, call: Call, signature: Signature, record: Compilation

@@ -113,21 +113,16 @@ class Compiled:
         graph = self.trace.graph
         self.checks = None if state.passed is None else Checks(graph, graph.outputs[state.passed])
         is_rebuilt = any(type(value) is Rebuilt for _, value in self.trace.results)
-        self._asks_about_state = bool(state.numbers) and self.trace.shape_env.has_guards
-        self.is_plain = not (
-            self.trace.written
-            or self.trace.layouts
+        looks_at_the_call = (
+            self.trace.layouts
             or self.trace.relies_on_c_order
-            or self._donated
-            or is_rebuilt
-        ) and not (
-            state.host_calls
-            or state.generators
-            or state.effects
             or state.uses_given
-            or state.catches
-            or self._asks_about_state
+            or (state.numbers and self.trace.shape_env.has_guards)
         )
+        has_effects = (
+            self.trace.written or self._donated or state.host_calls or state.generators or state.effects
+        )
+        self.is_plain = not (looks_at_the_call or has_effects or is_rebuilt or state.catches)
         """Whether a call is no more than a check of the guards and a run."""
         self._lone_form = self.trace.results[0][0] if self.trace.structure is None else None
 
@@ -136,9 +131,9 @@ class Compiled:
 
     def reading_for(self, call: Call) -> Reading | None:
         """Return what the function reads from outside, if the trace holds for that and for this call."""
-        if (values := self.signature.bind(call.numbers)) is None or type(
-            reading := self.check_state()
-        ) is int:
+        if (values := self.signature.bind(call.numbers)) is None:
+            return None
+        if type(reading := self.check_state()) is int:  # the number of a guard that does not hold
             return None
         if contradicts(self.trace.state.choices, known_path.get()) or self.other_layouts(call):
             return None

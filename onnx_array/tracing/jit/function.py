@@ -236,7 +236,7 @@ def _arrival(sources: Mapping[str, str] | None = None) -> JitFunction:
 
 
 class _Arrival(JitFunction):
-    """An unpickled function. In a worker it shares the cache of its like, for as long as it stays alike."""
+    """An unpickled function. In a worker it shares a cache with the functions that pickle the same."""
 
     def _forget_sessions(self) -> None:
         super()._forget_sessions()

@@ -83,10 +83,10 @@ class _SharedCache(SignatureCache):
 
 
 class Sharing:
-    """Finds a worker's cache for all that pickle alike. That traces a copy, which nobody can change.
+    """Finds the cache that a worker keeps for all functions with the same pickle. It traces a private copy.
 
-    It takes a pickle for each call to tell that a function is still alike. So one that is called often
-    compiles for itself, once its pickles have cost about as much.
+    The function may change, so it is pickled at each call. Once that has cost about as much as a
+    compilation, it stops sharing and compiles for itself.
     """
 
     def __init__(self) -> None:

@@ -71,11 +71,10 @@ class Signature:
         for slot, number in zip(self.slots, numbers):
             if isinstance(slot, Node):
                 values[slot] = number
-            elif (
-                (values.setdefault(slot, number) != number)
-                if isinstance(slot, Symbol)
-                else slot != _exact(number)
-            ):
+            elif isinstance(slot, Symbol):
+                if values.setdefault(slot, number) != number:
+                    return None
+            elif slot != _exact(number):
                 return None
         return values
 

@@ -1,4 +1,4 @@
-"""Derivatives of branches. Only the arm that is taken runs, on the way back too."""
+"""Derivatives of branches. Only the arm that is taken runs, in the backward pass too."""
 
 from __future__ import annotations
 
@@ -106,13 +106,10 @@ def _forward(sweep: Sweep, node: Node, arms: Sequence[Reversal]) -> list[list[No
         outputs, own = arms[side].forward(brought_inside(captured))
         records = []
         for at, (owner, model) in enumerate(models):
-            record = (
-                own.pop(0)
-                if owner == side
-                else p.full((0,), 0, model.dtype)
-                if at in flat
-                else zeros_like(model)
-            )
+            if owner == side:
+                record = own.pop(0)
+            else:
+                record = p.full((0,), 0, model.dtype) if at in flat else zeros_like(model)
             records.append(p.reshape(record, (record.size,)) if at in flat else record)
         return [*outputs, *records, *(p.size(records[at].size) for at in flat)]
 

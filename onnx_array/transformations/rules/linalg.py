@@ -89,7 +89,7 @@ def _columns(x: Node, start: sizes.Size, stop: sizes.Size) -> Node:
 
 
 def _with_complement(whole: Node, of_leading: Node) -> Node:
-    """Extend the tangent of the leading columns of a unitary matrix. The rest turn no more than they must."""
+    """Extend the tangent of a unitary matrix's leading columns. The rest rotate as little as they can."""
     count, width = of_leading.shape[2], whole.shape[2]
     if count == width:
         return of_leading
@@ -147,12 +147,12 @@ def qr(node: Node, t: Node, mode: str) -> Sequence[Derivative]:
         raise no_derivative(node, 'qr(mode="raw")')
     q, r = p.picks(node) if mode == "reduced" else _call(factorisations.qr, node.inputs[0])
     count = q.shape[2]
-    spread = matrix_transpose(_solve(*(matrix_transpose(_columns(x, 0, count)) for x in (r, t))))
-    inside = p.matmul(_adjoint(q), spread)
+    divided = matrix_transpose(_solve(*(matrix_transpose(_columns(x, 0, count)) for x in (r, t))))
+    inside = p.matmul(_adjoint(q), divided)
     below = p.where(_depth(inside) > 0, inside, 0)
-    turn = below - _adjoint(below) + _imaginary(_on_diagonal(inside))
-    of_q = p.matmul(q, turn - inside) + spread
-    of_r = p.where(_depth(r) > 0, 0, p.matmul(_adjoint(q), t) - p.matmul(turn, r))
+    rotation = below - _adjoint(below) + _imaginary(_on_diagonal(inside))
+    of_q = p.matmul(q, rotation - inside) + divided
+    of_r = p.where(_depth(r) > 0, 0, p.matmul(_adjoint(q), t) - p.matmul(rotation, r))
     if mode == "complete":
         padding = p.full(p.replaced(t.shape, 1, t.shape[1] - count), 0, t.dtype)
         return [_with_complement(p.pick(node, 0), of_q), p.concat(of_r, padding, axis=1)]
@@ -163,20 +163,20 @@ def qr(node: Node, t: Node, mode: str) -> Sequence[Derivative]:
 def eigh(node: Node, t: Node, lower: bool, vectors: bool) -> Sequence[Derivative]:
     triangle = "L" if lower else "U"
     values, v = p.picks(node) if vectors else _call(factorisations.eigh, node.inputs[0], UPLO=triangle)
-    turned = _product(_adjoint(v), _hermitian(t, lower), v)
-    return [_real(_diagonal(turned)), p.matmul(v, _over_gaps(turned, values))][: len(node.types)]
+    projected = _product(_adjoint(v), _hermitian(t, lower), v)
+    return [_real(_diagonal(projected)), p.matmul(v, _over_gaps(projected, values))][: len(node.types)]
 
 
 @formula
 def eig(node: Node, t: Node, vectors: bool) -> Sequence[Derivative]:
     values, v = p.picks(node) if vectors else _call(factorisations.eig, node.inputs[0])
-    turned = _solve(v, p.matmul(p.cast(t, v.dtype), v))
-    of_v = p.matmul(v, _over_gaps(turned, values))
+    projected = _solve(v, p.matmul(p.cast(t, v.dtype), v))
+    of_v = p.matmul(v, _over_gaps(projected, values))
     # Each vector keeps its length 1, and its largest element stays real.
     largest = p.arg_reduce(abs(v), p.maximum, 1)
     stretch = p.real(_column_sums(times(of_v, conjugate(v))))
     twist = p.imag(times(p.take_along(of_v, largest, 1), 1 / p.take_along(v, largest, 1)))
-    return [_diagonal(turned), of_v - times(p.complex_(stretch, twist), v)][: len(node.types)]
+    return [_diagonal(projected), of_v - times(p.complex_(stretch, twist), v)][: len(node.types)]
 
 
 @formula
@@ -184,19 +184,19 @@ def svd(node: Node, t: Node, full_matrices: bool, compute_uv: bool) -> Sequence[
     factors = p.picks(node) if compute_uv else _call(factorisations.svd, node.inputs[0], full_matrices=False)
     whole_u, values, whole_v = factors[0], factors[1], _adjoint(factors[2])
     u, v = (_columns(x, 0, values.shape[1]) for x in (whole_u, whole_v))
-    turned, row = _product(_adjoint(u), t, v), _row(values, t)
+    projected, row = _product(_adjoint(u), t, v), _row(values, t)
     if not compute_uv:
-        return [_real(_diagonal(turned))]
-    apart = 0.5 * _over_gaps(turned + _adjoint(turned), values)
-    together = 0.5 * _off_diagonal_ratio(turned - _adjoint(turned), row + matrix_transpose(row))
-    phase = times(_imaginary(_on_diagonal(turned)), 1 / row)
+        return [_real(_diagonal(projected))]
+    apart = 0.5 * _over_gaps(projected + _adjoint(projected), values)
+    together = 0.5 * _off_diagonal_ratio(projected - _adjoint(projected), row + matrix_transpose(row))
+    phase = times(_imaginary(_on_diagonal(projected)), 1 / row)
     of_u, of_v = p.matmul(u, apart + together + phase), p.matmul(v, apart - together)
     if t.shape[1] != values.shape[1]:
         of_u += _outside(u, p.matmul(t, v), row)
     if t.shape[2] != values.shape[1]:
         of_v += _outside(v, p.matmul(_adjoint(t), u), row)
     of_u, of_v = _with_complement(whole_u, of_u), _with_complement(whole_v, of_v)
-    return [of_u, _real(_diagonal(turned)), _adjoint(of_v)]
+    return [of_u, _real(_diagonal(projected)), _adjoint(of_v)]
 
 
 def _outside(basis: Node, x: Node, lengths: Node) -> Node:

@@ -76,24 +76,24 @@ def _backwards(sweep: Sweep, node: Node, cotangents: Sequence[Derivative]) -> No
     live = _carrying_derivatives(node, [x in sweep.active for x in node.inputs], wanted)
     if not live and not asked:
         return
-    way = _BothWays(node, live, [at for at in wanted if at >= node.params["carried"]], asked)
-    sweep.redirect(results, way.forward())
-    loop = way.loop
+    passes = _BothPasses(node, live, [at for at in wanted if at >= node.params["carried"]], asked)
+    sweep.redirect(results, passes.forward())
+    loop = passes.loop
     state = [
         or_zeros(cotangents[at], results[at]) if at < loop.carried else or_zeros(sweep.take_accumulator(x), x)
         for at in live
         for x in [loop.operands[at]]
     ]
-    state += [sweep.restored.get(results[at], results[at]) for at in way.restored]
-    back = way.backward(state, [cotangents[at] for at in way.stacked])
+    state += [sweep.restored.get(results[at], results[at]) for at in passes.restored]
+    back = passes.backward(state, [cotangents[at] for at in passes.stacked])
     for at, cotangent in zip(live, back):
         sweep.add(x := loop.operands[at], p.relabelled(cotangent, x.shape))
-    for at, array in zip(way.restored, back[len(live) :]):
+    for at, array in zip(passes.restored, back[len(live) :]):
         if at in asked:
             sweep.restore(results[at], array)
 
 
-class _BothWays:
+class _BothPasses:
     """A loop that keeps records, and the loop that goes back through them.
 
     A record is stacked. One whose size varies is appended to a tape instead, and its place there is stacked.

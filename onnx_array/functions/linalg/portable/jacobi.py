@@ -51,8 +51,10 @@ class _Rotations:
 def _sweep(
     step: p.Body, hermitian_of: Callable[..., tuple[Node, Node]], state: list[Node]
 ) -> tuple[list[Node], Node]:
-    """Apply `step(partners, *state)` until the matrix of which `hermitian_of(*state)` gives the diagonal and
-    the rest is diagonal. Return the last state, and whether it came to that."""
+    """Apply `step(partners, *state)` until a matrix is diagonal. Return the last state, and whether it is.
+
+    `hermitian_of(*state)` gives that matrix, as its diagonal and the rest.
+    """
     n = state[0].shape[1]
     if n == 0:
         return state, p.constant(True)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import functions
 from ..functions.coded.conversion import from_carrier
+from ..functions.machinery.checks import checked
 from ..runtime import codec
 from ..tensors import Tensor
 from .columns import LARGEST_EXACT_INTEGER, PANDAS, ColumnType, library_of, type_of
@@ -21,7 +22,6 @@ from .polars_frame import PolarsFrame
 from .polars_series import PolarsSeries
 from .series import Content, TracedSeries
 from .traced import Rows, TracedTable
-from .widening import checked
 
 
 def content_from(tensor: Tensor | None, column: Column) -> Content:
@@ -40,12 +40,12 @@ def as_one_tensor(series: TracedSeries) -> Tensor:
     values, mask = series._values, series._content.mask
     if mask is None:
         return values
-    floats = values.astype(series._type.crossing(is_nullable=True))
+    floats = values.astype(series._type.boundary_dtype(is_nullable=True))
     if values.dtype.kind in "iu" and values.itemsize == 8:
         message = (
             f"the column {series.name!r} may have missing values, and so cannot hold integers beyond 2**53"
         )
-        floats = checked(floats, mask | (abs(floats) <= LARGEST_EXACT_INTEGER), ValueError, message)
+        floats = checked(floats, mask | (abs(floats) <= LARGEST_EXACT_INTEGER), message)
     return functions.where(mask, np.nan, floats)
 
 
@@ -61,7 +61,7 @@ def traced_frame(
 
 def column_from(values: Any, label: str, name: Any, like: Any) -> Any:
     """Return a model's output as a Series with the rows of `like`. `label` is what its metadata says."""
-    library: Any = like._stands_for.partition(".")[0] if isinstance(like, TracedTable) else library_of(like)
+    library: Any = like._library if isinstance(like, TracedTable) else library_of(like)
     type_ = type_labelled(library, label, values.dtype)
     is_nullable = label.startswith("nullable ")
     if isinstance(like, TracedTable):
