@@ -236,6 +236,22 @@ def test_loops_over_every_position():
     assert_equal(ox.jit(constants)(values(1)), constants(values(1)))
 
 
+def test_assigning_to_a_slice_whose_step_is_the_counter():
+    def function(x):
+        is_prime, table = np.ones(len(x), bool), np.zeros((3, len(x), 2))
+        for i in range(2, len(x)):
+            if is_prime[i]:
+                is_prime[i * i :: i] = False
+                table[i % 3, -40:-1:i] = x[:2] * i
+        return is_prime, table
+
+    jitted, model = ox.jit(function), ox.export(function, ox.Spec(("n",), "f8", bounds={"n": (2, None)}))
+    for x in map(values, (50, 9)):
+        assert_same(jitted(x), function(x))
+        assert_same(run_model(model, x), function(x))
+    assert "unrolled" not in jitted.explain()
+
+
 def two_names_from_a_loop(x):
     for value in x:
         first = second = {"last": value}

@@ -78,7 +78,7 @@ def basic_steps(shape: Shape, entries: list[Any]) -> list[ViewStep]:
         if entry is None:
             kept.append(1)
         elif isinstance(entry, slice):
-            spans.append(_span(entry, shape[axis]))
+            spans.append(span(entry, shape[axis]))
             kept.append(spans[-1][2])
         elif (position := _position(entry, shape[axis], axis)) is not None:
             spans.append((position, 1, 1))
@@ -121,14 +121,14 @@ def _position(entry: Any, length: Size, axis: int) -> Size | None:
     return index + length if _is_negative(index) else index
 
 
-def _span(entry: slice, length: Size) -> tuple[Size, int, Size]:
+def span(entry: slice, length: Size) -> tuple[Size, int, Size]:
     """Return the start, the step and the number of elements."""
     step = 1 if entry.step is None else max(-(2**40), min(operator.index(entry.step), 2**40))
     if step == 0:
         raise located(ValueError("slice step cannot be zero"))
     if type(length) is int and all(type(end) in (int, type(None)) for end in (entry.start, entry.stop)):
-        span = range(length)[entry.start : entry.stop : step]
-        return (span.start, step, len(span)) if span else (0, 1, 0)
+        chosen = range(length)[entry.start : entry.stop : step]
+        return (chosen.start, step, len(chosen)) if chosen else (0, 1, 0)
     if step > 0:
         start = _bound(entry.start, length, 0, low=0)
         stop = _bound(entry.stop, length, length, high=length)

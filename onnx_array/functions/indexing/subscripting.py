@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from ...graph import primitives as p
+from ...graph import sizes
 from ...graph.node import INT64, Node, Primitive
 from ...tensors import EagerTensor, JitTensor, Tensor, keys
 from ...tensors.device import read_only
 from ...tensors.eager import DeviceTensor, wrap
+from ...tensors.numbers import Dim
 from ...tensors.promotion import WEAK_TYPES, broadcast_node, broadcast_shape, fitted, to_node
 from ...tensors.scope import current_scope
 from ...tensors.selection import Selection
@@ -76,9 +78,30 @@ def setitem(x: Raw, key: Raw, value: Raw) -> None:
     value = as_tensor(value).astype(x.dtype, copy=False)
     if not all(map(keys.is_basic, entries)):
         x._write(scattered(x, entries, value))
+    elif sum(map(_has_computed_step, entries)) == 1:
+        _write_with_computed_step(x, keys.without_ellipsis(entries, x.ndim), value)
     else:
         view = _basic_view(x, entries)
         (x if x._is_scalar else view)._write(_fit(value, view))
+
+
+def _has_computed_step(entry: Any) -> bool:
+    """Whether it is a slice with a positive step that only a run can tell, as `x[i::i]` has in a loop."""
+    if type(entry) is not slice or type(entry.step) is not Dim:
+        return False
+    step = sizes.to_size(entry.step)
+    return sizes.is_computed(step) and sizes.bounds(step)[0] > 0
+
+
+def _write_with_computed_step(x: Tensor, entries: list[Any], value: Tensor) -> None:
+    """The step of a view is fixed, so write at the positions that the slice selects."""
+    at = next(at for at, entry in enumerate(entries) if _has_computed_step(entry))
+    axis = sum(entry is None or type(entry) is slice for entry in entries[:at])
+    view = _basic_view(x, [*entries[:at], slice(None), *entries[at + 1 :]])
+    start, _, length = keys.span(slice(entries[at].start, entries[at].stop), view.node.shape[axis])
+    step = sizes.to_size(entries[at].step)
+    positions = p.size(start) + p.iota((length + step - 1) // step) * p.size(step)
+    view._write(scattered(view, [*[slice(None)] * axis, JitTensor(positions)], value))
 
 
 def _fit(value: Tensor, target: Tensor) -> Tensor:
