@@ -42,6 +42,7 @@ def test_markup_and_links(page):
     assert [file for file in files if not (page.parent / file).exists()] == []
 
 
-def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"<_doc/(\w+\.rst)>", read(README)))
-    assert listed == {page.name for page in MANUAL} - {"index.rst"}
+def test_the_readme_and_the_index_list_every_page_in_one_order():
+    listed = re.findall(r"^`.*<_doc/(\w+)\.rst>`_  ", read(README), re.MULTILINE)
+    assert listed == re.findall(r"^   (\w+)$", read(ROOT / "_doc" / "index.rst"), re.MULTILINE)
+    assert set(listed) == {page.stem for page in MANUAL} - {"index"}

@@ -28,7 +28,7 @@ _WAY_OUT = {
         "Only an `if` or a `while` whose source can be read is compiled, and not one in an extension or in "
         "code from exec or standard input. Put the function in a file, or use np.where or ox.cond"
     ),
-    "hash()": "A traced number cannot be a key of a dict or a set; index an array by it instead",
+    "hash()": "It cannot be stored as a key of a dict or in a set; index an array by it instead",
     "use as a Python integer": "Index an array by it, in place of a string or another Python object",
     "conversion to a NumPy array": "Use onnx_array's functions, and ox.asarray(table)[index] to look up",
 }
