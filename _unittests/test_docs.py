@@ -43,6 +43,6 @@ def test_markup_and_links(page):
 
 
 def test_the_readme_and_the_index_list_every_page_in_one_order():
-    listed = re.findall(r"^`.*<_doc/(\w+)\.rst>`_  ", read(README), re.MULTILINE)
+    listed = re.findall(r"^`[^`]*<_doc/(\w+)\.rst>`_  ", read(README), re.MULTILINE)
     assert listed == re.findall(r"^   (\w+)$", read(ROOT / "_doc" / "index.rst"), re.MULTILINE)
     assert set(listed) == {page.stem for page in MANUAL} - {"index"}

@@ -9,7 +9,7 @@ N, SIDE = 10**6, 1000
 
 @functools.cache
 def arrays():
-    """What the calls may name. Each has about 10^6 elements, but for a few short parameters."""
+    """What the calls may name. Each has about 10^6 elements, except for a few short parameters."""
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(2, N))
     holes = np.where(rng.random(N) < 0.1, np.nan, x)
