@@ -100,6 +100,8 @@ DRIVERS = {
 def test_each_worker_compiles_once_with_one_thread(driver, tmp_path):
     if driver == "fork" and sys.platform == "win32":
         pytest.skip("needs fork")
+    if driver == "dask":
+        pytest.importorskip("distributed")
     script = tmp_path / "job.py"
     script.write_text(SCRIPT + textwrap.indent(textwrap.dedent(DRIVERS[driver]), "    "))
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=240, check=False)

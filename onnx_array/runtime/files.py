@@ -190,9 +190,9 @@ def _put_in_place(staged: Path, target: Path) -> None:
                 _move(file, place, like=target)
         _move(staged, target, like=target)  # last, as that is the step that readers see
     except OSError:
-        _delete(new)
+        _delete(new, target)
         raise
-    _delete(outdated)
+    _delete(outdated, target)
 
 
 def _move(file: Path, place: Path, like: Path) -> None:
@@ -202,14 +202,22 @@ def _move(file: Path, place: Path, like: Path) -> None:
     _sync_folder(place.parent)
 
 
-def _delete(unused: Iterable[Path]) -> None:
+def _delete(unused: Iterable[Path], model: Path) -> None:
+    """Delete files of `model`, and those that an earlier call had to leave.
+
+    While a session has a file open, Windows refuses to delete it, or does so only later, when a new model may
+    have come to need its name. So each file first gets a name that no model uses.
+    """
     for file in unused:
         try:
-            file.unlink(missing_ok=True)
-        except PermissionError as error:  # as on Windows, while a session has it open
-            warn_at(
-                f"{file} is no longer needed, but could not be deleted: {error.strerror}", user_location()
-            )
+            file.rename(model.with_name(f"{model.name}.{secrets.token_hex(8)}.unused"))
+        except FileNotFoundError:
+            pass
+        except PermissionError as error:
+            warn_at(f"{file} is no longer needed, but cannot be deleted: {error.strerror}", user_location())
+    for file in _beside(model, "unused"):
+        with contextlib.suppress(OSError):
+            file.unlink()
 
 
 def write_bytes(target: Path, content: bytes) -> None:
@@ -220,15 +228,19 @@ def write_bytes(target: Path, content: bytes) -> None:
 
 def remove(path: Path) -> None:
     """Delete a model, and the data files that `write` made for it."""
-    _delete([*_data_files_of(path), path])
+    _delete([*_data_files_of(path), path], path)
 
 
 def _data_files_of(path: Path) -> list[Path]:
     """Return the data files that `write` made for the model now at `path`."""
-    ours = re.compile(re.escape(path.name) + r"\.[0-9a-f]{16}\.data")
-    found = [file for file in path.parent.iterdir() if ours.fullmatch(file.name)]
+    found = _beside(path, "data")
     content = path.read_bytes() if found and path.exists() else b""
     return [file for file in found if os.fsencode(file.name) in content]
+
+
+def _beside(model: Path, extension: str) -> list[Path]:
+    ours = re.compile(rf"{re.escape(model.name)}\.[0-9a-f]{{16}}\.{extension}")
+    return [file for file in model.parent.iterdir() if ours.fullmatch(file.name)]
 
 
 def _sync_folder(folder: Path) -> None:

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import textwrap
-import warnings
 
 import numpy as np
 import onnx
@@ -61,11 +60,32 @@ def test_exporting_again_while_a_session_has_the_data_open(tmp_path):
     before = data.stat()
     save(path, FIRST, external_data=True)
     assert os.path.samestat(data.stat(), before) and len(os.listdir(tmp_path)) == 2
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        save(path, SECOND, external_data=True)
-    assert [data.name in str(warning.message) for warning in caught] == [True] * data.exists()
-    assert_holds(path, SECOND)
+    for weight in SECOND, FIRST:
+        save(path, weight, external_data=True)
     assert_same(session.run(None, {"x": X}), X @ FIRST + FIRST[0])
+    del session
+    assert_holds(path, FIRST)
+
+
+@windows_only
+def test_data_that_cannot_be_deleted_gives_a_warning(tmp_path):
+    save(tmp_path / "m.onnx", FIRST, external_data=True)
+    with next(tmp_path.glob("*.data")).open("rb"), pytest.warns(RuntimeWarning, match="no longer needed"):
+        save(tmp_path / "m.onnx", SECOND, external_data=True)
+    assert_holds(tmp_path / "m.onnx", SECOND)
+
+
+def test_data_that_could_not_be_deleted_goes_with_the_next_export(tmp_path, monkeypatch):
+    def refuse(path):
+        raise PermissionError
+
+    save(tmp_path / "m.onnx", FIRST, external_data=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "unlink", refuse)
+        save(tmp_path / "m.onnx", SECOND, external_data=True)
+    assert len(os.listdir(tmp_path)) == 3
+    save(tmp_path / "m.onnx", SECOND)
+    assert os.listdir(tmp_path) == ["m.onnx"]
 
 
 def test_exporting_again_mends_a_damaged_data_file(tmp_path):
