@@ -185,6 +185,28 @@ def test_another_layout_compiles_again_only_if_it_matters():
     assert "the memory layout of x changed" in writing.explain()
 
 
+@pytest.mark.parametrize("has_source", [True, False])
+def test_a_traced_scalar_takes_no_item_assignment(has_source):
+    def write(x):
+        y = x[0, 0]
+        y[None] = y.copy()
+
+    namespace = {"write": write}
+    if not has_source:
+        exec("def write(x): y = x[0, 0]; y[None] = y.copy()", namespace)
+    with pytest.raises(TypeError, match="item assignment"):
+        ox.jit(namespace["write"])(X)
+
+
+def test_a_scalar_that_a_library_writes_into_keeps_its_shape():
+    def write(x):
+        y = x[0, 0]
+        y.__setitem__(None, 5)
+        return y
+
+    assert ox.jit(write)(ox.asarray(X)).tolist() == write(ox.asarray(X)).tolist() == 5
+
+
 def filling_a_scalar(xp, x):
     total = x.sum()
     total.fill(0)

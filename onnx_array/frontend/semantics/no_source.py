@@ -110,7 +110,7 @@ class _Surroundings(dict[str, Any]):
     def __init__(self, tracer: Tracer, function: FunctionType) -> None:
         super().__init__(__import__=self._import, super=self._super)
         self._tracer, self._real, self.real_globals = tracer, function, function.__globals__
-        self.globals = {"__builtins__": self, "__name__": function.__globals__.get("__name__")}
+        self.globals = {"__builtins__": self, "__name__": function.__globals__.get("__name__") or ""}
         self.globals["__package__"] = function.__globals__.get("__package__")
         self._own = frozenset(self.globals)
         self.cells = tuple(CellType() for _ in function.__closure__ or ())

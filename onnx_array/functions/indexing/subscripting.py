@@ -82,7 +82,10 @@ def setitem(x: Raw, key: Raw, value: Raw) -> None:
         _write_with_computed_step(x, keys.without_ellipsis(entries, x.ndim), value)
     else:
         view = _basic_view(x, entries)
-        (x if x._is_scalar else view)._write(_fit(value, view))
+        if x._is_scalar:  # whose views are copies
+            view._write(_fit(value, view))
+            value, view = view.reshape(()) if view.size else x, x
+        view._write(_fit(value, view))
 
 
 def _has_computed_step(entry: Any) -> bool:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from ...tensors import Tensor, layout
+from ...errors import is_users_frame, located
+from ...tensors import JitTensor, Tensor, layout
 from ...tensors.promotion import WEAK_TYPES
 from ..creation.arrays import asarray, own_copy
 from ..data_types.reinterpreting import view
@@ -143,6 +145,13 @@ class FlatView:
         return int(self.base.size)
 
 
+def _setitem(self: Tensor, key: Any, value: Any, /) -> None:
+    # The Array API standard has no scalars, so libraries may write into one. Traced NumPy code may not.
+    if self._is_scalar and type(self) is JitTensor and is_users_frame(sys._getframe(1)):
+        raise located(TypeError(f"'numpy.{self.dtype}' object does not support item assignment"))
+    subscripting.setitem(self, key, value)
+
+
 def _conjugate(self: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
     """Unlike the ufunc, the method returns a real array itself."""
     return ew.conjugate(self, *args, **kwargs) if args or kwargs or self.dtype.kind == "c" else self
@@ -170,7 +179,7 @@ def bind(functions: Mapping[str, Callable[..., Any]]) -> None:
     members |= {
         "__pow__": _power,
         "__getitem__": subscripting.getitem,
-        "__setitem__": subscripting.setitem,
+        "__setitem__": _setitem,
         "__contains__": lambda self, value: bool((self == value).any()),
         "__round__": _round,
         "__copy__": lambda self: own_copy(self),
