@@ -171,3 +171,15 @@ def test_custom_operators_and_single_operators():
 
     check_derivatives(function, ROWS)
     check_vmap(function, [ROWS], [-ROWS])
+
+
+@pytest.mark.parametrize(
+    ("name", "operands"),
+    [("Slice", [[-9], [-99], [1], [-1]]), ("Slice", [[2], [2**63 - 1], [1], [-1]]), ("Squeeze", [[]])],
+)
+def test_an_operator_means_the_same_under_vmap(name, operands):
+    def function(x):
+        return ox.op(name, x, *operands)
+
+    batch = np.arange(8.0).reshape(2, 1, 4)
+    np.testing.assert_array_equal(ox.vmap(function)(batch), np.stack(list(map(function, batch))), strict=True)

@@ -27,7 +27,7 @@ RULES.update(
     Size=lambda x: to_node(x.size, INT64),
     Transpose=lambda x, perm=None: xp.transpose(x, perm),
     Concat=lambda *parts, axis: xp.concatenate(parts, axis),
-    Squeeze=lambda x, axes=None: xp.squeeze(x, None if axes is None else tuple(ints_in(axes))),
+    Squeeze=lambda x, axes=None: xp.squeeze(x, None if axes is None else tuple(ints_in(axes)) or None),
     Unsqueeze=lambda x, axes: xp.expand_dims(x, tuple(ints_in(axes))),
     Expand=lambda x, shape: xp.broadcast_to(x, xp.broadcast_shapes(x.shape, tuple(sizes_in(shape)))),
     Tile=lambda x, repeats: xp.tile(x, sizes_in(repeats)),
@@ -67,17 +67,22 @@ def _range(start: Any, limit: Any, delta: Any) -> Any:
     return xp.arange(*bounds, dtype=start.dtype)
 
 
+def _as_in_python(start: Any, end: Any, step: int, length: Any) -> slice:
+    if step < 0 and not (type(start) is int and start >= -1):
+        start = larger(start, -length)  # before the first element, Python would select nothing
+    # onnxruntime takes the largest int32 or int64 for an open end in either direction.
+    is_far = type(end) is int and (end if step > 0 else -end) >= _OPEN_ENDED
+    is_open = is_far or (type(end) is int and end in (_OPEN_ENDED, 2**63 - 1))
+    return slice(start, None if is_open else end, step)
+
+
 @translates("Slice")
 def _slice(x: Any, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Any:
-    def bound(value: Any, step: int) -> Any:
-        is_open = type(value) is int and (value if step > 0 else -value) >= _OPEN_ENDED
-        return None if is_open else value
-
     key = [slice(None)] * x.ndim
     chosen = itertools.count() if axes is None else ints_in(axes)
     strides = itertools.repeat(1) if steps is None else ints_in(steps)
     for axis, start, end, step in zip(chosen, sizes_in(starts), sizes_in(ends), strides):
-        key[axis] = slice(start, bound(end, step), step)
+        key[axis] = _as_in_python(start, end, step, x.shape[axis])
     return x[tuple(key)]
 
 
