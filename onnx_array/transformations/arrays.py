@@ -58,10 +58,6 @@ def summed_to(x: Node, shape: Shape) -> Node:
     return p.reshape(p.reduce(x, p.add, axes) if axes else x, shape)
 
 
-def conjugate(z: Node) -> Node:
-    return p.complex_(p.real(z), -p.imag(z)) if z.dtype.kind == "c" else z
-
-
 def matrix_transpose(x: Node) -> Node:
     return p.move_axis(x, -1, -2)
 

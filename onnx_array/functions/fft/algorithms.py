@@ -150,7 +150,7 @@ def _bluestein(rows: Node, padded: Size, forward: Callable[[Node], Node]) -> Nod
     chirp = _roots(positions * positions, 2 * length)
     lags = p.minimum(lags, p.size(padded) - lags)
     taps = p.where(lags < p.size(length), p.take(chirp, p.minimum(lags, p.size(length - 1)), 0), 0)
-    taps = _tabulated(p.reshape(p.complex_(p.real(taps), -p.imag(taps)), (1, padded)))
+    taps = _tabulated(p.reshape(p.conjugate(taps), (1, padded)))
     response = p.cast(divided(forward(taps), p.cast(p.size(padded), FLOAT64)), rows.dtype)
 
     chirp = p.cast(chirp, rows.dtype)

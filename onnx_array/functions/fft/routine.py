@@ -31,10 +31,6 @@ def along_axis(
     return kernels.run(_transform, [p.cast(x, given.dtype)], result, **options)[0]
 
 
-def conjugate(x: Node) -> Node:
-    return p.complex_(p.real(x), -p.imag(x)) if x.dtype.kind == "c" else x
-
-
 def _with_real_ends(half: Node, length: Size) -> Node:
     """The terms of frequency 0 and `length / 2` in the spectrum of a real signal are real."""
     doubled = p.iota(half.shape[1]) * 2
@@ -53,7 +49,7 @@ def _transform(
     if is_real and is_inverse:
         half = _with_real_ends(p.cast(rows, p.complex_dtype(x.dtype)), length)
         mirrored = sizes.ramp(length - half.shape[1])
-        spectrum = p.concat(half, conjugate(p.slice_axis(half, 1, mirrored, mirrored, -1)), axis=1)
+        spectrum = p.concat(half, p.conjugate(p.slice_axis(half, 1, mirrored, mirrored, -1)), axis=1)
         rows = p.real(backward(p.reshape(spectrum, (half.shape[0], length))))
     elif is_real:
         rows = _with_real_ends(real_transform(rows), length)

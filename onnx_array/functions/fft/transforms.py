@@ -17,7 +17,7 @@ from ...tensors.numbers import require_at_least, smaller, to_dim
 from ..machinery.axes import as_int, as_sequence, one_axis
 from ..machinery.definition import Array, Axes, Operand, array_function, takes_device
 from ..manipulation.shapes import roll
-from .routine import along_axis, conjugate
+from .routine import along_axis
 
 _DIVISORS = {
     None: (None, "length"),
@@ -115,13 +115,13 @@ def irfft(x: Array, /, n: Any = None, axis: int = -1, norm: str | None = None) -
 @array_function
 def hfft(x: Array, /, n: Any = None, axis: int = -1, norm: str | None = None) -> Node:
     """The real transform of the Hermitian signal whose first half is `x`."""
-    return _irfft(conjugate(x.node), n, axis, _opposite(norm))
+    return _irfft(p.conjugate(x.node), n, axis, _opposite(norm))
 
 
 @array_function
 def ihfft(x: Array, /, n: Any = None, axis: int = -1, norm: str | None = None) -> Node:
     """The inverse of `hfft`."""
-    return conjugate(_rfft(x.node, n, axis, _opposite(norm)))
+    return p.conjugate(_rfft(x.node, n, axis, _opposite(norm)))
 
 
 @array_function

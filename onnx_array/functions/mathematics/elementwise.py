@@ -110,7 +110,7 @@ sqrt = Ufunc(np.sqrt, p.sqrt)
 reciprocal = Ufunc(np.reciprocal, _by_kind(lambda x: 1 / x, iu=_integer_reciprocal, c=_complex_reciprocal))
 pow = power = _Power(np.power, _power)
 float_power = Ufunc(np.float_power, p.power)
-conj = conjugate = Ufunc(np.conjugate, _by_kind(_same, c=lambda z: p.complex_(p.real(z), -p.imag(z))))
+conj = conjugate = Ufunc(np.conjugate, p.conjugate)
 
 maximum = Ufunc(np.maximum, p.maximum)
 minimum = Ufunc(np.minimum, p.minimum)

@@ -237,6 +237,10 @@ def isfinite(x: Node) -> Node:
     return abs(x) < math.inf
 
 
+def conjugate(x: Node) -> Node:
+    return complex_(real(x), -imag(x)) if x.dtype.kind == "c" else x
+
+
 def clamp(x: Node, low: Any, high: Any) -> Node:
     return minimum(maximum(x, low), high)
 

@@ -84,7 +84,7 @@ class TracedComplex(_Computed):
         return number_from(p.imag(self._node))
 
     def conjugate(self) -> Any:
-        return number_from(p.complex_(p.real(self._node), -p.imag(self._node)))
+        return number_from(p.conjugate(self._node))
 
     def __neg__(self) -> Any:
         return number_from(-self._node)

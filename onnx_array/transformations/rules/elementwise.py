@@ -11,7 +11,7 @@ from collections.abc import Callable
 from ...graph import primitives as p
 from ...graph.node import Node, Primitive
 from ...graph.primitives.derivatives import absorbing_multiply, differentiated_as, variable
-from ..arrays import conjugate, or_zeros, times, total, uniform_value, zeros_like
+from ..arrays import or_zeros, times, total, uniform_value, zeros_like
 from ..forward import TANGENTS, Derivative
 from ..reverse import COTANGENTS, Sweep
 
@@ -182,5 +182,5 @@ def _absolute(node: Node, t: Node) -> Node:
 @TANGENTS.register(p.sign)
 def _direction(node: Node, t: Node) -> Node:
     """`z / abs(z)`, which only turns. The sign of a real number has no derivative."""
-    angle = _over(p.imag(times(t, conjugate(node))), abs(node.inputs[0]))
+    angle = _over(p.imag(times(t, p.conjugate(node))), abs(node.inputs[0]))
     return times(_imaginary(angle), node)

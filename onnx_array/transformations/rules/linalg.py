@@ -10,7 +10,7 @@ from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import Node
 from ...tensors import JitTensor
-from ..arrays import conjugate, matrix_transpose, or_zeros, times, total
+from ..arrays import matrix_transpose, or_zeros, times, total
 from ..forward import Derivative, no_derivative
 from .reductions import product_of_others
 from .routines import TRANSPOSES, formula
@@ -30,7 +30,7 @@ def _product(*factors: Node) -> Node:
 
 
 def _adjoint(x: Node) -> Node:
-    return conjugate(matrix_transpose(x))
+    return p.conjugate(matrix_transpose(x))
 
 
 def _real(x: Node) -> Node:
@@ -118,7 +118,7 @@ def det(node: Node, t: Node) -> Sequence[Derivative]:
     def by_singular_values() -> list[Node]:
         u, values, vh = _call(factorisations.svd, a)
         phase = p.reshape(_call(solving.det, p.matmul(u, vh))[0], value.shape)
-        return [phase * conjugate(p.matmul(u * _row(product_of_others(values, (1,)), u), vh))]
+        return [phase * p.conjugate(p.matmul(u * _row(product_of_others(values, (1,)), u), vh))]
 
     is_singular = p.reduce_all(p.equal(value, 0), p.maximum)
     (cofactors,) = p.cond(
@@ -174,7 +174,7 @@ def eig(node: Node, t: Node, vectors: bool) -> Sequence[Derivative]:
     of_v = p.matmul(v, _over_gaps(projected, values))
     # Each vector keeps its length 1, and its largest element stays real.
     largest = p.arg_reduce(abs(v), p.maximum, 1)
-    stretch = p.real(_column_sums(times(of_v, conjugate(v))))
+    stretch = p.real(_column_sums(times(of_v, p.conjugate(v))))
     twist = p.imag(times(p.take_along(of_v, largest, 1), 1 / p.take_along(v, largest, 1)))
     return [_diagonal(projected), of_v - times(p.complex_(stretch, twist), v)][: len(node.types)]
 

@@ -10,7 +10,7 @@ from ...graph import primitives as p
 from ...graph.node import Node
 from ...graph.rules import Function
 from ...graph.sizes import Size
-from ..arrays import conjugate, positions_along
+from ..arrays import positions_along
 from ..forward import TANGENTS, Derivative
 from ..reverse import COTANGENTS, Sweep
 
@@ -68,9 +68,9 @@ def _fft_transposed(
     doubled = positions_along(node.inputs[0] if is_inverse else cotangent, axis) * 2
     is_end = p.equal(doubled, 0) | p.equal(doubled, p.size(length))
     if is_inverse:
-        half = conjugate(along_axis(cotangent, axis, length, True, False, divisor))
+        half = p.conjugate(along_axis(cotangent, axis, length, True, False, divisor))
         return [p.where(is_end, half, half + half)]
-    half = conjugate(p.where(is_end, cotangent, cotangent * 0.5))
+    half = p.conjugate(p.where(is_end, cotangent, cotangent * 0.5))
     return [along_axis(half, axis, length, True, True, divisor)]
 
 

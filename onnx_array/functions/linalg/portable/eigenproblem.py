@@ -21,9 +21,9 @@ def _split_blocks(h: Node, i: Node) -> tuple[Node, Node]:
     length = s.norm(p.concat(*block.first_vector, axis=1), 1)
     cosine, sine = (s.over(part, length) for part in block.first_vector)
     offsets = s.transposed(i) - i
-    own = p.where(opens, cosine, p.where(closes, s.conj(cosine), 1))
+    own = p.where(opens, cosine, p.where(closes, p.conjugate(cosine), 1))
     beside = p.where(
-        opens & p.equal(offsets, 1), sine, p.where(closes & p.equal(offsets, -1), -s.conj(sine), 0)
+        opens & p.equal(offsets, 1), sine, p.where(closes & p.equal(offsets, -1), -p.conjugate(sine), 0)
     )
     return values, p.where(p.equal(offsets, 0), own, beside)
 
@@ -49,12 +49,12 @@ def _standardised(vectors: Node, values: Node, of_real_matrix: bool) -> Node:
     """Give the columns length 1 and, unless they are real, a real largest element."""
     vectors = s.over(vectors, s.largest(vectors, 1))
     peak = p.arg_reduce(s.squared_modulus(vectors), p.maximum, 1)
-    turned = vectors * s.conj(s.phase(p.take_along(vectors, peak, 1)))
+    turned = vectors * p.conjugate(s.phase(p.take_along(vectors, peak, 1)))
     turned = p.where(p.equal(s.row_numbers(vectors), peak), as_complex(p.real(turned)), turned)
     if of_real_matrix:
         previous, height = p.take(turned, p.iota(turned.shape[2]) - 1, 2), p.imag(values)
         turned = p.where(
-            height > 0, turned, p.where(height < 0, s.conj(previous), as_complex(p.real(vectors)))
+            height > 0, turned, p.where(height < 0, p.conjugate(previous), as_complex(p.real(vectors)))
         )
     return s.over(turned, s.norm(turned, 1))
 

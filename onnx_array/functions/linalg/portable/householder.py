@@ -26,7 +26,7 @@ class Reflection(NamedTuple):
 
     @property
     def inverse(self) -> Reflection:
-        return Reflection(self.v, s.conj(self.tau))
+        return Reflection(self.v, p.conjugate(self.tau))
 
 
 def annihilating(x: Node, k: Node) -> tuple[Reflection, Node]:

@@ -33,7 +33,7 @@ class _Rotations:
         rows, partner_rows = s.row_numbers(diagonal), p.along(partners, 1, 3)
         leads, other = rows < partner_rows, p.take(diagonal, partners, 1)
         # Both rows of a pair must see the very same coupling, or their rotation is not unitary.
-        coupling = p.where(leads, coupling, s.conj(p.take(coupling, partners, 1)))
+        coupling = p.where(leads, coupling, p.conjugate(p.take(coupling, partners, 1)))
         turns = _matters(coupling, diagonal * other, s.EPSILON) & p.not_equal(rows, partner_rows)
         half_gap = (diagonal - other) * 0.5
         radius = p.sqrt(half_gap * half_gap + s.squared_modulus(coupling))
@@ -42,7 +42,7 @@ class _Rotations:
         secant = p.sqrt(1 + s.squared_modulus(tangent))
         self._sine = s.over(tangent, secant)
         self._versine = s.squared_modulus(tangent) / (secant * (secant + 1))  # 1 - cosine, to full precision
-        self.diagonal = diagonal + s.real(s.conj(coupling) * tangent)
+        self.diagonal = diagonal + s.real(p.conjugate(coupling) * tangent)
 
     def __call__(self, a: Node) -> Node:
         return a + (self._sine * p.take(a, self._partners, 1) - s.times(a, self._versine))
@@ -107,7 +107,7 @@ def _orthogonalise_rows(x: Node, vectors: bool) -> tuple[list[Node], Node]:
         return s.total(s.squared_modulus(x), 2)
 
     def step(partners: Node, x: Node, *basis: Node) -> list[Node]:
-        rotate = _Rotations(squared_lengths(x), s.total(x * s.conj(p.take(x, partners, 1)), 2), partners)
+        rotate = _Rotations(squared_lengths(x), s.total(x * p.conjugate(p.take(x, partners, 1)), 2), partners)
         return [rotate(x), *map(rotate, basis)]
 
     def gram(x: Node, *_: Node) -> tuple[Node, Node]:

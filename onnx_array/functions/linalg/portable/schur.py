@@ -53,14 +53,14 @@ def block_at(h: Node, top: Node) -> Block:
     discriminant = gap * gap + product
     # The root gets the sign that adds to the gap instead of cancelling it.
     root = p.sqrt(discriminant if s.is_complex(h) else abs(discriminant))
-    reach = gap + p.where(s.real(s.conj(gap) * root) < 0, -root, root)
+    reach = gap + p.where(s.real(p.conjugate(gap) * root) < 0, -root, root)
     move = s.times(product / s.or_one(reach), scale)
     first, second, reach = a + move, d - move, s.times(reach, scale)
     if not s.is_complex(h):
         is_pair, height = discriminant < 0, root * scale
         upper = p.complex_((a + d) * 0.5, height)
         first = p.where(is_pair, upper, as_complex(first))
-        second = p.where(is_pair, s.conj(upper), as_complex(second))
+        second = p.where(is_pair, p.conjugate(upper), as_complex(second))
         reach = p.where(is_pair, p.complex_(half_gap, height), as_complex(reach))
     return Block(first, second, (reach, as_complex(c)))
 
@@ -107,7 +107,7 @@ def _shifted_column(h: Node, first: Node, last: Node, sweeps: Node) -> Node:
     odd_shift = as_complex(element(h, last, last)) + as_complex(spread) * _ODD_SHIFT
     is_odd = p.equal((sweeps + 1) % _ODD_SHIFT_EVERY, 0)
     shift = p.where(is_odd, odd_shift, block_at(h, up_one).second)
-    other_shift = shift if s.is_complex(h) else s.conj(shift)
+    other_shift = shift if s.is_complex(h) else p.conjugate(shift)
 
     h00, h01, h10, h11, h21 = (
         as_complex(element(h, first + i, first + j)) for i, j in ((0, 0), (0, 1), (1, 0), (1, 1), (2, 1))

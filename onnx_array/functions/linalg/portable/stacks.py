@@ -39,10 +39,6 @@ def real(z: Node) -> Node:
     return p.real(z) if is_complex(z) else z
 
 
-def conj(z: Node) -> Node:
-    return p.complex_(p.real(z), -p.imag(z)) if is_complex(z) else z
-
-
 def squared_modulus(z: Node) -> Node:
     return p.real(z) * p.real(z) + p.imag(z) * p.imag(z) if is_complex(z) else z * z
 
@@ -105,7 +101,7 @@ def transposed(a: Node) -> Node:
 
 
 def adjoint(a: Node) -> Node:
-    return conj(transposed(a))
+    return p.conjugate(transposed(a))
 
 
 def row_numbers(a: Node) -> Node:
