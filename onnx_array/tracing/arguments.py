@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime
 import enum
 import inspect
 from collections.abc import Callable, Hashable, Iterable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,8 @@ from ..tensors.eager import data_of, is_array
 from ..tensors.host_arrays import require_plain_behaviour
 
 _ATOMS = frozenset([bool, int, float, str, type(None)])
+_LOOSELY_EQUAL = (range, datetime.datetime, datetime.time, Decimal)
+"""Equal values of these may differ: in their bounds, their time zone, or a Decimal's number of digits."""
 _INT64_RANGE = range(-(2**63), 2**63)
 
 
@@ -71,7 +75,7 @@ def static_key(value: Any) -> Any:
     if isinstance(value, float | complex):
         return type(value), repr(value)
     if isinstance(value, set | frozenset):
-        return type(value), frozenset(map(static_key, value))
+        return type(value), *map(static_key, value)  # equal sets may iterate in different orders
     if isinstance(value, slice):
         return slice, static_key((value.start, value.stop, value.step))
     if isinstance(value, dict | list):  # a subclass, whose items count as well as its attributes
@@ -90,6 +94,8 @@ def static_key(value: Any) -> Any:
         raise located(
             TypeError(f"cannot take a {type(value).__name__} as an argument: it is no array, and unhashable")
         )
+    if isinstance(value, _LOOSELY_EQUAL):
+        return type(value), value, repr(value)
     return type(value), value
 
 

@@ -1,5 +1,7 @@
 import collections
 import dataclasses
+import datetime
+import decimal
 import functools
 import math
 import pickle
@@ -331,3 +333,22 @@ def test_large_arguments_in_fortran_order(dynamic):
         np.testing.assert_equal((results, ours), (function(*theirs), theirs))
         assert all(y.flags.c_contiguous and not np.shares_memory(y, ours[0]) for y in results)
     assert jitted.cache_info().misses == 1
+
+
+NOON = datetime.datetime(2020, 1, 1, 12, tzinfo=datetime.UTC)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "read"),
+    [
+        (range(0, 5, 2), range(0, 6, 2), lambda r: r.stop),
+        (NOON, NOON.astimezone(datetime.timezone(datetime.timedelta(hours=1))), lambda t: t.hour),
+        (decimal.Decimal("1.0"), decimal.Decimal("1.000"), lambda d: len(str(d))),
+        (set([8, 0]), set([0, 8]), lambda s: next(iter(s))),  # noqa: C405
+    ],
+)
+def test_equal_arguments_that_a_function_can_tell_apart(first, second, read):
+    assert first == second and read(first) != read(second)
+    jitted = ox.jit(lambda x, value: x + read(value))
+    for value in first, second:
+        assert_same(jitted(X, value), X + read(value))
