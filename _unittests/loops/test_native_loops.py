@@ -16,7 +16,7 @@ from support.paths import assert_same, copies
 import onnx_array as ox
 from onnx_array.codegen.statements import kernel
 from onnx_array.graph import sizes
-from onnx_array.loops import ir, work
+from onnx_array.loops import ir, target, work
 
 N = 301
 rng = np.random.default_rng(0)
@@ -46,8 +46,9 @@ def blocks(monkeypatch):
 
 
 def step_cost(blocks):
+    """In cycles of a processor whose vectors have at least 32 bytes."""
     (loop,) = (x for block in blocks for x in block.statements if isinstance(x, ir.For))
-    return sizes.estimate(sum(map(work.work_of, loop.body.statements)))
+    return sizes.estimate(sum(map(work.work_of, loop.body.statements))) * min(target.vector_bytes() / 32, 1)
 
 
 def looped(statements):

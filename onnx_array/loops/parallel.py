@@ -84,8 +84,10 @@ def _give_lanes(loop: For, registers: set[Buffer]) -> str:
     stored = [x.value.dtype for x in statements if isinstance(x, Store) and x.element.buffer not in registers]
     widths = [dtype.itemsize for dtype in values if dtype.kind == "f"] + [dtype.itemsize for dtype in stored]
     lanes = target.vector_bytes() // max([4, *widths])
-    scalar, vector = (_Cost(loop.counter, count, registers).of(loop.body) for count in (1, lanes))
-    if scalar * lanes < _LEAST_GAIN * vector:
+    # Each step of a `while` waits for the last, so a second register of two lanes is nearly free.
+    at_once = max(lanes, 4) if any(isinstance(x, While) for x in statements) else lanes
+    scalar, vector = (_Cost(loop.counter, count, registers).of(loop.body) for count in (1, at_once))
+    if scalar * at_once < _LEAST_GAIN * vector:
         return "its accesses are too scattered for lanes to gain"
     lanes *= 2 if scalar >= _COSTLY_STEP else 1  # one register's work then hides the other's latency
     while lanes > most:
