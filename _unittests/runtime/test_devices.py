@@ -3,7 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support.second_device import on, webgpu
+from support.second_device import chosen, on
 
 import onnx_array as ox
 
@@ -11,9 +11,9 @@ X = np.linspace(-1, 1, 12, dtype=np.float32).reshape(3, 4)
 DTYPES = "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 c8 c16".split()
 
 
-@pytest.fixture
-def gpu():
-    return webgpu()
+@pytest.fixture(params=["webgpu", "cuda"])
+def gpu(request, monkeypatch):
+    return chosen(request.param, monkeypatch)
 
 
 def layer(x):
@@ -25,8 +25,8 @@ def test_a_function_moves_to_a_device_and_back(gpu):
     f(X)
     assert "Fused" in {node.op_type for node in f.get_optimized_onnx().graph.node}
     assert f.to(gpu) is f
-    assert (f.device, f.use_io_binding) == ("webgpu", True)
-    assert f.providers == ["WebGpuExecutionProvider", "CPUExecutionProvider"]
+    assert (f.device, f.use_io_binding) == (gpu, True)
+    assert [name.lower() for name in f.providers] == [f"{gpu}executionprovider", "cpuexecutionprovider"]
     result = f(X)
     assert type(result) is np.ndarray
     np.testing.assert_allclose(result, layer(X), rtol=1e-6)
@@ -98,7 +98,7 @@ def test_eager_operations_stay_on_the_device(gpu):
     ):
         assert function(x).device == gpu
         np.testing.assert_allclose(function(x).numpy(), function(X), atol=1e-6, strict=True)
-    assert repr(x[0, :1]) == "EagerTensor([-1.], dtype=float32, device='webgpu')"
+    assert repr(x[0, :1]) == f"EagerTensor([-1.], dtype=float32, device={gpu!r})"
     assert float(x[0, 0]) == -1
     assert x.to_device(gpu) is x
     assert x.to_device("cpu").device == "cpu"

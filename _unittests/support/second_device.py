@@ -1,4 +1,4 @@
-"""The WebGPU provider, which `.ci/run` gives a software driver."""
+"""The devices other than the CPU. `.ci/run` gives the WebGPU provider a software driver."""
 
 import functools
 
@@ -7,6 +7,7 @@ import onnxruntime as ort
 import pytest
 
 import onnx_array as ox
+from support.cuda import any_cuda
 
 
 @functools.cache
@@ -31,9 +32,13 @@ def webgpu():
     return "webgpu"
 
 
-@pytest.fixture(params=["cpu", "webgpu"])
-def device(request):
-    return webgpu() if request.param == "webgpu" else "cpu"
+@pytest.fixture(params=["cpu", "webgpu", "cuda"])
+def device(request, monkeypatch):
+    return chosen(request.param, monkeypatch)
+
+
+def chosen(name, monkeypatch):
+    return webgpu() if name == "webgpu" else any_cuda(monkeypatch) if name == "cuda" else name
 
 
 def on(device, array):

@@ -18,7 +18,7 @@ from ..graph.passes.routines import inline_routines
 from ..graph.passes.sorts import shorten_sorts
 from ..graph.passes.vectorise import vectorise_loops
 from ..graph.passes.views import compose_views
-from ..lowering import Lowered, Style, lower
+from ..lowering import Faults, Lowered, Style, lower
 from .direct import direct_plan
 from .forms import with_native_forms, without_needless_routines
 from .forms.registry import Context
@@ -65,6 +65,7 @@ def compile_program(
     fuse: bool,
     has_numpy_loops: bool = True,
     has_all_cores: bool = True,
+    faults: Faults = Faults.NONE,
 ) -> Program:
     """Compile a graph for a session of ours. Unless it `has_kernels`, every node is a standard one."""
     outputs = traced.outputs or (p.constant(False),)  # a model must have one
@@ -76,7 +77,9 @@ def compile_program(
         graph = _with_bools_as_bytes(graph)
     compiled = with_native_forms(graph, Context(has_all_cores)) if has_forms else graph
     compiled = with_kernel_calls(compiled, fuse) if has_kernels else compiled
-    lowered = lower(compiled, input_names, _output_names(len(outputs), input_names), opsets)
+    lowered = lower(
+        compiled, input_names, _output_names(len(outputs), input_names), opsets, style=Style(faults=faults)
+    )
     foreign = [node for node in compiled.nested_nodes() if node.op is p.foreign]
     return Program(
         lowered,

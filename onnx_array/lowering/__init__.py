@@ -15,7 +15,7 @@ from . import (
     reductions,
     shortcuts,
 )
-from .builder import Style
+from .builder import Faults, Style
 from .model import Lowered, lower
 
-__all__ = ["Lowered", "Style", "lower"]
+__all__ = ["Faults", "Lowered", "Style", "lower"]

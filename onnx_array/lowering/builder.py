@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 import functools
 import itertools
 from collections import ChainMap, Counter
@@ -22,6 +23,14 @@ from ..graph.sizes import Atom, Ramp, Shape, Size, Symbol
 from .operations import Operation, Subgraph, ValueType
 
 
+class Faults(enum.Flag):
+    """Why a session of ours needs more workarounds than one on the CPU under onnxruntime 1.32."""
+
+    NONE = 0
+    OLD_RELEASE = enum.auto()
+    CUDA = enum.auto()
+
+
 @dataclasses.dataclass(frozen=True)
 class Style:
     """The options for writing a model."""
@@ -38,6 +47,12 @@ class Style:
     """The line that asked for the model. It is no part of the function, so the model never mentions it."""
     keeps_opsets: bool = False
     """Whether an inlined model that is newer must be converted down, instead of raising the opset."""
+    faults: Faults = Faults.NONE
+    """Those of the session that will run it, if it is not portable."""
+
+    @property
+    def avoids_old_kernels(self) -> bool:
+        return self.portable or Faults.OLD_RELEASE in self.faults
 
 
 @dataclasses.dataclass

@@ -216,7 +216,7 @@ def counted_truth(b: Builder, flags: str, is_any: bool, axes: Sequence[int], kee
 
 @emits(p.check)
 def _check(b: Builder, node: Node, x: str, ok: str) -> str:
-    if node.inputs[1].ndim and b.model.style.portable:
+    if node.inputs[1].ndim and b.model.style.avoids_old_kernels:
         ok = counted_truth(b, ok, False, range(node.inputs[1].ndim), keepdims=False)
     elif node.inputs[1].ndim:
         ok = b.cast(b.op("ReduceMin", b.cast(ok, BOOL, _UINT8), keepdims=0), _UINT8, BOOL)

@@ -13,7 +13,8 @@ from ..graph.node import BOOL, INT64, Node, TupleNode
 from ..graph.passes.windows import gathered
 from ..graph.ranges import may_be_nan
 from ..graph.rules import RuleTable
-from .builder import Style
+from .builder import Faults, Style
+from .cuda import reduced_as_floats
 from .operators import native_operator
 from .portability import with_sound_integers
 
@@ -34,7 +35,9 @@ def legalise(node: Node, style: Style, opset: int) -> Node | None:
         return p.full(node.shape, 0, node.dtype)
     if node.op is p.check and not style.checks:
         return node.inputs[0]
-    if style.portable and (sound := with_sound_integers(node)) is not None:
+    if Faults.CUDA in style.faults and (exact := reduced_as_floats(node)) is not None:
+        return exact
+    if style.avoids_old_kernels and (sound := with_sound_integers(node)) is not None:
         return sound
     if not style.strict and _needs_only_guards(node):
         return None

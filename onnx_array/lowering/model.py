@@ -26,7 +26,7 @@ from .emit import emit
 from .legalise import legalise
 from .operations import keep_only, needed_names
 from .outlining import outline
-from .tuning import Demands, tuned
+from .tuning import tuned
 from .writer import Writer
 
 _FOR_THIS_PROCESS = Style()
@@ -83,10 +83,10 @@ def prepared(graph: Graph, style: Style, opset: int) -> Graph:
     """Return an equal graph, of nodes that can be emitted."""
     rule = functools.partial(legalise, style=style, opset=opset)
 
-    def for_any_runtime(graph: Graph) -> Graph:
-        return expand(tuned(graph, Demands(style.strict, opset)), rule)
+    def legal(graph: Graph) -> Graph:
+        return expand(tuned(graph, style, opset) if style.portable or style.faults else graph, rule)
 
-    return for_any_runtime(outline(graph, for_any_runtime)) if style.portable else expand(graph, rule)
+    return legal(outline(graph, legal) if style.portable else graph)
 
 
 def _with_inferred_types(

@@ -10,6 +10,7 @@ from ..graph.node import BOOL, FLOAT32, FLOAT64, INT64, Node
 from ..graph.passes.matching import Context, either_way, may_be_large
 from ..graph.passes.views import kept_axes
 from ..graph.ranges import may_be_nan, range_of
+from .builder import Faults
 from .shortcuts import branchless_where
 from .tuning import Demands, may_hold_nan, tunes
 
@@ -23,7 +24,7 @@ _SHIFTS = (p.left_shift, p.right_shift)
 _ONLY_FOR_WIDE_SIGNED = (*_WRAPPING, *_ORDERING, p.equal, p.floor_divide, p.remainder)
 
 
-@tunes(p.argsort, p.top)
+@tunes(p.argsort, p.top, mends=Faults.OLD_RELEASE | Faults.CUDA)
 def _nan_last(node: Node, context: Context, demands: Demands) -> Node | None:
     """ONNX does not say where TopK puts NaN, and before onnxruntime 1.32 one unsorts the rest too."""
     x, axis = context.new[node.inputs[0]], node.params["axis"]
@@ -43,7 +44,7 @@ def _nan_last(node: Node, context: Context, demands: Demands) -> Node | None:
     return p.branch_on(may_hold_nan(x), exact, lambda x: [node.rebuild([x])], x)[0]
 
 
-@tunes(p.reduce, first=True)
+@tunes(p.reduce, first=True, mends=Faults.OLD_RELEASE | Faults.CUDA)
 def _extreme_of_nothing(node: Node, context: Context, demands: Demands) -> Node | None:
     """Along an empty axis, ReduceMax fails in onnxruntime 1.20 and gives 0 for integers in 1.23."""
     (x,), combine = node.inputs, node.params["combine"]
@@ -80,7 +81,7 @@ def _root_of_infinity(node: Node, context: Context, demands: Demands) -> Node | 
     return p.maximum(x - largest, p.sqrt(p.minimum(largest, x)))
 
 
-@tunes(p.erf)
+@tunes(p.erf, mends=Faults.OLD_RELEASE)
 def _erf_of_nan(node: Node, context: Context, demands: Demands) -> Node | None:
     """In onnxruntime 1.23, the float32 Erf of NaN is 1."""
     x = context.new[node.inputs[0]]
@@ -91,7 +92,7 @@ def _erf_of_nan(node: Node, context: Context, demands: Demands) -> Node | None:
     )
 
 
-@tunes(p.scatter)
+@tunes(p.scatter, mends=Faults.CUDA)
 def _last_write_stays(node: Node, context: Context, demands: Demands) -> Node | None:
     """ScatterElements promises no order among writes to one element."""
     x, indices, updates = (context.new[operand] for operand in node.inputs)

@@ -122,7 +122,7 @@ def emit_reduce(b: Builder, node: Node, x: str, keepdims: bool = True) -> str:
         return _reduce(b, "ReduceProd", x, axes, keepdims)
     if combine is p.add:
         return _sum(b, node, x, keepdims)
-    if dtype == BOOL and b.model.style.portable and not _term_bounds(node)[0]:
+    if dtype == BOOL and b.model.style.avoids_old_kernels and not _term_bounds(node)[0]:
         return counted_truth(b, x, combine is p.maximum, axes, keepdims)
     wide = carrier("ReduceMax", dtype)
     result = _reduce(b, "Reduce" + _EXTREMES[combine], _ordered(b, x, dtype, wide), axes, keepdims)
@@ -157,7 +157,7 @@ def _argsort(b: Builder, node: Node, x: str) -> str:
     axis, dtype, largest = node.params["axis"], node.inputs[0].dtype, node.params.get("largest", False)
     keys, count = _ordered(b, x, dtype, carrier("TopK", dtype)), b.shape((node.shape[axis],))
     lanes = sizes.product(p.replaced(node.shape, axis))
-    may_have_none = b.model.style.portable and not (b.context and b.context.is_positive(lanes))
+    may_have_none = b.model.style.avoids_old_kernels and not (b.context and b.context.is_positive(lanes))
     if may_have_none:  # up to onnxruntime 1.23, TopK then crashes unless it is asked for no element
         count = b.op("Mul", count, b.op("Sign", b.shape((lanes,))))
     positions = b.several("TopK", (keys, count), 2, axis=axis, largest=int(largest))[1]
@@ -190,7 +190,7 @@ def _is_transposed(x: Node, depth: int = 4) -> bool:
 def _matmul(b: Builder, node: Node, *operands: str) -> str:
     if node.ndim == 2 and node.dtype.kind == "f" and any(x.op is p.transpose for x in node.inputs):
         return gemm(b, node)
-    if b.model.style.portable and node.dtype == FLOAT64:
+    if b.model.style.avoids_old_kernels and node.dtype == FLOAT64:
         # Up to onnxruntime 1.23, MatmulTransposeFusion would make a node that has no float64 kernel.
         if node.ndim == 2 and any(map(_is_transposed, node.inputs)):
             return gemm(b, node)

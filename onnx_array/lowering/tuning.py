@@ -1,4 +1,4 @@
-"""The table of rewrites that only exported models get, before they are legalised."""
+"""The table of rewrites that exported models get before they are legalised. Some sessions get a few."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from ..graph import sizes
 from ..graph.graph import Graph
 from ..graph.node import INT64, ArrayType, Node, Primitive
 from ..graph.passes.matching import Context, rewrite_once
+from .builder import Faults, Style
 
 _LONG_ROW = 64
 
@@ -20,24 +21,33 @@ class Demands(NamedTuple):
 
 
 Rewrite = Callable[[Node, Context, Demands], Node | None]
-_REWRITES: dict[Primitive, list[Rewrite]] = {}
+_REWRITES: dict[Primitive, list[tuple[Rewrite, Faults]]] = {}
 
 
-def tunes(*ops: Primitive, first: bool = False) -> Callable[[Rewrite], Rewrite]:
-    """Register a rule of `rewrite_once`, which may decline with None. `first` tries it before the others."""
+def tunes(*ops: Primitive, first: bool = False, mends: Faults = Faults.NONE) -> Callable[[Rewrite], Rewrite]:
+    """Register a rule of `rewrite_once`, which may decline with None. `first` tries it before the others.
+
+    A session gets the rule too if it has one of the faults that the rule `mends`.
+    """
 
     def register(rewrite: Rewrite) -> Rewrite:
         for op in ops:
             rewrites = _REWRITES.setdefault(op, [])
-            rewrites.insert(0 if first else len(rewrites), rewrite)
+            rewrites.insert(0 if first else len(rewrites), (rewrite, mends))
         return rewrite
 
     return register
 
 
-def tuned(graph: Graph, demands: Demands) -> Graph:
+def tuned(graph: Graph, style: Style, opset: int) -> Graph:
+    demands = Demands(style.strict, opset)
+
     def rule(node: Node, context: Context) -> Node | None:
-        results = (rewrite(node, context, demands) for rewrite in _REWRITES.get(node.op, ()))
+        results = (
+            rewrite(node, context, demands)
+            for rewrite, mends in _REWRITES.get(node.op, ())
+            if style.portable or mends & style.faults
+        )
         return next((result for result in results if result is not None), None)
 
     return rewrite_once(graph, rule)

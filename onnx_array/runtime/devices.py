@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import Failure, located
 from ..graph.primitives import real_dtype
+from . import cuda
 
 if TYPE_CHECKING:
     import onnxruntime as ort
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 CPU = "cpu"
 PROVIDERS = {
     CPU: "CPUExecutionProvider",
-    "cuda": "CUDAExecutionProvider",
+    "cuda": cuda.PROVIDER,
     "webgpu": "WebGpuExecutionProvider",
 }
 """The provider that serves each kind of device, unless another is named."""
@@ -25,7 +26,7 @@ PROVIDERS = {
 DLPACK_CPU, DLPACK_CUDA, _DLPACK_WEBGPU = 1, 2, 15
 _NAME = re.compile(rf"({'|'.join(PROVIDERS)})(?::(\d+))?")
 _HOW_TO_GET = {
-    PROVIDERS["cuda"]: "Install onnxruntime-gpu in place of onnxruntime",
+    cuda.PROVIDER: cuda.WHEN_MISSING,
     PROVIDERS["webgpu"]: "Install onnxruntime-ep-webgpu, and call onnxruntime.register_execution_provider_"
     'library("webgpu", onnxruntime_ep_webgpu.get_library_path())',
 }
@@ -81,14 +82,6 @@ class DeviceArray:
         self.dtype = helper.tensor_dtype_to_np_dtype(value.element_type()) if dtype is None else dtype
         self.shape = tuple(value.shape()[: -1 if self.dtype.kind == "c" else None])
 
-    @classmethod
-    def from_dlpack(cls, array: Any) -> DeviceArray:
-        """Share the memory of another library's CUDA array."""
-        import onnxruntime as ort
-
-        device = available_device(f"cuda:{array.__dlpack_device__()[1]}")
-        return cls(ort.OrtValue.from_dlpack(array), device)
-
     @property
     def ndim(self) -> int:
         return len(self.shape)
@@ -118,6 +111,12 @@ def from_pairs(array: Array, dtype: np.dtype) -> Array:
 def with_plain_bools(array: np.ndarray) -> np.ndarray:
     """NumPy takes any byte but 0 for true, whereas onnxruntime relies on it being 1."""
     return array.view(np.uint8).astype(bool) if array.dtype.kind == "b" else array
+
+
+def cuda_device_of(array: Any) -> str | None:
+    """Return the device of another library's array, if that lies in CUDA's memory."""
+    kind, number = array.__dlpack_device__() if hasattr(type(array), "__dlpack_device__") else (DLPACK_CPU, 0)
+    return available_device(f"cuda:{number}") if kind == DLPACK_CUDA else None
 
 
 def on_host(array: Array) -> np.ndarray:
@@ -158,7 +157,10 @@ def copy_into(target: Array, source: Array) -> None:
         import onnxruntime as ort
 
         near: Any = moved(source, target.device)
-        ort.copy_tensors([near.value], [target.value])
+        if kind_and_number(target.device)[0] == "cuda":
+            cuda.copy_within_device(target.value, near.value)
+        else:
+            ort.copy_tensors([near.value], [target.value])
 
 
 def duplicate(array: Array) -> Array:

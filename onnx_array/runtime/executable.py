@@ -15,6 +15,7 @@ from ..graph import primitives as p
 from ..graph.graph import Graph
 from ..graph.node import BOOL
 from ..locks import cached_property
+from ..lowering import Faults
 from ..reading.protos import copy_of, graphs_in
 from . import numpy_loops, shim
 from .buffers import Buffers
@@ -25,6 +26,7 @@ from .kernels import load_kernel
 from .off_cpu import check_on_host, with_order_kept
 from .options import DEFAULT_TARGET, Target
 from .placement import ON_CPU, Placement
+from .release import onnxruntime_release
 from .session import Session
 from .workers import default_threads
 
@@ -54,8 +56,14 @@ def build_executable(
         fuse=fuse,
         has_numpy_loops=has_kernels and numpy_loops.are_available(),
         has_all_cores=_kernel_threads(threads, placement) >= physical_cores(),
+        faults=_faults_of(placement),
     )
     return Executable(program, threads=threads, arena=arena, placement=placement)
+
+
+def _faults_of(placement: Placement) -> Faults:
+    faults = Faults.OLD_RELEASE if onnxruntime_release() < (1, 32) else Faults.NONE
+    return faults | Faults.CUDA if placement.device.startswith("cuda") else faults
 
 
 class Executable:

@@ -12,6 +12,7 @@ import onnx
 import onnxruntime as ort
 
 from ..errors import Failure, located
+from . import cuda
 
 FATAL = 4  # errors reach the user as exceptions, so onnxruntime need not log them too
 UNSAFE_PASSES = (
@@ -21,6 +22,7 @@ UNSAFE_PASSES = (
 """Each of these changes some model's answers by more than rounding."""
 
 _CANNOT_LOAD = Failure(ValueError, "onnxruntime cannot load the model", None)
+_NO_CUDA = re.compile(r"CUDA failure (34|35|100)\b|Failed to load (shared )?library")  # no driver, or no GPU
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|Failed to allocate|bad allocation|size overflow|Integer overflow")
 
 
@@ -51,21 +53,29 @@ def start_session(
 ) -> ort.InferenceSession:
     """Return a session on all of `providers`, or raise `failure` with onnxruntime's reason added."""
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
+    defaults, advice = {cuda.PROVIDER: cuda.DEFAULT_OPTIONS}, ""
+    if cuda.PROVIDER in providers:
+        cuda.load_libraries()
+        advice = f". {cuda.WHEN_NOT_STARTING}"
     try:
         session = ort.InferenceSession(
             os.fspath(source),
             options or quiet_options(),
             list(providers),
-            [dict((provider_options or {}).get(name, {})) for name in providers],
+            [{**defaults.get(name, {}), **(provider_options or {}).get(name, {})} for name in providers],
             disabled_optimizers=set(disabled_passes),
             enable_fallback=0,
         )
     except Exception as error:  # onnxruntime's exceptions share no other base
         kind = MemoryError if is_out_of_memory(error) else failure.kind
-        raise located(kind(f"{failure.message}: {error}")) from None
+        raise located(
+            kind(f"{failure.message}: {error}{advice if _NO_CUDA.search(str(error)) else ''}")
+        ) from None
     if missing := [name for name in providers if name not in session.get_providers()]:
         working = ", ".join(session.get_providers())
-        raise located(RuntimeError(f"{missing[0]} could not start; the providers that did: {working}"))
+        raise located(
+            RuntimeError(f"{missing[0]} could not start; the providers that did: {working}{advice}")
+        )
     return session
 
 

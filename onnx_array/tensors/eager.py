@@ -8,9 +8,10 @@ import numpy as np
 
 from ..errors import TracingError, located
 from ..graph.node import Node, constant
-from ..runtime.devices import CPU, DLPACK_CPU, DLPACK_CUDA, Array, DeviceArray, moved, on_host
+from ..runtime import cuda
+from ..runtime.devices import CPU, DLPACK_CPU, DLPACK_CUDA, Array, DeviceArray, cuda_device_of, moved, on_host
 from .device import read_only, viewer
-from .host_arrays import native_array
+from .host_arrays import fetched, native_array
 from .scope import current_scope
 from .tensor import Tensor
 from .views import ViewStep
@@ -142,9 +143,10 @@ class DeviceTensor(EagerTensor):
     def __dlpack__(self, /, *, stream: Any = None, dl_device: Any = None, **options: Any) -> Any:
         if dl_device == (DLPACK_CPU, 0) and options.get("copy") is not False:
             return super().__dlpack__(dl_device=dl_device, **options)
-        if self._data.dlpack_device[0] != DLPACK_CUDA or self.dtype.kind == "c" or options.get("copy"):
+        is_plain = self._data.dlpack_device[0] == DLPACK_CUDA and self.dtype.kind != "c"
+        if not is_plain or options.get("copy") or (capsule := cuda.capsule_of(self._data.value)) is None:
             raise located(BufferError(f"cannot share this tensor on {self.device!r}; use .to_device('cpu')"))
-        return self._data.value.__dlpack__(stream=stream)
+        return capsule
 
     def _view(self, step: ViewStep) -> Any:
         return tensor_of(viewer(step, self.dtype, self.shape, self.device)([self._data])[0])
@@ -178,10 +180,18 @@ def is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.number | np.bool | Tensor) or hasattr(type(value), "__dlpack__")
 
 
-def data_of(value: Any) -> Array:
-    """Return the data of a tensor or of any library's array, where it lies, and if possible not a copy."""
+def data_of(value: Any, may_copy: bool = True) -> Array:
+    """Return the data of a tensor or of any library's array, where it lies, and if possible not a copy.
+
+    `may_copy` allows a copy of a CUDA array that onnxruntime cannot share.
+    """
     if isinstance(value, Tensor):
         return value._data if isinstance(value, DeviceTensor) else value.numpy()
-    if hasattr(type(value), "__dlpack_device__") and value.__dlpack_device__()[0] == DLPACK_CUDA:
-        return DeviceArray.from_dlpack(value)
-    return native_array(value)
+    if type(value) is np.ndarray or (device := cuda_device_of(value)) is None:
+        return native_array(value)
+    if (shared := cuda.shared_value(value)) is not None:
+        return DeviceArray(shared, device)
+    if not may_copy:
+        message = f"onnxruntime cannot use this {type(value).__name__} on {device!r} without a copy"
+        raise located(ValueError(f"{message}; it takes only contiguous arrays of real numbers"))
+    return moved(fetched(value), device)

@@ -38,10 +38,24 @@ def _foreign(value: Any) -> np.ndarray:
     with contextlib.suppress(BufferError, RuntimeError, TypeError):
         if not getattr(value, "is_neg", bool)():  # PyTorch's pending negation is lost in DLPack
             return np.from_dlpack(value)
+    return _converted(value)
+
+
+def _converted(value: Any) -> np.ndarray:
     try:
         return np.asarray(value)
     except (BufferError, RuntimeError, TypeError) as error:
         raise located(UnsupportedTypeError(f"cannot read this {type(value).__name__}: {error}")) from None
+
+
+def fetched(value: Any) -> np.ndarray:
+    """Return a copy of another library's array that lies on a GPU."""
+    if hasattr(value, "cpu"):  # PyTorch, whose reasons to refuse are then the same as on the host
+        return native_array(value.cpu())
+    try:
+        return native_array(np.from_dlpack(value, device="cpu"))
+    except (BufferError, RuntimeError, TypeError, ValueError):  # its DLPack is older, and does not copy
+        return native_array(_converted(value.get() if hasattr(value, "get") else value))
 
 
 def require_plain_behaviour(array: np.ndarray) -> None:

@@ -211,7 +211,7 @@ def _destination(given: Any, dtype: np.dtype) -> Array:
     is_scalar = isinstance(given, np.generic) or (isinstance(given, Tensor) and given._is_scalar)
     if is_scalar or not is_array(given):
         raise located(TypeError(f"out must hold arrays or tensors, not {type(given).__name__}"))
-    array = given if type(given) is np.ndarray else data_of(given)
+    array = given if type(given) is np.ndarray else data_of(given, may_copy=False)
     if array.dtype != dtype or (isinstance(given, np.ndarray) and not given.dtype.isnative):
         raise located(TypeError(f"out has the dtype {given.dtype}, but the result has {dtype}"))
     is_immutable = type(given).__module__.startswith("jax")  # DLPack does not always say so

@@ -93,7 +93,7 @@ def _numbers(obj: Any, dtype: Any, order: str | None, copy: bool | None) -> Tens
     ):
         obj = as_tensor(obj)
     elif hasattr(type(obj), "__dlpack__") and not isinstance(obj, Tensor | np.ndarray):
-        obj = tensor_of(data_of(obj))
+        obj = tensor_of(data_of(obj, may_copy=copy is not False))
     if not isinstance(obj, Tensor):
         obj, copy = _from_data(obj, dtype, copy), None
     x = as_tensor(obj)
@@ -153,7 +153,9 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> T
     """Wrap the memory of another library's array."""
     if not hasattr(x, "__dlpack__"):
         raise AttributeError(f"{type(x).__name__!r} object has no attribute '__dlpack__'")
-    return asarray(x if isinstance(x, Tensor) else tensor_of(data_of(x)), copy=copy)
+    return asarray(
+        x if isinstance(x, Tensor) else tensor_of(data_of(x, may_copy=copy is not False)), copy=copy
+    )
 
 
 @array_function(scalar=False, c_order=True)
