@@ -5,6 +5,7 @@ Exits with 1 if either grows after the warm-up, which is the first 30% of each r
 
 import argparse
 import contextlib
+import ctypes
 import gc
 import os
 import sys
@@ -115,6 +116,8 @@ def functions_from_the_disk_cache():
 
 def usage():
     gc.collect()
+    with contextlib.suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)  # glibc keeps a varying amount of freed memory, up to 50 MB here
     process = psutil.Process()
     return process.memory_info().rss / 1e6, process.num_threads()
 
