@@ -10,6 +10,8 @@ from support.python_programs import assert_equal
 from support.series import refused
 
 import onnx_array as ox
+from onnx_array.frontend.state.bodies import Held
+from onnx_array.graph.node import Node
 
 NAMED = ox.Spec(("n",), "f8")
 
@@ -405,3 +407,14 @@ def test_the_keywords_of_numba_and_jax_say_what_to_do():
         ox.jit(static_argnums=1)
     with pytest.raises(TypeError, match="no signature"):
         ox.jit("f8(f8)")
+
+
+def test_recording_a_loop_does_not_search_the_graph_behind_its_bounds(monkeypatch):
+    def function(x):
+        for i in range(x.argmax()):
+            x[i] += 1
+
+    searched, by = set(), Held.by
+    monkeypatch.setattr(Held, "by", lambda value: searched.add(type(value)) or by(value))
+    ox.jit(function)(values(9))
+    assert searched and Node not in searched

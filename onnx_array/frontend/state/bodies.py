@@ -9,6 +9,8 @@ from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from ...errors import TracingError, located
+from ...graph.node import Node
+from ...graph.sizes import Expr
 from ...tensors import Tensor
 from ...tensors.numbers import TracedNumber
 from . import spaces
@@ -17,7 +19,7 @@ from .outside import Outside
 from .rebuilding import slots_of
 from .spaces import CELL, CONTAINERS, ITEMS, MISSING, POSITIONS, SLOTS, Space
 
-_HOLD_NOTHING = (Tensor, TracedNumber, type, ModuleType)
+_HOLD_NOTHING = (Tensor, TracedNumber, Node, Expr, type, ModuleType)
 
 
 class Held(NamedTuple):
