@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from . import shape_env, sizes
 from .graph import Graph
-from .node import Node, TupleNode, parameter, standing_for, walk
+from .node import Node, TupleNode, parameter, standing_for, tentatively, walk
 from .shape_env import Assumption
 from .sizes import Size, Symbol, next_serial
 
@@ -28,7 +28,8 @@ class Draft:
         known = shape_env.current() or shape_env.ShapeEnv()
         before, sizes_before = dict(known.assumptions), dict(known.data_sizes)
         try:
-            yield
+            with tentatively():
+                yield
             self.assumptions += [item for item in known.assumptions.items() if item[0] not in before]
         finally:
             known.assumptions, known.data_sizes = before, sizes_before

@@ -218,6 +218,37 @@ class standing_for:
 
 # Keys hold serial numbers instead of nodes, so that the table keeps nothing alive.
 _interned: weakref.WeakValueDictionary[tuple[Any, ...], Node] = weakref.WeakValueDictionary()
+_new_keys: ContextVar[list[tuple[Any, ...]] | None] = ContextVar("onnx_array.new_nodes", default=None)
+
+
+def _intern(key: tuple[Any, ...], node: Node) -> None:
+    _interned[key] = node
+    if (keys := _new_keys.get()) is not None:
+        keys.append(key)
+
+
+@contextmanager
+def tentatively(is_kept: bool = False) -> Iterator[None]:
+    """Make nodes that may never run. Later code makes its own, unless the block succeeds and `is_kept`.
+
+    A body takes an older node for one that has already run, and would so move it out in front of itself.
+    """
+    keys: list[tuple[Any, ...]] = []
+    private: set[Node] = set()
+    start, token = next_serial(), _new_keys.set(keys)
+    try:
+        yield
+        if is_kept:
+            keys.clear()
+    finally:
+        _new_keys.reset(token)
+        for key in keys:
+            if (node := _interned.get(key)) is None:
+                continue
+            if any(x in private or (x.op is parameter and x.serial > start) for x in node.inputs):
+                private.add(node)  # no other code has its operands
+            elif node.inputs:
+                _interned.pop(key, None)
 
 
 def make(op: Primitive, inputs: tuple[Node, ...], dtype: np.dtype, shape: Shape, /, **params: Any) -> Node:
@@ -233,7 +264,7 @@ def make(op: Primitive, inputs: tuple[Node, ...], dtype: np.dtype, shape: Shape,
             folded = constant(apply_with_numpy(node, [operand.params["value"] for operand in inputs]))
             note_folding(folded, inputs)
             return folded
-        _interned[key] = node
+        _intern(key, node)
     return node
 
 
@@ -242,7 +273,7 @@ def make_tuple(op: Primitive, inputs: tuple[Node, ...], types: Iterable[ArrayTyp
     key = (op, *(node.serial for node in inputs), *params.values())
     node = _interned.get(key)
     if node is None:
-        node = _interned[key] = TupleNode(op, inputs, tuple(types), params)
+        _intern(key, node := TupleNode(op, inputs, tuple(types), params))
     return node
 
 

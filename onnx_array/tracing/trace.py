@@ -23,7 +23,7 @@ from ..functions.host.journal import TypesChanged
 from ..functions.random.states import is_generator
 from ..graph import shape_env
 from ..graph.graph import Graph
-from ..graph.node import DTYPES, Node
+from ..graph.node import DTYPES, Node, tentatively
 from ..graph.passes.sizes import substitute_sizes
 from ..graph.shape_env import ShapeEnv
 from ..tensors import JitTensor, Tensor
@@ -96,7 +96,8 @@ def trace(
             # A context of its own drops the context variables that the function sets, and keeps a Ctrl-C
             # inside an `__exit__` from leaving the thread tracing.
             arguments = function, structure, leaves, numbers, is_exporting, following, recording
-            return contextvars.copy_context().run(_trace, *arguments)
+            with tentatively(is_kept=True):
+                return contextvars.copy_context().run(_trace, *arguments)
         except Retrace:
             continue
         except Exception as error:
