@@ -259,3 +259,31 @@ def test_formulas_in_named_sizes():
 @pytest.mark.parametrize("seed", range(12))
 def test_random_programs_with_branches_and_loops(seed):
     assert check(seed, BranchingWriter, calls=3) == "equal"
+
+
+def test_a_check_stays_in_its_branch_when_that_is_traced_twice():
+    def function(x):
+        kept = []
+        if x[0] > 0:
+            if x[1] <= 1:
+                raise ValueError("too small")
+            kept.append(x[1])
+        return len(kept)
+
+    assert [ox.jit(function)(np.array(x)) for x in ([1.0, 2.0], [-1.0, 0.0])] == [1, 0]
+
+
+def test_a_run_on_the_wrong_path_makes_no_host_call_and_raises_nothing():
+    seen = []
+
+    @ox.jit
+    def function(x, i):
+        if i < len(x):
+            ox.callback(seen.append, i)
+            return x[i]
+        ox.callback(seen.append, -i)
+        return x
+
+    results = [function(INPUTS[0], np.int64(i)) for i in (1, 5, 0, 7)]
+    assert_equal(results, [INPUTS[0][1], INPUTS[0], INPUTS[0][0], INPUTS[0]])
+    assert seen == [1, -5, 0, -7]

@@ -2,6 +2,7 @@
 
 import cmath
 import collections
+import copy
 import dataclasses
 import functools
 import itertools
@@ -304,3 +305,79 @@ def test_cmath_on_values(function):
     for z in COMPLEXES:
         got, expected = outcome(jitted, np.array(z)), outcome(function, z)
         assert got is expected if isinstance(expected, type) else got == pytest.approx(expected, 1e-14), z
+
+
+def rotating(x, y):
+    z = x * 0
+    for _ in range(100):
+        z[1:-1] = 2 * y[1:-1] - x[1:-1] + 0.1 * (y[2:] + y[:-2] - 2 * y[1:-1])
+        x, y, z = y, z, x
+    return y
+
+
+def relaxed(x, y):
+    while True:
+        y[1:-1] = (x[2:] + x[1:-1] + x[:-2]) / 3
+        x, y = y, x
+        if abs(x - y)[1:-1].max() < 0.4:
+            return x
+
+
+def shrunk(x, y):
+    for step in range(100):
+        x -= 0.1 * x
+        if abs(x).max() < 0.01:
+            return x, step
+    raise RuntimeError("it does not converge")
+
+
+@pytest.mark.parametrize("function", [rotating, relaxed, shrunk])
+def test_a_loop_that_writes_its_arguments_stays_rolled(function):
+    jitted = ox.jit(function)
+    for seed in range(4):
+        ours, theirs = ([*np.random.default_rng(seed).normal(size=(2, 9)) / [[1], [9]]] for _ in range(2))
+        assert_equal([jitted(*ours), ours], [function(*theirs), theirs])
+    assert jitted.cache_info().misses == 1 and "unrolled" not in jitted.explain()
+
+
+def levels(x):
+    level, found = 0, []
+    for value in x:
+        if value > 1:
+            level = value
+        found.append(level * 2)
+    return np.array(found)
+
+
+@pytest.mark.parametrize("function", [levels, lambda x: np.array([max(value, 0) for value in x[:9]])])
+def test_a_python_number_among_narrow_scalars_widens_their_array(function):
+    jitted, x = ox.jit(function), arguments(50, 0)[0].astype("f4")
+    for given in (x, abs(x) + 2):
+        assert_same(jitted(given), function(given))
+
+
+def test_a_python_int_does_not_wrap_as_the_scalar_that_it_met():
+    jitted = ox.jit(lambda x: sum(int(max(value, 200) + 50) for value in x) + int(max(x[0], 250) + 6))
+    assert jitted(np.full(50, 251, "u1")) == 45 * 50 + 1
+    with pytest.raises(ox.TracingError, match="a Python number on this path and uint8 on another"):
+        jitted(np.full(50, 3, "u1"))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda items: items * 2,
+        lambda items: (items == [], items != [1.0]),
+        lambda items: copy.deepcopy(items) + items[:1],
+        lambda items: ox.callback(lambda given: np.float64(len(given)), items),
+        lambda items: sorted(items, reverse=True),
+        lambda items: (items.extend(items), items)[1],
+    ],
+)
+def test_a_grown_list_is_a_list_to_all_code(use):
+    def function(x):
+        return use([value for value in x if value > 1.5])
+
+    jitted = ox.jit(function)
+    for x in (arguments(60, 0)[0], arguments(60, 1)[0], np.zeros(60)):
+        assert_equal(jitted(x), function(x))

@@ -335,12 +335,12 @@ def stepping_until(x):
     "function",
     [by_name, ragged, sorted_afterwards, one_array_many_times, swapping_the_argument, stepping_until],
 )
-def test_a_loop_that_cannot_stay_rolled_is_unrolled(function):
+def test_a_loop_is_unrolled_only_if_it_cannot_stay_rolled(function):
     jitted = ox.jit(function)
     for scale in (1, 0.1):
         x, y = values(50) * scale, values(50) * scale
         assert_equal([jitted(x), x], [function(y), y])
-    assert "unrolled" in jitted.explain()
+    assert ("unrolled" in jitted.explain()) == (function not in (sorted_afterwards, swapping_the_argument))
 
 
 def test_unrolling_that_is_slow_warns_once_and_a_named_size_is_refused(monkeypatch):

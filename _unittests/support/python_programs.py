@@ -129,7 +129,8 @@ LOCAL_ASSIGNMENTS = """
     y = y * 0.5 + {s} | s = s + x[0] | y, z = z, y | z = y | z[0] = {s} | y += z | box.item = {s} | y = x
     kept.append({s}) | y = y - z | s = {s} | best = {s} | best = None | queue.append({s}) | kept.reverse()
     s = queue.popleft() if queue else s | kept = kept[1:] + [{s}] | box = Box(box.item + {s})
-    pair = [{s}, s] | twin = pair | twin = pair = [s, {s}] | twin[0] = {s} | pair[1] += 1 | kept.insert(0, {s})
+    pair = [{s}, s] | twin = pair | twin = pair = [s, {s}] | twin[0] = {s} | pair[1] += 1
+    kept.insert(0, {s})
 """
 CONDITIONS = """
     x[0] > 0 | x[1] < x[2] | y.sum() > {n} | s > 1 | -1 < x[2] <= 1 | FLAG | ({c} and {c}) | ({c} or {c})

@@ -72,6 +72,8 @@ def callee(tracer: Tracer, function: Any, is_discarded: bool = False) -> Functio
 
 def _callee(tracer: Tracer, function: Any, is_discarded: bool) -> Function:
     kind, receiver = type(function), native.receiver_of(function)
+    if type(receiver) is TracedList:
+        return functools.partial(containers.call_method, tracer, receiver, function.__name__)
     if kind is Callback:
         return callee(tracer, function.__wrapped__, is_discarded)
     if hasattr(kind, "__traces_itself__") or (

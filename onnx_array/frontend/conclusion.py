@@ -29,7 +29,6 @@ from .state.carried import require_stateless
 from .state.effects import Effect
 from .state.generators import Use
 from .state.guards import Guards, Reading, Source, identifier, is_atom
-from .state.inputs import Retrace
 from .state.outside import Watched
 from .state.rebuilding import Builder, Rebuilder, Run, traced_within
 from .tracer import Tracer, undisguised
@@ -113,17 +112,14 @@ class Conclusion:
 
     def _merged_array(self, tensor: JitTensor, rebuilder: Rebuilder) -> Builder | None:
         """Where a path stores an argument or a captured array, it must be that very array and not a copy."""
-        origins = self._tracer.origins
+        merges = self._tracer.merges
         outside = [*self._tracer.given, *(x.tensor for x in self._outside.inputs if x.source is not None)]
         buffers = {x._buffer for x in outside if type(x) is JitTensor}
-        if tensor._buffer in buffers or buffers.isdisjoint(tensor._buffer.twins):
+        if tensor._is_scalar or tensor._buffer in buffers or buffers.isdisjoint(tensor._buffer.twins):
             return None
-        if not origins.is_followed:
-            self._tracer.decisions.policy.follows_origins = True
-            raise Retrace("a stored array may be one from outside")
-        number = rebuilder.output(to_node(origins.of(tensor)))
-        arrays = [rebuilder.array(tensor), *map(rebuilder.inner, origins.arrays)]
-        return lambda run: arrays[number(run)](run)
+        tag = rebuilder.output(to_node(merges.tag_of(tensor)))
+        arrays = [rebuilder.array(tensor), *map(rebuilder.inner, merges.arrays)]
+        return lambda run: arrays[max(tag(run), 0)](run)
 
     def make_checks(self) -> None:
         """Have each run make the checks, and then give the warnings that it has reached."""

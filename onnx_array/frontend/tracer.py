@@ -26,7 +26,7 @@ from ..tensors.promotion import to_node
 from ..tensors.scope import Buffer, Scope, current_scope, recording_in
 from . import packages
 from .control.decisions import CannotRecord, Decisions
-from .control.merges import MergedNumbers, Origins
+from .control.merges import Merges
 from .control.ranges import TracedRange
 from .handlers import Handlers
 from .state.bodies import Snapshot, frozen_by_a_body
@@ -72,8 +72,7 @@ class Tracer:
         self.outside = Outside(changes, capture, is_symbolic)
         self.handlers = Handlers(is_for_a_model, self._error_modes)
         self.taints, self.decisions = Taints(), decisions
-        self.merged_numbers = MergedNumbers()
-        self.origins = Origins(decisions.policy.follows_origins, self._is_from_outside)
+        self.merges = Merges(decisions, self._is_from_outside)
         self.generated: dict[int, tuple[Any, Any]] = {}
         """Each generator expression, with its clauses."""
         self.generators = Generators(self.outside, is_for_a_model)
@@ -266,6 +265,14 @@ class Tracer:
         """Stop recording a branch or a loop, as this effect would happen although the code may never run."""
         if self.decisions.speculation:
             raise CannotRecord(f"it {what}")
+
+    def require_reached(self, what: str) -> None:
+        """`require_certain`, for an effect that is allowed in a loop, which is costly to unroll."""
+        if self.decisions.is_in_an_optional_branch:
+            self.require_certain(what)
+
+    def after_checks(self, node: Node) -> Node:
+        return self.decisions.after_checks(node)
 
     def require_made_in_this_body(self, value: Any, what: str) -> None:
         if self.bodies and value in self.bodies[-1]:

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from ..control.lists import TracedList
 from ..semantics import attributes, containers, exposure, native, operators, text, types
 from ..semantics.callbacks import Callback
 from ..state.guards import ATOMS
@@ -228,7 +229,10 @@ def _groupby(tracer: Tracer, iterable: Any, key: Any = None) -> Any:
 
 
 @adapts(sorted)
-def _sorted(tracer: Tracer, items: Any, /, *, key: Any = None, reverse: Any = False) -> list[Any]:
+def _sorted(tracer: Tracer, items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    if type(traced := tracer.adopted(items)) is TracedList:
+        (ordered := traced[:]).sort(key=key, reverse=reverse)
+        return ordered
     items = list(exposure.iterable(tracer, items))
     is_plain = key is None and ATOMS.issuperset(map(type, items))
     return sorted(items, key=None if is_plain else containers.sort_key(tracer, key), reverse=reverse)

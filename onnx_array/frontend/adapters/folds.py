@@ -140,11 +140,10 @@ def _extreme(
             call = function, user_location()
             if call in tracer.decisions.policy.declined:
                 return other if operators.truth(tracer, wins) else best
-            chosen = _chosen(wins, item, best[0])
-            tracer.merged_numbers.note(
-                chosen, [item, best[0]], aliases.objection(tracer.decisions, call, OF_TWO_TYPES)
-            )
-            return scored(chosen)
+            sources = list(zip(*(tracer.merges.with_tags([x]) for x in (item, best[0]))))
+            merged = [_chosen(wins, *pair) for pair in sources]
+            tracer.merges.note(merged, sources, aliases.objection(tracer.decisions, call, OF_TWO_TYPES))
+            return scored(merged[0])
         return branches.arm_for(tracer, site, wins, (lambda: other, lambda: best))()
 
     items = args if len(args) > 1 else _list(tracer, args[0]) if id(args[0]) in tracer.generated else args[0]

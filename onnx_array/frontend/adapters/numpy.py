@@ -21,6 +21,7 @@ from ...tensors.coded import ArrayLike
 from ...tensors.numbers import TracedNumber
 from ...tensors.promotion import holds_tensor
 from .. import packages
+from ..control.lists import NumbersAmongScalars
 from ..semantics import attributes, exposure, host, native, types
 from ..semantics.callbacks import Callback
 from ..semantics.functions import are_constant
@@ -56,6 +57,15 @@ def call(tracer: Tracer, theirs: Any, /, *args: Any, **kwargs: Any) -> Any:
     module, name = theirs.__module__, theirs.__name__
     tracer.handlers.operation = name
     positional, keywords = native.exposed(tracer, args, kwargs)
+    if (
+        name in _MAKING_ARRAYS
+        and len(args) == 1
+        and not kwargs
+        and type(items := positional[0]) in (list, tuple)
+    ):
+        (numbers := NumbersAmongScalars()).note(list(items))
+        if numbers:
+            return numbers.widened(tracer, functions.array(items))
     if name not in _MAKING_ARRAYS and holds_tensor([positional, list(keywords.values())], ArrayLike):
         return on_tables(theirs, positional, keywords)
     is_lazy = module == "numpy" and name in _LAZY and tracer.lent is None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from types import FunctionType
 from typing import Any
 
@@ -161,16 +162,16 @@ class _Branch:
     def record(self, predicate: Node) -> list[Any]:
         """Return the branch's value in a list, and assign what it assigns."""
         first = self._site.raising is not False  # an arm that raises is best found before the other is traced
-        with self._around as around:
+        decisions = self._tracer.decisions
+        with (
+            self._around as around,
+            decisions.in_an_optional_branch() if self._is_exacting else nullcontext(),
+        ):
             arms = (lambda: self._arm(predicate, first)), (lambda: self._arm(predicate, not first))
             merged = record_branch(predicate if first else ~predicate, *arms, paired=self._paired)
         tracer, sources = self._tracer, list(map(list, self._pairs.values()))
-        aliases.entangle_results(merged, sources, aliases.objection(tracer.decisions, self._site))
-        tracer.origins.read_from(merged)
-        for result, pair in zip(merged, sources):
-            tracer.merged_numbers.note(
-                result, pair, aliases.objection(tracer.decisions, self._site, OF_TWO_TYPES)
-            )
+        aliases.entangle_results(merged, sources, aliases.objection(decisions, self._site))
+        tracer.merges.note(merged, sources, aliases.objection(decisions, self._site, OF_TWO_TYPES))
         by_pair = dict(zip(self._pairs, merged))
         leaves = (by_pair[pair] for pair in self._order)
         values = {place: layout.build(leaves) for place, layout in self._layouts.items()}
@@ -214,7 +215,7 @@ class _Branch:
                     )
         for values, _ in (first, second):
             around.require_unshared(self._layouts, values)
-        a, b = (self._tracer.origins.added_to([pair[at] for pair in self._pairs.values()]) for at in (0, 1))
+        a, b = (self._tracer.merges.with_tags([pair[at] for pair in self._pairs.values()]) for at in (0, 1))
         return [_after(x, first[1]) for x in a], [_after(x, second[1]) for x in b]
 
     def _are_alike(self, a: Kind, b: Kind) -> bool:

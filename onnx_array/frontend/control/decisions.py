@@ -19,6 +19,7 @@ from ...tensors.scope import current_scope
 
 _MOST_GUARDS = 200
 _MODERATE_COUNT = 256
+_EARLIER_CHECK = Failure(ValueError, "a check failed", None)
 
 
 class CannotRecord(TracingError):
@@ -61,7 +62,10 @@ class Recording:
     longest_unrolled: float = 0
     """A loop of at most so many steps is not rolled."""
     records_branches: bool = True
-    follows_origins: bool = False
+    needs_tags: bool = False
+    """Whether merged values must tell what they really are; see `merges`."""
+    with_plain_lists: set[Hashable] = dataclasses.field(default_factory=set)
+    """The sites whose lists later code needs as Python lists, so that their lengths are specialised."""
     declined: dict[Hashable, str] = dataclasses.field(default_factory=dict)
     """The sites that turned out, later in a trace, to need Python's own semantics; with the reasons."""
 
@@ -89,6 +93,8 @@ class Decisions:
         self.cautions: dict[tuple[str, Location | None], None] = {}
         self.speculation = 0
         """How many branches and loops are being recorded around the running code, which may never run."""
+        self.is_in_an_optional_branch = False
+        """Whether the outermost site being recorded is a branch that could be specialised instead."""
         self.loop_depth = 0
         """How many loops the running code is in, rolled or not."""
         self.has_rolled = self.has_branched = False
@@ -107,6 +113,14 @@ class Decisions:
         finally:
             self.loop_depth -= 1
 
+    @contextlib.contextmanager
+    def in_an_optional_branch(self) -> Iterator[None]:
+        self.is_in_an_optional_branch = True
+        try:
+            yield
+        finally:
+            self.is_in_an_optional_branch = False
+
     @property
     def passed(self) -> Node:
         """True, once the checks so far have been made."""
@@ -115,6 +129,10 @@ class Decisions:
     @property
     def check_count(self) -> int:
         return self._passed._buffer.version
+
+    def after_checks(self, node: Node) -> Node:
+        """Return `node`, made to wait for the checks so far."""
+        return p.check(node, self.passed, _EARLIER_CHECK)
 
     def require(self, holds: Node, failure: Failure) -> None:
         """Have the run fail here unless the scalar `holds`."""
@@ -132,7 +150,7 @@ class Decisions:
         has_answer = self.evaluate is not None or len(self.choices) < len(self._known)
         return has_answer and scope is not None and not scope.depth and self.may_specialise()
 
-    def specialise(self, predicate: Node, reason: str) -> bool:
+    def specialise(self, predicate: Node, reason: str, answer: bool | None = None) -> bool:
         """Return the answer that the traced call gives, and have each run check that it gives the same."""
         location, number = user_location(), len(self.choices)
         if number >= _MOST_GUARDS:
@@ -147,12 +165,22 @@ class Decisions:
                 TracingError(f"this condition depends on values, and cannot be recorded, as {reason}")
             )
         else:
-            is_taken = bool(self.evaluate(predicate & self.passed))
+            is_taken = bool(self.evaluate(predicate & self.passed)) if answer is None else answer
         self.choices.append(Choice(location, is_taken))
         message = f"the graph was traced for values that make this condition {is_taken} (guard {number})"
         self.require(predicate if is_taken else ~predicate, Failure(BrokenGuard, message))
         self.note("specialised", reason, location)
         return is_taken
+
+    def specialise_count(self, count: Node, reason: str) -> int:
+        """Return a count by a binary search, so that traces ask the same until their answers differ."""
+        assert self.evaluate is not None
+        present, low, high = int(self.evaluate(self.after_checks(count))), 0, None
+        while low != high:
+            middle = 2 * low if high is None else (low + high) // 2
+            is_above = self.specialise(count > middle, reason, present > middle)
+            low, high = (middle + 1, high) if is_above else (low, middle)
+        return low
 
     def note(self, what: str, reason: str, location: Location | None) -> None:
         self.notes[f"{what}{f' ({location.brief()})' if location else ''}: {reason}"] = None
@@ -167,6 +195,4 @@ def with_checks(outputs: Sequence[Node], passed: Node) -> list[Node]:
     """Have the smallest output wait for the checks, so that a model makes them."""
     numeric = [y for y in outputs if y.dtype.kind in "biufc"]
     chosen = min(numeric, key=lambda y: sizes.estimate(y.size), default=None)
-    return [
-        p.check(y, passed, Failure(ValueError, "a check failed", None)) if y is chosen else y for y in outputs
-    ]
+    return [p.check(y, passed, _EARLIER_CHECK) if y is chosen else y for y in outputs]

@@ -15,6 +15,7 @@ from ...graph import sizes
 from ...graph.node import DTYPES
 from ...tensors import JitTensor
 from ...tensors.promotion import WEAK_TYPES
+from ...tensors.scope import Scope, current_scope
 from ..bodies.values import Kind
 from ..state.bodies import Snapshot
 from ..state.guards import same
@@ -32,6 +33,14 @@ class Region:
     start: int = dataclasses.field(default_factory=sizes.next_serial)
     owned: set[int] = dataclasses.field(default_factory=set)
     """The containers that a loop's first steps made before it was rolled, and that nothing else has."""
+    scope: Scope | None = dataclasses.field(default_factory=current_scope)
+
+    def had_before(self, value: Any) -> bool:
+        """Whether `value` is the whole of an array that is older than the site."""
+        if type(value) is not JitTensor or value._is_scalar or value._steps or self.scope is None:
+            return False
+        owner = value._buffer.scope
+        return owner is not None and owner.is_open and owner.depth <= self.scope.depth
 
     def has_made(self, value: Any) -> bool:
         """Whether the site made a container. A list that a loop has grown no longer holds its own items."""
@@ -115,11 +124,13 @@ class Fixed(Layout):
         if same(value, self.value):
             return self
         if self.value is MISSING:
-            return Optional(open_layout(value.value if type(value) is Maybe else value, region))
+            return Optional(
+                open_layout(value.value if type(value) is Maybe else value, region, by_reference=True)
+            )
         if type(self.value) is Maybe:
             return Optional(Fixed(self.value.value)).widened(value, region)
         if value is MISSING:
-            return Optional(open_layout(self.value, region))
+            return Optional(open_layout(self.value, region, by_reference=True))
         if type(self.value) is OrNone:
             return open_layout(self.value, region).widened(value, region)
         return super().widened(value, region)
@@ -281,15 +292,20 @@ def rebuilt(layout: Layout, value: Any, region: Region) -> list[Any]:
     return [value, *inner] if inner or not issubclass(layout.kind, tuple) else []
 
 
-def open_layout(value: Any, region: Region) -> Layout:
-    """Return the layout in which every number and array of `value` may differ."""
+def open_layout(value: Any, region: Region, by_reference: bool = False) -> Layout:
+    """Return the layout in which every number and array of `value` may differ.
+
+    With `by_reference`, an array from before the site stays itself, so that the site may write into it.
+    """
+    if by_reference and region.had_before(value):
+        return Fixed(value)
     if is_data(value):
         return Data.of(value)
     if type(value) is Maybe:
-        return Optional(open_layout(value.value, region))
+        return Optional(open_layout(value.value, region, by_reference))
     if type(value) is OrNone:
         return Nullable(open_layout(value.value, region))
     parts = _parts(value, region)
     if parts is None:
         return Fixed(value)
-    return Group.of(value, {key: open_layout(part, region) for key, part in parts.items()})
+    return Group.of(value, {key: open_layout(part, region, by_reference) for key, part in parts.items()})

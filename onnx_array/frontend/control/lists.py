@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ... import functions
-from ...errors import located
+from ...errors import Failure, TracingError, located
 from ...graph import primitives as p
 from ...graph import sizes
 from ...tensors import JitTensor
@@ -20,12 +20,13 @@ from ...tensors.promotion import to_node
 from ...tensors.scope import Buffer, current_scope
 from ..bodies.values import Kind
 from ..state.guards import ATOMS
-from ..tracer import active
+from ..tracer import Tracer, active
 from . import aliases
 from .decisions import CannotRecord, Grown
 from .layouts import Data, Group, Layout, Region, is_all_data, kind_of, open_layout, shape_of
 
 _ITEMS = Region(None)
+ONLY_A_LIST = "the list that it grows is then used as only a Python list can be"
 
 
 class TracedList:
@@ -48,6 +49,10 @@ class TracedList:
     def maxlen(self) -> int | None:
         return self.real.maxlen
 
+    @property
+    def numbers(self) -> NumbersAmongScalars:
+        return self._form.numbers
+
     def has_items_like(self, scalars: Any) -> bool:
         """Whether each item is a scalar, or a flat tuple of as many scalars."""
         layout = self._form.layout
@@ -63,7 +68,7 @@ class TracedList:
         return self.columns
 
     def refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
-        self._form.objection("the list that it grows is then used as only a Python list can be")()
+        self._form.objection(ONLY_A_LIST)()
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(self.kind, name):
@@ -80,6 +85,7 @@ class TracedList:
             self.widen([item], sizes.next_serial())
         form = self._form
         leaves = list(form.layout.leaves(item, _ITEMS))
+        form.numbers.note(leaves)
         for buffer in filter(None, map(aliases.buffer_of, leaves)):
             aliases.entangle(form.memory, [buffer], form.objection(aliases.SHARED))
         return [JitTensor(to_node(leaf, column.dtype))[None] for leaf, column in zip(leaves, self.read())]
@@ -88,7 +94,7 @@ class TracedList:
         """Make room for items such as these."""
         old, columns = self._form, self.read()
         self._form = ListForm([*old.examples, *examples], old.objection, start)
-        self._form.memory = old.memory
+        self._form.memory, self._form.numbers = old.memory, old.numbers
         self.columns = tuple(x.astype(kind.dtype) for x, kind in zip(columns, self._form.kinds))
 
     def append(self, item: Any) -> None:
@@ -121,12 +127,33 @@ class TracedList:
         return _standing_in(TracedList(copy.copy(self.real), self._form, self.read()))
 
     def extend(self, items: Any) -> None:
+        if type(items) is TracedList and self.kind is list:
+            both = joined(self, items[:])
+            if both._form.kinds != self._form.kinds and self._form.scope is not current_scope():
+                raise Grown([(self.real, items._form.examples)])
+            self._form = both._form if both._form.kinds != self._form.kinds else self._form
+            self.columns = both.columns
+            return
         for item in items:
             self.append(item)
 
-    def __iadd__(self, items: Any) -> TracedList:  # type: ignore[misc]
-        self.extend(items)
-        return self
+    def sort(self, *, key: Any = None, reverse: Any = False) -> None:
+        """A NaN is refused, as the order that Python then gives depends on its algorithm."""
+        (column, *others), tracer = self.read(), active()
+        if (
+            key is not None
+            or others
+            or column.ndim > 1
+            or type(self._form.layout) is not Data
+            or tracer is None
+        ):
+            self.refuse()
+        if column.dtype.kind == "c" or not self._form.is_uniform:
+            self.refuse()
+        message = "a list with NaN in it cannot be sorted in compiled code; use np.sort"
+        tracer.decisions.require((column == column).all().node, Failure(TracingError, message))
+        step = -1 if reverse else 1
+        self.columns = (functions.sort(column[::step], stable=True)[::step].copy(),)
 
     def pop(self, index: Any = -1) -> Any:
         if type(index) is not int or index not in (0, -1):
@@ -200,6 +227,35 @@ def _stacked(layout: Layout, columns: Iterator[JitTensor]) -> JitTensor:
     return next(columns).copy()
 
 
+class NumbersAmongScalars:
+    """Whether a list has got a Python number that looks like a narrow scalar, which widens its array."""
+
+    def __init__(self) -> None:
+        self._dtype: np.dtype | None = None
+        self._is_met: JitTensor | None = None
+
+    def __bool__(self) -> bool:
+        return self._is_met is not None
+
+    def note(self, items: list[Any]) -> None:
+        if (tracer := active()) is None or tracer.is_for_a_model:
+            return
+        for item in items:
+            if (dtype := tracer.merges.wider_dtype(item)) is not None:
+                if self._is_met is None:
+                    self._is_met = tracer.outside.inputs.in_root(JitTensor(p.constant(False)))
+                self._dtype = dtype
+                self._is_met._write(JitTensor(self._is_met.node | tracer.merges.is_number(item)))
+
+    def widened(self, tracer: Tracer, array: Any) -> Any:
+        if self._is_met is None or not tracer.decisions.can_specialise:
+            return array
+        if (dtype := np.result_type(array.dtype, self._dtype)) == array.dtype:
+            return array
+        reason = "a Python number among its items makes an array's dtype wider"
+        return array.astype(dtype) if tracer.decisions.specialise(self._is_met.node, reason) else array
+
+
 class ListForm:
     """What the items of a traced list are."""
 
@@ -213,6 +269,7 @@ class ListForm:
         self.examples, self.objection = items, objection
         self.memory = Buffer(p.constant(False), None, None)
         """Stands for the arrays in the list, which others may have too."""
+        self.numbers = NumbersAmongScalars()
         self.layout = open_layout(items[0], _ITEMS)
         try:
             is_alike = is_all_data(self.layout) and all(

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ...graph import primitives as p
 from ...graph.node import Node, walk
 from ...graph.sizes import Size
+from ...tensors import JitTensor
 from ...tensors.numbers import number_from, to_dim
 from ...tensors.promotion import to_node
 from ...tensors.scope import Buffer, current_scope
@@ -56,6 +58,10 @@ class Roll:
         self._first: list[Any] = []
         self._following: list[Any] = []
         self._may_peel = False
+        self._cycles: list[list[int]] = []
+        """The parts of the state that pass arrays round, which are written. Each takes the next one's."""
+        self._turns_at = 0
+        """Where the state then counts the steps."""
         for name, cell in around.variables.items():
             place = around.place(cell, CELL, None, name)
             if is_entered and name in site.overwritten:
@@ -85,7 +91,8 @@ class Roll:
                     break
                 except _Widened:
                     around.restore()
-        for at in self._overwritten:  # its first step wrote into the array that the variable held before
+        rotating = self._write_back_rotating(final, initial)
+        for at in self._overwritten - rotating:  # its first step wrote into the array that the variable held
             if (buffer := aliases.buffer_of(initial[at])) is not None:
                 for spoiled in (buffer, *buffer.twins):
                     spoiled.spoiled = self._objection
@@ -101,24 +108,34 @@ class Roll:
                 around.put(place, value.value if is_sure else value)
         return values[None][1]
 
+    def _write_back_rotating(self, final: list[Any], initial: list[Any]) -> set[int]:
+        """Arrays that only change places, as in `a, b = b, a`, end where the count of steps says."""
+        for cycle in self._cycles:
+            turns = to_node(final[self._turns_at] % len(cycle))
+            for start, at in enumerate(cycle):
+                ends = [final[cycle[(start - turn) % len(cycle)]].node for turn in range(len(cycle))]
+                node = ends[0]
+                for turn, end in enumerate(ends[1:], 1):
+                    node = p.where(p.equal(turns, turn), end, node)
+                initial[at]._write(JitTensor(node))
+        return {at for cycle in self._cycles for at in cycle}
+
     def _built(self, leaves: Iterable[Any]) -> dict[Place | None, Any]:
         remaining = iter(leaves)
         return {place: layout.build(remaining) for place, layout in self._layouts.items()}
 
-    def _leaves(self, values: dict[Place | None, Any]) -> list[Any]:
+    def _leaves(self, values: dict[Place | None, Any], turns: Any) -> list[Any]:
         region = self._around.region
-        return self._tracer.origins.added_to(
-            [leaf for place, layout in self._layouts.items() for leaf in layout.leaves(values[place], region)]
-        )
+        leaves = [x for place, layout in self._layouts.items() for x in layout.leaves(values[place], region)]
+        self._turns_at = len(leaves)
+        return self._tracer.merges.with_tags([*leaves, turns] if self._cycles else leaves)
 
     def _note_merged(self, results: list[Any], *sources: list[Any]) -> None:
-        self._tracer.origins.read_from(results)
         objection = aliases.objection(self._tracer.decisions, self._site, OF_TWO_TYPES)
-        for result, *values in zip(results, *sources):
-            self._tracer.merged_numbers.note(result, values, objection)
+        self._tracer.merges.note(results, list(zip(*sources)), objection)
 
     def _record(self, count: Size | None) -> tuple[list[Any], list[Any]]:
-        self._first = initial = self._leaves(self._initial)
+        self._first = initial = self._leaves(self._initial, 0)
 
         def proceed(state: list[Any]) -> Any:
             going = self._built(state)[None][0]
@@ -161,12 +178,26 @@ class Roll:
         if any(before.get(place) is not layout for place, layout in self._layouts.items()):
             raise _Widened("")
         around.require_unshared(self._layouts, values)
-        self._following = following = self._leaves(values)
-        self._follow_aliases(state, following)
+        self._following = following = self._leaves(values, self._cycles and state[self._turns_at] + 1)
+        self._follow_aliases(state, following, self._places_of_the_jump(values))
+        cycles = [x for x in _cycles(state, following) if not self._overwritten.isdisjoint(x)]
+        has_turns, self._cycles = bool(self._cycles), cycles
+        if has_turns != bool(cycles):
+            raise _Widened("")
         return following
 
-    def _follow_aliases(self, state: list[Any], following: list[Any]) -> None:
-        """The state goes from step to step by value, which must not differ from going by reference."""
+    def _places_of_the_jump(self, values: dict[Place | None, Any]) -> set[int]:
+        region = self._around.region
+        owners = [
+            place for place, layout in self._layouts.items() for _ in layout.leaves(values[place], region)
+        ]
+        return {at for at, place in enumerate(owners) if place is None}
+
+    def _follow_aliases(self, state: list[Any], following: list[Any], returned: set[int]) -> None:
+        """The state goes from step to step by value, which must not differ from going by reference.
+
+        What is `returned` may share memory, as no step follows the one that returns it.
+        """
         scope: Any = current_scope()
         given = {buffer: at for at, x in enumerate(state) if (buffer := aliases.buffer_of(x)) is not None}
         finals, firsts = (list(map(aliases.buffer_of, leaves)) for leaves in (following, self._first))
@@ -179,9 +210,10 @@ class Roll:
         for at, (memory, first) in enumerate(zip(memories, firsts)):
             is_shared = any(
                 x.scope is None or (x.scope is not scope and aliases.is_open(x)) for x in memory
-            ) or any(memory & other for index, other in enumerate(memories) if index != at)
+            ) or any(memory & other for index, other in enumerate(memories) if index not in (at, *returned))
             has_other_name = first in scope.loans or firsts.count(first) > 1
-            if (memory | {first}) & written or (at in self._overwritten and (is_shared or has_other_name)):
+            is_written = at not in returned and (memory | {first}) & written
+            if is_written or (at in self._overwritten and (is_shared or has_other_name)):
                 raise CannotRecord(aliases.SHARED)
         for buffer in scope.loans:
             if buffer.spoiled is not None:
@@ -201,6 +233,19 @@ class Roll:
     def _ancestors(found: set[int], given: dict[Buffer, int], memories: list[set[Buffer]]) -> set[int]:
         """Return the parts of the state from which these may have had their arrays, some steps before."""
         return set(walk(found, lambda at: (given[buffer] for buffer in memories[at] if buffer in given)))
+
+
+def _cycles(state: list[Any], following: list[Any]) -> list[list[int]]:
+    places = {id(x): at for at, x in enumerate(state) if aliases.buffer_of(x) is not None}
+    sources = {at: places[id(x)] for at, x in enumerate(following) if id(x) in places}
+    cycles = []
+    for first in sources:
+        cycle = [first]
+        while (at := sources.get(cycle[-1])) is not None and at not in cycle:
+            cycle.append(at)
+        if at == first == min(cycle) and len(cycle) > 1 and len({state[x].node.type for x in cycle}) == 1:
+            cycles.append(cycle)
+    return cycles
 
 
 def _vet(loop: Node) -> None:

@@ -233,7 +233,12 @@ def _contains(tracer: Tracer, owner: Any, item: Any) -> Any:
 def call_method(tracer: Tracer, owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     """Call the method that a container has from its builtin class."""
     if type(owner := tracer.adopted(owner)) is TracedList:
-        return tracer.call(getattr(owner, name), *args, **kwargs)
+        if name == "extend" and len(args) == 1:
+            is_traced = type(other := tracer.adopted(args[0])) is TracedList
+            return owner.extend(other if is_traced else exposure.iterable(tracer, other))
+        return getattr(owner, name)(
+            *(exposure.mapped(tracer, x, tracer.taints.observed) for x in args), **kwargs
+        )
     base = spaces.base_of(owner)
     handler = _DICT_METHODS.get(name) if isinstance(owner, dict) else _SEQUENCE_METHODS.get(name)
     if (handler := handler or _METHODS.get(name)) is not None and hasattr(base, name):

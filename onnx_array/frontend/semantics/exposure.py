@@ -136,7 +136,7 @@ def values(tracer: Tracer, value: Any, freezes: bool = False, keeps_tables: bool
         if issubclass(kind, Tensor | TracedNumber | np.generic | np.ndarray | type | ModuleType):
             return leaf
         if kind is TracedList:
-            return as_array(tracer, leaf)
+            return leaf.refuse() if freezes else as_array(tracer, leaf)
         if runs_users_code(leaf):
             return Callback(tracer, leaf)
         if kind is GeneratorType and not tracer.outside.watched(leaf):
@@ -162,7 +162,7 @@ def values(tracer: Tracer, value: Any, freezes: bool = False, keeps_tables: bool
 
 def as_array(tracer: Tracer, items: TracedList) -> Any:
     """`np.array` of a list. That of an empty one has one axis of floats, whatever the items would be."""
-    stacked = items.stacked()
+    stacked = items.numbers.widened(tracer, items.stacked())
     is_usual = stacked.dtype == np.float64 and stacked.ndim == 1
     if is_usual or tracer.is_for_a_model or not tracer.decisions.can_specialise:
         return stacked

@@ -22,6 +22,7 @@ from ...graph import shape_env
 from ...tensors import JitTensor
 from ...tensors.scope import current_scope
 from .. import packages
+from ..control.lists import TracedList
 from ..handlers import refusal_in
 from ..state.inputs import Retrace
 from ..state.rebuilding import traced_within
@@ -75,8 +76,13 @@ def _for_the_host(tracer: Tracer, value: Any) -> Any:
         watched = tracer.outside.watched(leaf)
         return watched is not None and not watched.is_changed
 
+    def is_traced_list(leaf: Any) -> bool:
+        return type(leaf) is TracedList or id(leaf) in tracer.outside.stand_ins
+
     def convert(leaf: Any) -> Any:
         leaf = tracer.taints.observed(undisguised(leaf))
+        if is_traced_list(leaf):
+            tracer.adopted(leaf).refuse()
         if type(leaf) is Callback:
             return _for_the_host(tracer, leaf.__wrapped__)
         if is_generator(leaf) and (stream := tracer.stream_of(leaf)) is not None:
@@ -88,7 +94,9 @@ def _for_the_host(tracer: Tracer, value: Any) -> Any:
             tracer.outside.inputs.local(leaf, False) if type(leaf) is np.ndarray and is_data(leaf) else leaf
         )
 
-    return nesting.mapped(convert, value, lambda leaf: is_live(leaf) or type(leaf) is Callback)
+    return nesting.mapped(
+        convert, value, lambda leaf: is_live(leaf) or is_traced_list(leaf) or type(leaf) is Callback
+    )
 
 
 def _states(name: str, arguments: Any) -> list[bytes]:

@@ -63,7 +63,7 @@ def binary(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
         return text.call(tracer, operator.mod, a, b)
     if type(a) in _NUMERIC and type(b) in _NUMERIC and tracer.lent is None:
         _note_division(tracer, name, a, b)
-        return PLAIN[name](a, b)
+        return tracer.merges.computed(name, PLAIN[name], a, b)
     a, b = tracer.adopted(a), tracer.adopted(b)
     if issubclass(type(a), ArrayLike) or issubclass(type(b), ArrayLike):
         return native.array_call(tracer, PLAIN[name], a, b)
@@ -96,13 +96,18 @@ def _has_own_operators(value: Any) -> bool:
 def _natively(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
     function = PLAIN[name]
     if type(a) is TracedList and name == "iadd":
-        a.extend(exposure.iterable(tracer, b))
-        return a
+        containers.call_method(tracer, a, "extend", b)
+        return a.real
     if name == "add" and {type(a), type(b)} in ({TracedList}, {TracedList, list}):
         return lists.joined(*(_as_seen(tracer, x) for x in (a, b)))
     for items, count in ((a, b), (b, a)) if name == "mul" else ():
         if type(items) is list and type(count) is Dim and count.evaluate() is None and len(items) == 1:
             return lists.repeated(tracer.outside.contents(items)[0], count)
+    for items, other in ((a, b), (b, a)):
+        if type(items) is TracedList and not isinstance(other, Tensor | np.ndarray | np.generic):
+            if name not in ("eq", "ne") or type(other) is not items.kind or containers.length(tracer, other):
+                items.refuse()
+            return PLAIN[name](items.length, 0)
     if isinstance(a, list) and name == "iadd":
         containers.call_method(tracer, a, "extend", b)
         return a
@@ -176,7 +181,7 @@ def unary(tracer: Tracer, name: str, value: Any) -> Any:
         answer = condition(tracer, value)
         return not answer if type(answer) is bool else number_from(~answer.as_node())
     if type(value := tracer.adopted(value)) in _NUMERIC:
-        return PLAIN[name](value)
+        return tracer.merges.computed(name, PLAIN[name], value)
     method = attributes.special(tracer, value, f"__{name}__")
     return method() if method else native.call(tracer, PLAIN[name], False, value)
 

@@ -36,7 +36,7 @@ def example_of(value: Any) -> Any:
 
 def _asked(tracer: Tracer, value: Any, question: Callable[[Any], Any]) -> Any:
     answer = question(example_of(value))
-    tracer.merged_numbers.require_same_answer(value, question, answer)
+    tracer.merges.require_same_answer(value, question, answer)
     return answer
 
 

@@ -63,6 +63,8 @@ class TracerAccess(Protocol):
     """What recording a host call needs of the trace."""
 
     def first_token(self) -> JitTensor: ...
+    def after_checks(self, node: Node) -> Node: ...
+    def require_reached(self, what: str) -> None: ...
     def value_of(self, parameter: Node) -> np.ndarray | None: ...
     def suspended(self) -> AbstractContextManager[None]: ...
 
@@ -137,7 +139,9 @@ class HostCalls:
             return self._seen[key]
         scope, assumed = current_scope(), list(shape_env.active().assumptions.items())
         assert scope is not None
-        token, roots = current_journal().token(is_guessing=scope.depth > 0), [self.token.node, *nodes]
+        self._tracer.require_reached(f"calls {site.name}")
+        token = current_journal().token(is_guessing=scope.depth > 0)
+        roots = [self.token.node if scope.depth else self._tracer.after_checks(self.token.node), *nodes]
 
         def value_of(parameter: Node) -> np.ndarray | None:
             return token if parameter is self._first_token else self._tracer.value_of(parameter)
@@ -220,7 +224,7 @@ class HostCalls:
         self, name: str, native: Callable[..., None], operands: Sequence[Node], types: Sequence[ArrayType]
     ) -> list[Node]:
         routine = p.Routine(f"host call of {name}", functools.partial(_no_portable_form, name), native)
-        before = self.token.node
+        before = self._tracer.after_checks(self.token.node)
         token, *results = p.picks(
             p.routine(before, *operands, algorithm=routine, types=[before.type, *types])
         )

@@ -64,6 +64,8 @@ class Journal:
         self._position, self._room, self._is_guessing = 0, room, False
         self.pending: list[np.ndarray] = []
         """Results that wait for the graph to make room for them."""
+        self.is_whole = True
+        """Whether it can answer every call so far. It cannot if one has raised, or it is full."""
         _journals[id(self)] = self
 
     def token(self, is_guessing: bool = False) -> np.ndarray:
@@ -79,7 +81,9 @@ class Journal:
                 return entry.outcome
             if entry.guessed is None:  # this run has gone another way
                 del self._entries[self._position - 1 :]
+        self.is_whole, was_whole = False, self.is_whole
         outcome = call()
+        self.is_whole = was_whole and self._room > 0
         if self._room > 0:
             self._room -= outcome.nbytes + _BYTES_OF_AN_ENTRY
             guessed = [x.copy() for x in operands] if self._is_guessing else None

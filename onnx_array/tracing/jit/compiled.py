@@ -177,8 +177,9 @@ class Compiled:
     def _in_place_of(self, error: Exception, call: Call, reading: Reading) -> Exception:
         """Return what a call raises if its run has raised `error`."""
         state = self.trace.state
-        if self.checks is not None and not (state.host_calls or self._donated):
-            error = self.checks.first_error(error, call.arrays + self.scalars(call.numbers) + reading.inputs)
+        if self.checks is not None and not self._donated:
+            inputs = call.arrays + self.scalars(call.numbers) + reading.inputs
+            error = self.checks.first_error(error, inputs, bool(state.host_calls))
         if isinstance(error, BrokenGuard):
             return OtherPath(state.choices, error.number)
         return translated(error, state.catches) or error

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ... import settings
 from ...frontend.control.decisions import Choice
+from ...functions.host.journal import current_journal, next_token
 from ...graph import primitives as p
 from ...graph.graph import Graph
 from ...graph.node import Node
@@ -48,7 +49,7 @@ class Checks:
             self._chain.append(self._chain[-1].inputs[0])
         self._runs: dict[Node, Any] = {}
 
-    def first_error(self, error: Exception, inputs: Sequence[Any]) -> Exception:
+    def first_error(self, error: Exception, inputs: Sequence[Any], calls_the_host: bool) -> Exception:
         """Return the error that Python would have met first, given that a run has raised `error`."""
         from ...runtime.executable import build_executable  # onnx takes long to import
 
@@ -56,6 +57,10 @@ class Checks:
         if any(type(error) is x.kind and getattr(error, "location", None) == x.location for x in failures):
             return error
         for node in (node for node in reversed(self._chain) if node.value is None):
+            if calls_the_host:
+                if not current_journal().is_whole:  # a repeat would make a host call twice
+                    break
+                next_token()
             if node not in self._runs:
                 part = Graph(self._graph.parameters, (node,), self._graph.definitions)
                 self._runs[node] = build_executable(
