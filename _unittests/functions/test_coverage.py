@@ -1,7 +1,11 @@
+import pickle
 import re
 import runpy
 from pathlib import Path
 
+import pytest
+
+import onnx_array as ox
 from onnx_array.functions.machinery.catalogue import counterpart
 
 script = runpy.run_path(str(Path(__file__).parents[2] / "_doc" / "scripts" / "coverage.py"))
@@ -26,3 +30,9 @@ def test_the_page_is_current():
     advice = "run `python _doc/scripts/coverage.py`"
     assert is_provided("Missing", "Differences from NumPy") == {False}, advice
     assert is_provided("Provided", "Also provided") == {True}, advice
+
+
+@pytest.mark.parametrize("module", [ox, ox.fft, ox.linalg, ox.special], ids=lambda module: module.__name__)
+def test_every_public_function_pickles_by_its_name(module):
+    for function in filter(callable, (getattr(module, name) for name in module.__all__ if name != "config")):
+        assert pickle.loads(pickle.dumps(function)) is function

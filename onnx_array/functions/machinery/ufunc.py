@@ -43,7 +43,7 @@ class Ufunc:
     def __init__(self, model: np.ufunc, build: Callable[..., Any]) -> None:
         self.model, self.build = model, build
         self.nin, self.nout, self.identity = model.nin, model.nout, model.identity
-        self.__name__ = model.__name__
+        self.__module__, self.__name__ = "onnx_array", model.__name__
         self.__doc__ = f"Element-wise `{model.__name__}`, as in NumPy."
         names = ["x"] if self.nin == 1 else [f"x{number + 1}" for number in range(self.nin)]
         operands = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
@@ -51,7 +51,10 @@ class Ufunc:
         self.__signature__ = inspect.Signature([*operands, *keywords])
 
     def __repr__(self) -> str:
-        return f"<onnx_array.{self.__name__}>"
+        return f"<{self.__module__}.{self.__name__}>"
+
+    def __reduce__(self) -> str:
+        return self.__name__
 
     def __call__(self, *operands: Any, **options: Any) -> Any:
         try:

@@ -27,9 +27,7 @@ class _SpecialUfunc(Ufunc):
         # The model lends its arity only.
         super().__init__({1: np.cbrt, 2: np.power}.get(nin) or np.frompyfunc(max, nin, 1), build)
         self.__name__, self.__doc__, self._dtypes = name, summary, dtypes
-
-    def __repr__(self) -> str:
-        return f"<onnx_array.special.{self.__name__}>"
+        self.__module__ = "onnx_array.special"
 
     def loop_dtypes(
         self, operands: Sequence[Any], dtype: Any = None, casting: Any = "same_kind", signature: Any = None
