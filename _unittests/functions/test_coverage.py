@@ -36,3 +36,17 @@ def test_the_page_is_current():
 def test_every_public_function_pickles_by_its_name(module):
     for function in filter(callable, (getattr(module, name) for name in module.__all__ if name != "config")):
         assert pickle.loads(pickle.dumps(function)) is function
+
+
+@pytest.mark.parametrize(
+    ("module", "function"),
+    [
+        ("statistical", ox.mean),
+        ("elementwise", ox.clip),
+        ("creation", ox.zeros),
+        ("fft", ox.fft.rfft),
+        ("linalg.products", ox.linalg.trace),
+    ],
+)
+def test_a_function_that_the_first_release_pickled_is_found(module, function):
+    assert pickle.loads(f"connx_array.functions.{module}\n{function.__name__}\n.".encode()) is function

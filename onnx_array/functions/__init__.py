@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from . import former_modules
 from .bitwise import *
 from .coded import moving
 from .coded.computing import *
@@ -53,3 +54,4 @@ if not TYPE_CHECKING:  # a checker takes a computed list to be empty
 
 methods.bind(_PUBLIC)
 dispatch.bind()
+former_modules.register(_PUBLIC)
