@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -31,7 +32,10 @@ def test_eviction_frees_the_session_its_threads_and_its_machine_code():
         threads = psutil.Process().num_threads()
         for k in range(2, 8):
             f(x, k)
-        assert psutil.Process().num_threads() <= threads
+        deadline = time.monotonic() + 10  # the system may count a thread for a moment after it was joined
+        while psutil.Process().num_threads() > threads:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
     kernels._recent.clear()
     gc.collect()
     assert [ref() for ref in evicted] == [None] * len(evicted) and len(evicted) > 1

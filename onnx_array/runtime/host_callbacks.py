@@ -17,7 +17,7 @@ from ..errors import Location, located
 from ..graph import sizes
 from ..graph.node import INT64, ArrayType
 from . import shim
-from .side_thread import Abandoned, on_calling_thread
+from .side_thread import Abandoned
 
 _tokens = itertools.count(FIRST_HOST_FAILURE)
 _raised: dict[int, BaseException] = {}
@@ -52,7 +52,7 @@ def callback_kernel(callback: HostCallback) -> shim.Kernel:
         ]
         for array in arrays[:count]:
             array.flags.writeable = False
-        on_calling_thread(functools.partial(callback.function, arrays[:count], arrays[len(inputs) :]))
+        callback.function(arrays[:count], arrays[len(inputs) :])
         return 0
 
     def caught(function: Callable[..., int]) -> Callable[..., int]:

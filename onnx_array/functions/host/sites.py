@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Hashable, Sequence
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 
 from ...errors import Location, TracingError, located
 from ...graph.node import DTYPES
+from ...runtime.side_thread import on_calling_thread
 from .journal import Outcome, TypesChanged, journal_of
 from .nesting import Leaf, leaves_of, mapped, outline_of
 
@@ -95,7 +97,8 @@ class Site:
         return f"{self.name} ({self.location.brief()})" if self.location else self.name
 
     def outcome(self, token: np.ndarray, operands: Sequence[np.ndarray]) -> Outcome:
-        return journal_of(token).once(self.key, operands, lambda: self._call(operands))
+        call = functools.partial(self._call, operands)
+        return journal_of(token).once(self.key, operands, lambda: on_calling_thread(call))
 
     def _call(self, operands: Sequence[np.ndarray]) -> Outcome:
         given: dict[int, Any] = {}
