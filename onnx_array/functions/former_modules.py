@@ -10,6 +10,7 @@ from ..tensors import numbers
 from .data_types.dtypes import FloatInfo
 from .fft import transforms
 from .linalg import extension, products
+from .special import ufuncs
 
 _PACKAGE = __name__.rpartition(".")[0]
 _GONE = """
@@ -27,6 +28,13 @@ _MOVED = {
 _NOW_PACKAGES = ("creation", "data_types", "indexing", "manipulation")
 
 
+class _FormerSpecialUfunc(ufuncs._SpecialUfunc):
+    """One that was pickled by value. It becomes today's function of its name."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(getattr(ufuncs, state["__name__"])))
+
+
 def register(public: Mapping[str, Any]) -> None:
     """Make the former paths lead to today's functions."""
     modules = sys.modules
@@ -39,3 +47,7 @@ def register(public: Mapping[str, Any]) -> None:
     vars(modules[f"{_PACKAGE}.data_types"]).update(FloatInfo=FloatInfo)
     vars(modules[f"{_PACKAGE}.fft"]).update({k: x for k, x in vars(transforms).items() if "fft" in k})
     vars(products).update(diagonal=extension.diagonal, trace=extension.trace, multi_dot=extension.multi_dot)
+    builders = dict.fromkeys(
+        ["_expit", "_logit", "_xlogy"]
+    )  # such a pickle names them, but they are not used
+    vars(modules[f"{_PACKAGE}.special"]).update(builders, _SpecialUfunc=_FormerSpecialUfunc)
