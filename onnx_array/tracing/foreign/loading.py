@@ -28,7 +28,8 @@ from ...runtime.session import Session
 from ...runtime.versions import with_known_versions
 from ...tensors import Tensor
 from ...tensors.scope import current_scope
-from ..placed import Placed, RunOptions, can_be_donated, destinations, leaves_like, retire, stored
+from ..destinations import can_be_donated, destinations, leaves_like, retire, stored
+from ..placed import Placed, RunOptions
 from .inlining import inline
 from .ports import Port, Ports, delivered, type_text
 from .table_ports import TablePorts

@@ -28,8 +28,8 @@ from ...tensors.aliasing import layout_of
 from ...tensors.device import read_only
 from ...tensors.eager import tensor_of
 from ..arguments import Call, Parameters
+from ..destinations import can_be_donated, destinations, leaves_like, retire
 from ..models import model_of
-from ..placed import can_be_donated, destinations, leaves_like, retire
 from ..trace import Form
 from .fortran_order import in_either_order
 from .paths import Checks, OtherPath, known_path

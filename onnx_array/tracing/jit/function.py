@@ -23,7 +23,8 @@ from ...runtime.options import DEFAULT_TARGET, Target
 from ...runtime.workers import is_worker
 from ...tensors.scope import current_scope
 from ..arguments import Parameters, describe_plain, read_call
-from ..placed import Placed, RunOptions, stored
+from ..destinations import stored
+from ..placed import Placed, RunOptions
 from . import explain, pickling
 from .cache import CacheInfo, SignatureCache, tick
 from .compiled import Compiled, Recipe
