@@ -112,9 +112,25 @@ def folds(x, k):
     return math.fsum(x) + math.prod(1 + value / 9 for value in x) + math.dist(x, k)
 
 
+def rows_as_lists(x, k):
+    table = np.array([[a * b if a > 0 else a for b in k] for a in x])
+    found = []
+    for i, value in enumerate(x):
+        if value > 0:
+            found.append([i, value])
+    return table.sum(0) + x + np.array(found).sum()
+
+
+def bits(x, k):
+    steps = (
+        (-2.0, 1.0)[bool(a > 0)] + {True: 1.0, False: 9.0}[float(b / 2).is_integer()] for a, b in zip(x, k)
+    )
+    return sum(steps) + sum(int(b).bit_length() * int(b).bit_count() for b in k)
+
+
 ROLLED = [
     *(least_above_one, rises_since_a_gap, default_after_a_search, members, least_pair, looked_up),
-    *(breadth_first, moving_mean, path, functional, folds),
+    *(breadth_first, moving_mean, path, functional, folds, rows_as_lists, bits),
 ]
 
 
@@ -381,3 +397,33 @@ def test_a_grown_list_is_a_list_to_all_code(use):
     jitted = ox.jit(function)
     for x in (arguments(60, 0)[0], arguments(60, 1)[0], np.zeros(60)):
         assert_equal(jitted(x), function(x))
+
+
+def test_a_list_that_every_step_grows_has_a_known_length():
+    model = ox.export(lambda x: np.array([value * 2 for value in x for _ in x]), ox.Spec((40,), "i4"))
+    assert [size.dim_value for size in model.graph.output[0].type.tensor_type.shape.dim] == [1600]
+
+
+def test_a_row_that_is_changed_after_it_was_appended_is_pythons():
+    def function(k):
+        runs = []
+        for value in k:
+            if runs and runs[-1][0] == value:
+                runs[-1][1] += 1
+            else:
+                runs.append([value, 1])
+            if value < 0:
+                break
+        return np.array(runs)
+
+    assert_same(ox.jit(function)(np.array([1, 1, 2, 2])), np.array([[1, 2], [2, 2]]))
+
+
+def test_state_of_one_element_broadcasts_in_the_first_step():
+    def function(rows):
+        total = np.zeros(1)
+        for row in rows:
+            total = total + row
+        return total
+
+    assert_same(ox.jit(function)(np.ones((300, 2))), np.full(2, 300.0))

@@ -9,6 +9,7 @@ from support.derivatives import STEP, is_inexact, noise
 from support.paths import copies, model_runner
 
 import onnx_array as ox
+from onnx_array.tensors.numbers import Dim
 
 from .reference import REJECTIONS
 
@@ -37,12 +38,16 @@ def mapped(program, lengths):
 
     def of_one(*arguments):
         results = function(*(x if axis is None else np.array(x) for x, axis in zip(arguments, in_axes)))
-        kept[:] = [at for at, y in enumerate(results) if None not in np.shape(y)]
+        kept[:] = [at for at, y in enumerate(results) if not _has_a_computed_size(y)]
         return [results[at] for at in kept]
 
     stacks = [xs[0] if axis is None else np.stack(xs) for xs, axis in zip(zip(*calls), in_axes)]
     got = ox.jit(ox.vmap(of_one, in_axes, axis_size=len(calls)), dynamic=program.setting.dynamic)(*stacks)
     return [program.results[at] for at in kept], got, [np.stack([ys[at] for ys in expected]) for at in kept]
+
+
+def _has_a_computed_size(y):
+    return any(isinstance(size, Dim) and size.is_computed() for size in np.shape(y))
 
 
 def _measure(y):

@@ -30,6 +30,7 @@ from .control.hooks import (
     result,
     short_circuit,
     then,
+    unshared,
     while_,
 )
 from .control.jumps import returning
@@ -59,6 +60,7 @@ __all__ = [
     "result",
     "returning",
     "then",
+    "unshared",
     "while_",
 ]
 

@@ -75,6 +75,8 @@ class Tracer:
         self.merges = Merges(decisions, self._is_from_outside)
         self.generated: dict[int, tuple[Any, Any]] = {}
         """Each generator expression, with its clauses."""
+        self.unshared: dict[int, Any] = {}
+        """The lists that were written where they are appended, so that nothing else can change them."""
         self.generators = Generators(self.outside, is_for_a_model)
         self.host_calls = HostCalls(self, None if is_for_a_model else host)
         self.examples: Mapping[Node, Any] = {}
@@ -141,7 +143,14 @@ class Tracer:
             action()
         for part in (self.outside.inputs, self.outside.guards, self.outside):
             vars(part).clear()  # now, as cycles would keep large arrays until the next collection
-        for held in (self.originals, self.callees, self.proxies, self.generated, self.on_close):
+        for held in (
+            self.originals,
+            self.callees,
+            self.proxies,
+            self.generated,
+            self.unshared,
+            self.on_close,
+        ):
             held.clear()
         self.examples = {}
 

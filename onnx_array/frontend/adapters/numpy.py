@@ -21,7 +21,7 @@ from ...tensors.coded import ArrayLike
 from ...tensors.numbers import TracedNumber
 from ...tensors.promotion import holds_tensor
 from .. import packages
-from ..control.lists import NumbersAmongScalars
+from ..control.list_items import NumbersAmongScalars
 from ..semantics import attributes, exposure, host, native, types
 from ..semantics.callbacks import Callback
 from ..semantics.functions import are_constant

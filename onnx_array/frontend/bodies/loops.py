@@ -135,6 +135,8 @@ class _Loop:
         self._step, self._count, self._proceed = step, count, proceed
         self._initial = Values(state)
         self._carried: set[Buffer] = set()
+        self._growth: dict[tuple[int, int], Size] = {}
+        """The axes of the state to which every step adds the same length."""
         ranks, enclosing = tuple(map(len, self._initial.shapes)), _enclosing.get()
         self._memory = enclosing.next_inner(user_location(), ranks) if enclosing else _Memory()
         self._types = _Types(self._initial.kinds)
@@ -198,6 +200,12 @@ class _Loop:
         if has_changed or misread:
             self._carried |= misread
             return None
+        growth = {
+            (at, axis): nodes[at].shape[axis] - state[at].shape[axis] for at, axis in self._types.varying
+        }
+        self._growth = {
+            key: x for key, x in growth.items() if sizes.bounds(x)[0] >= 0 and not draft.decides([x])
+        }
         draft.parameters = [*state, *lengths, *(loan.given for loan in written.values())]
         draft.outputs = [
             *nodes,
@@ -258,6 +266,9 @@ class _Loop:
         if vet is not None:
             vet(node)
         results = p.picks(node)
+        for (at, axis), growth in self._growth.items() if first is None else ():
+            grown = initial[at].shape[axis] + growth * length
+            results[at] = p.relabelled(results[at], p.replaced(results[at].shape, axis, grown))
         for buffer, result in zip(written, results[len(initial) :]):
             buffer.node = p.relabelled(result, buffer.node.shape)
         row_kinds = [Kind(kind.dtype, False, True) for kind in stacked.kinds]

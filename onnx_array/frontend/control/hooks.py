@@ -133,6 +133,12 @@ def _assigned(value: Any, name: str | None) -> Any:
     return value.value
 
 
+def unshared(value: Any) -> Any:
+    if (tracer := active()) is not None:
+        tracer.unshared[id(value)] = value
+    return value
+
+
 def listed(clause: Clause) -> Any:
     tracer = active()
     return (

@@ -17,15 +17,14 @@ from ...graph import sizes
 from ...tensors import JitTensor
 from ...tensors.numbers import larger, require_at_least
 from ...tensors.promotion import to_node
-from ...tensors.scope import Buffer, current_scope
-from ..bodies.values import Kind
+from ...tensors.scope import current_scope
 from ..state.guards import ATOMS
-from ..tracer import Tracer, active
+from ..tracer import active
 from . import aliases
 from .decisions import CannotRecord, Grown
-from .layouts import Data, Group, Layout, Region, is_all_data, kind_of, open_layout, shape_of
+from .layouts import Data, Group, Layout
+from .list_items import ListForm, NumbersAmongScalars, as_item
 
-_ITEMS = Region(None)
 ONLY_A_LIST = "the list that it grows is then used as only a Python list can be"
 
 
@@ -79,12 +78,12 @@ class TracedList:
     __hash__ = None  # type: ignore[assignment]
 
     def _rows(self, item: Any) -> list[JitTensor]:
-        if not self._form.has_room_for(item):
+        if not self._form.has_room_for(item := as_item(item)):
             if self._form.scope is not current_scope():
                 raise Grown([(self.real, [item])])
             self.widen([item], sizes.next_serial())
         form = self._form
-        leaves = list(form.layout.leaves(item, _ITEMS))
+        leaves = list(form.leaves(item))
         form.numbers.note(leaves)
         for buffer in filter(None, map(aliases.buffer_of, leaves)):
             aliases.entangle(form.memory, [buffer], form.objection(aliases.SHARED))
@@ -227,89 +226,9 @@ def _stacked(layout: Layout, columns: Iterator[JitTensor]) -> JitTensor:
     return next(columns).copy()
 
 
-class NumbersAmongScalars:
-    """Whether a list has got a Python number that looks like a narrow scalar, which widens its array."""
-
-    def __init__(self) -> None:
-        self._dtype: np.dtype | None = None
-        self._is_met: JitTensor | None = None
-
-    def __bool__(self) -> bool:
-        return self._is_met is not None
-
-    def note(self, items: list[Any]) -> None:
-        if (tracer := active()) is None or tracer.is_for_a_model:
-            return
-        for item in items:
-            if (dtype := tracer.merges.wider_dtype(item)) is not None:
-                if self._is_met is None:
-                    self._is_met = tracer.outside.inputs.in_root(JitTensor(p.constant(False)))
-                self._dtype = dtype
-                self._is_met._write(JitTensor(self._is_met.node | tracer.merges.is_number(item)))
-
-    def widened(self, tracer: Tracer, array: Any) -> Any:
-        if self._is_met is None or not tracer.decisions.can_specialise:
-            return array
-        if (dtype := np.result_type(array.dtype, self._dtype)) == array.dtype:
-            return array
-        reason = "a Python number among its items makes an array's dtype wider"
-        return array.astype(dtype) if tracer.decisions.specialise(self._is_met.node, reason) else array
-
-
-class ListForm:
-    """What the items of a traced list are."""
-
-    def __init__(
-        self,
-        items: list[Any],
-        objection: Callable[[str], Callable[[], NoReturn]],
-        start: int,
-    ) -> None:
-        self.scope = current_scope()
-        self.examples, self.objection = items, objection
-        self.memory = Buffer(p.constant(False), None, None)
-        """Stands for the arrays in the list, which others may have too."""
-        self.numbers = NumbersAmongScalars()
-        self.layout = open_layout(items[0], _ITEMS)
-        try:
-            is_alike = is_all_data(self.layout) and all(
-                self.layout.widened(x, _ITEMS) is self.layout for x in items
-            )
-        except CannotRecord:
-            is_alike = False
-        if not is_alike:
-            raise CannotRecord("it grows a list of other things than numbers, arrays or tuples of those")
-        columns = list(zip(*(self.layout.leaves(item, _ITEMS) for item in items)))
-        self._met = [set(map(kind_of, column)) for column in columns]
-        self.shapes = [shape_of(column[0]) for column in columns]
-        if any(s.serial > start for shape in self.shapes for s in sizes.symbols_of(shape)):
-            raise CannotRecord("it grows a list of arrays whose sizes differ from step to step")
-        self.kinds = [
-            Kind(
-                np.result_type(*(x.dtype for x in met)),
-                all(x.is_weak for x in met),
-                any(x.is_array for x in met),
-            )
-            for met in self._met
-        ]
-        self.is_uniform = all(
-            x.is_weak or x.dtype == kind.dtype for kind, met in zip(self.kinds, self._met) for x in met
-        )
-        """Whether an item that is read back has the dtype with which it went in."""
-
-    def has_room_for(self, item: Any) -> bool:
-        try:
-            fits = self.layout.widened(item, _ITEMS) is self.layout
-        except CannotRecord:
-            fits = False
-        if not fits:
-            self.objection("the list that it grows gets items of several forms")()
-        return all(kind_of(leaf) in met for leaf, met in zip(self.layout.leaves(item, _ITEMS), self._met))
-
-
 def promoted(real: Any, examples: list[Any], objection: Any, start: int) -> TracedList:
     """Return a traced list with the items of `real`, and room for such as the examples."""
-    form = ListForm([*real, *examples], objection, start)
+    form = ListForm([*map(as_item, real), *examples], objection, start)
     empty = (JitTensor(p.full((0, *shape), 0, kind.dtype)) for kind, shape in zip(form.kinds, form.shapes))
     traced = TracedList(real, form, tuple(empty))
     if real:

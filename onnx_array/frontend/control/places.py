@@ -16,7 +16,7 @@ from ..syntax.sites import Site
 from ..tracer import Tracer
 from .decisions import CannotRecord, Grown
 from .layouts import Layout, Region, is_record, rebuilt
-from .lists import ListForm
+from .list_items import ListForm, as_item
 
 _MACHINERY = (Tracer, Site, ListForm, Region)
 
@@ -97,7 +97,7 @@ class Surroundings:
         dead, grown = set(map(id, self._dead)), []
         for owner, name, before in self.snapshot.changed():
             if type(owner) in (list, deque) and len(owner) != len(before.items):
-                grown.append((owner, list(owner)))
+                grown.append((owner, list(map(as_item, owner))))
             elif id(owner) not in dead:
                 places += [
                     self.place(owner, space, key, name) for space, key in before.differences(owner, name)

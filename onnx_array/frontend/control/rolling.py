@@ -20,7 +20,7 @@ from ..syntax.sites import Site
 from ..tracer import Tracer
 from . import aliases
 from .branches import widened
-from .decisions import CannotRecord
+from .decisions import CannotRecord, Unmergeable
 from .jumps import Jump, Maybe
 from .layouts import Data, Fixed, Group, Layout, is_data, open_layout
 from .merges import OF_TWO_TYPES
@@ -144,11 +144,21 @@ class Roll:
 
         scope = current_scope()
         if count is None:
-            return record_while(proceed, lambda state: self._traced_step(None, state), initial, _vet), initial
+            return record_while(
+                proceed, lambda state: self._traced_step(None, state), initial, self._vet
+            ), initial
         bounds = 0, to_dim(count), 1
         stops = None if _is_fixed_true(self._layouts[None]) else proceed
-        final, _ = record_range(bounds, lambda k, x: (self._traced_step(k, x), None), initial, stops, _vet)
+        final, _ = record_range(
+            bounds, lambda k, x: (self._traced_step(k, x), None), initial, stops, self._vet
+        )
         return final, initial
+
+    def _vet(self, loop: Node) -> None:
+        if (failure := limit_reached(loop)) is not None:
+            raise CannotRecord(failure.message.partition(";")[0])
+        if self._may_peel and _fails_at_once(loop):
+            raise Unmergeable("its first step has other sizes than the rest")
 
     def _traced_step(self, counter: Any, state: list[Any]) -> list[Any]:
         around = self._around
@@ -248,9 +258,13 @@ def _cycles(state: list[Any], following: list[Any]) -> list[list[int]]:
     return cycles
 
 
-def _vet(loop: Node) -> None:
-    if (failure := limit_reached(loop)) is not None:
-        raise CannotRecord(failure.message.partition(";")[0])
+def _fails_at_once(loop: Node) -> bool:
+    """Whether the first step breaks what the body assumes of sizes, as when a length of 1 broadcasts."""
+    body = loop.params["body"]
+    given = dict(zip(body.parameters[::-1], loop.inputs[::-1]))
+    firsts = {symbol: given[x].scalar for symbol, x in body.definitions.items() if x in given}
+    values = {symbol: int(value) for symbol, value in firsts.items() if value is not None}
+    return any(condition.substitute(values).verdict() is False for condition, _ in body.assumptions)
 
 
 def _is_fixed_true(layout: Layout) -> bool:

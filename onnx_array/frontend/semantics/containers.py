@@ -15,13 +15,14 @@ from ...functions.machinery.catalogue import counterpart
 from ...graph import sizes
 from ...tensors import JitTensor, Tensor
 from ...tensors.coded import ArrayLike
-from ...tensors.numbers import Dim, to_dim
+from ...tensors.numbers import Dim, TracedBool, to_dim
 from ...tensors.promotion import holds_tensor
 from .. import packages
 from ..bodies.loops import steps_in
 from ..control import lists
 from ..control.decisions import Grown
 from ..control.layouts import is_data, kind_of, shape_of
+from ..control.list_items import as_item
 from ..control.lists import TracedList
 from ..control.ranges import TracedRange
 from ..state import spaces
@@ -83,6 +84,7 @@ def _item(tracer: Tracer, owner: Any, key: Any) -> Any:
             return value
         raise KeyError(key)
     base, key = spaces.base_of(owner), tracer.taints.observed(key)
+    key = +key if type(key) is TracedBool else key
     if _is_open_position(tracer, key) and (table := _as_a_table(tracer, owner)) is not None:
         return table[key]
     if tracer.outside.watched(owner) is None or not (type(key) is slice or hasattr(type(key), "__index__")):
@@ -96,12 +98,13 @@ def _item(tracer: Tracer, owner: Any, key: Any) -> Any:
 
 def _looked_up(tracer: Tracer, owner: dict[Any, Any], key: Any, default: Any = MISSING) -> Any:
     """Read a dict from ints to like values by a key that only a run can tell. For any other, give MISSING."""
+    key = +key if type(key) is TracedBool else key
     if not (_is_open_position(tracer, key) and comparisons.is_open(tracer, key)):
         return MISSING
     items = dict(tracer.outside.contents(owner))
     values = [*items.values(), *([] if default is MISSING else [default])]
     if (
-        not all(type(x) is int and is_data(x) for x in items)
+        not all(type(x) in (bool, int) and is_data(x) for x in items)
         or (table := _as_a_table(tracer, values)) is None
     ):
         return MISSING
@@ -236,6 +239,7 @@ def call_method(tracer: Tracer, owner: Any, name: str, /, *args: Any, **kwargs: 
         if name == "extend" and len(args) == 1:
             is_traced = type(other := tracer.adopted(args[0])) is TracedList
             return owner.extend(other if is_traced else exposure.iterable(tracer, other))
+        args = tuple(map(as_item, args))
         return getattr(owner, name)(
             *(exposure.mapped(tracer, x, tracer.taints.observed) for x in args), **kwargs
         )

@@ -163,7 +163,9 @@ class ExpressionRewriter(ast.NodeTransformer):
         named, function = node.func, self.visit(node.func)
         if not (isinstance(function, ast.Attribute)):  # only a hook's own name stays one
             node.func = hook(node, "callee", function, *([True] if is_discarded else []))
-        node.args = self.each(node.args)
+        node.args = list(
+            map(self.item if getattr(named, "attr", None) == "append" else self.visit, node.args)
+        )
         for keyword in node.keywords:
             value = self.visit(keyword.value)
             keyword.value = value if keyword.arg else hook(value, "mapping", value)
@@ -229,6 +231,11 @@ class ExpressionRewriter(ast.NodeTransformer):
         spec = self.visit(node.format_spec) if node.format_spec else ""
         return hook(node, "formatted", self.visit(node.value), conversion, spec)
 
+    def item(self, node: ast.expr) -> ast.expr:
+        """Rewrite what is added to a list."""
+        is_new_list = isinstance(node, ast.List | ast.ListComp)
+        return hook(node, "unshared", self.visit(node)) if is_new_list else self.visit(node)
+
     def key(self, node: ast.expr) -> ast.expr:
         value = self.visit(node)
         return value if isinstance(value, ast.Constant | ast.Starred) else hook(node, "key", value)
@@ -286,7 +293,7 @@ class ExpressionRewriter(ast.NodeTransformer):
             return self._comprehension(node)
         size, first = size_of([node.elt]), self.visit(node.generators[0].iter)
         with self.entering(self.scope.with_targets(node)):
-            clause = hook(node.elt, "Item", self.visit(node.elt))
+            clause = hook(node.elt, "Item", self.item(node.elt))
             for generator, names in reversed(list(zip(node.generators, targets))):
                 for test in reversed(generator.ifs):
                     clause = hook(test, "When", self.site(), self.condition(test), thunk(clause))

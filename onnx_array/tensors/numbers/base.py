@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ...errors import TracingError, located
 from ...graph.node import Node
+
+_METHODS: dict[str, Callable[[Any], Any]] = {
+    "is_integer": lambda x: x % 1 == 0,
+    "bit_length": lambda n: sum(abs(n) >= 1 << bit for bit in range(63)),
+    "bit_count": lambda n: sum(abs(n) >> bit & 1 for bit in range(63)),
+}
 
 
 class TracedNumber:
@@ -43,6 +50,8 @@ class TracedNumber:
             return self
         if name == "imag":
             return 0.0 if isinstance(self, float) else 0
+        if name in _METHODS and self.is_computed():
+            return functools.partial(_METHODS[name], self)
         is_method = not name.startswith("_") and callable(getattr(np.ndarray, name, None))
         if is_method and self.is_computed():  # a counter or a loop's state may be used as a NumPy scalar
             return getattr(np.reshape(self, ())[()], name)
