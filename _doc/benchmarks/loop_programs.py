@@ -1,23 +1,22 @@
-"""Six programs with loops, each written with onnx_array's functions and as Numba's users would write it."""
+"""Six programs with loops, written as Numba's users would write them."""
 
 import numpy as np
-
-import onnx_array as ox
 
 PROGRAMS = {}
 
 
-def program(plain, make_args, size, tenfold):
+def program(make_args, size, tenfold):
     """`tenfold` is the size at which there is ten times the work of `size`."""
 
     def register(function):
-        PROGRAMS[function.__name__] = function, plain, make_args, size, tenfold
+        PROGRAMS[function.__name__] = function, make_args, size, tenfold
         return function
 
     return register
 
 
-def plain_time_warping(a, b):
+@program(lambda rng, n: (rng.standard_normal(n), rng.standard_normal(n)), 300, 949)
+def time_warping(a, b):
     cost = np.full((len(a) + 1, len(b) + 1), np.inf)
     cost[0, 0] = 0
     for i in range(1, len(a) + 1):
@@ -26,41 +25,20 @@ def plain_time_warping(a, b):
     return cost[-1, -1]
 
 
-@program(plain_time_warping, lambda rng, n: (rng.standard_normal(n), rng.standard_normal(n)), 300, 949)
-def time_warping(a, b):
-    def row(i, cost):
-        def cell(j, cost):
-            cost[i, j] = abs(a[i - 1] - b[j - 1]) + min(cost[i - 1, j], cost[i, j - 1], cost[i - 1, j - 1])
-            return cost
-
-        return ox.fori_loop(1, len(b) + 1, cell, cost)
-
-    cost = np.full((len(a) + 1, len(b) + 1), np.inf)
-    cost[0, 0] = 0
-    return ox.fori_loop(1, len(a) + 1, row, cost)[-1, -1]
+def triangular_system(rng, n):
+    return np.tril(rng.random((n, n))) + n * np.eye(n), rng.random(n)
 
 
-def plain_triangular_solve(lower, b):
+@program(triangular_system, 1000, 3162)
+def triangular_solve(lower, b):
     x = np.zeros_like(b)
     for i in range(len(b)):
         x[i] = (b[i] - lower[i, :i] @ x[:i]) / lower[i, i]
     return x
 
 
-def triangular_system(rng, n):
-    return np.tril(rng.random((n, n))) + n * np.eye(n), rng.random(n)
-
-
-@program(plain_triangular_solve, triangular_system, 1000, 3162)
-def triangular_solve(lower, b):
-    def row(i, x):
-        x[i] = (b[i] - lower[i, :i] @ x[:i]) / lower[i, i]
-        return x
-
-    return ox.fori_loop(0, len(b), row, np.zeros_like(b))
-
-
-def plain_gauss_seidel(u):
+@program(lambda rng, n: (rng.random((n, n)),), 101, 315)
+def gauss_seidel(u):
     u = u.copy()
     for _ in range(10):
         for i in range(1, u.shape[0] - 1):
@@ -69,19 +47,8 @@ def plain_gauss_seidel(u):
     return u
 
 
-@program(plain_gauss_seidel, lambda rng, n: (rng.random((n, n)),), 101, 315)
-def gauss_seidel(u):
-    def row(i, u):
-        def cell(j, u):
-            u[i, j] = 0.25 * (u[i + 1, j] + u[i - 1, j] + u[i, j + 1] + u[i, j - 1])
-            return u
-
-        return ox.fori_loop(1, u.shape[1] - 1, cell, u)
-
-    return ox.fori_loop(0, 10, lambda _, u: ox.fori_loop(1, u.shape[0] - 1, row, u), u)
-
-
-def plain_kalman_filter(positions):
+@program(lambda rng, n: (rng.standard_normal((n, 2)).cumsum(0),), 10_000, 100_000)
+def kalman_filter(positions):
     move, see = np.eye(4) + np.eye(4, k=2), np.eye(2, 4)
     state, spread = np.zeros(4), np.eye(4)
     out = np.zeros((len(positions), 4))
@@ -94,20 +61,8 @@ def plain_kalman_filter(positions):
     return out
 
 
-@program(plain_kalman_filter, lambda rng, n: (rng.standard_normal((n, 2)).cumsum(0),), 10_000, 100_000)
-def kalman_filter(positions):
-    move, see = np.eye(4) + np.eye(4, k=2), np.eye(2, 4)
-
-    def step(belief, position):
-        state, spread = move @ belief[0], move @ belief[1] @ move.T + 0.01 * np.eye(4)
-        gain = spread @ see.T @ np.linalg.inv(see @ spread @ see.T + 0.5 * np.eye(2))
-        state = state + gain @ (position - see @ state)
-        return (state, spread - gain @ see @ spread), state
-
-    return ox.scan(step, (np.zeros(4), np.eye(4)), positions)[1]
-
-
-def plain_heat_equation(u, steps):
+@program(lambda rng, n: (rng.random((200, 200)), n), 100, 1000)
+def heat_equation(u, steps):
     u, new = u.copy(), u.copy()
     for _ in range(steps):
         for i in range(1, u.shape[0] - 1):
@@ -118,17 +73,8 @@ def plain_heat_equation(u, steps):
     return u
 
 
-@program(plain_heat_equation, lambda rng, n: (rng.random((200, 200)), n), 100, 1000)
-def heat_equation(u, steps):
-    def step(_, u):
-        around = u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]
-        u[1:-1, 1:-1] += 0.1 * (around - 4 * u[1:-1, 1:-1])
-        return u
-
-    return ox.fori_loop(0, steps, step, u)
-
-
-def plain_mandelbrot(xs, ys):
+@program(lambda _, n: (np.linspace(-2, 0.6, n), np.linspace(-1.2, 1.2, n)), 300, 949)
+def mandelbrot(xs, ys):
     out = np.zeros((len(ys), len(xs)), np.int32)
     for row in range(len(ys)):
         for column in range(len(xs)):
@@ -136,23 +82,4 @@ def plain_mandelbrot(xs, ys):
             while count < 60 and z.real * z.real + z.imag * z.imag <= 4:
                 z, count = z * z + c, count + 1
             out[row, column] = count
-    return out
-
-
-@program(plain_mandelbrot, lambda _, n: (np.linspace(-2, 0.6, n), np.linspace(-1.2, 1.2, n)), 300, 949)
-def mandelbrot(xs, ys):
-    out = np.zeros((len(ys), len(xs)), np.int32)
-
-    def is_inside(orbit):
-        z, count = orbit
-        return (count < 60) & (z.real * z.real + z.imag * z.imag <= 4)
-
-    def fill(row, _):
-        def pixel(column, _):
-            c = xs[column] + 1j * ys[row]
-            out[row, column] = ox.while_loop(is_inside, lambda s: (s[0] * s[0] + c, s[1] + 1), (0j, 0))[1]
-
-        ox.fori_loop(0, len(xs), pixel, None)
-
-    ox.fori_loop(0, len(ys), fill, None)
     return out

@@ -42,9 +42,9 @@ def main():
     print(f"{'':18}", "    Numba      ours  ratio  first call   Numba  10 x work  Numba")
     ratios = []
     for name in options.only:
-        function, plain, make_args, size, tenfold = PROGRAMS[name]
+        function, make_args, size, tenfold = PROGRAMS[name]
         args, larger = (make_args(np.random.default_rng(0), n) for n in (size, tenfold))
-        theirs = numba.njit(plain)
+        theirs = numba.njit(function)
         ours, ours_larger = (ox.jit(function, dynamic=options.symbolic) for _ in range(2))
         their_first, our_first = seconds(theirs, args), seconds(ours, args)
         for engine, given in ((ours, args), (ours_larger, larger)):
