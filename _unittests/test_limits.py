@@ -5,6 +5,7 @@ import threading
 import numpy as np
 import pytest
 from support.paths import assert_same, check, run_eager, run_jit, run_symbolic
+from support.versions import has
 
 import onnx_array as ox
 
@@ -58,15 +59,18 @@ def in_loop_with_a_number(inner, x):
     return ox.fori_loop(0, 1, lambda _, state: (inner(state[0]), state[1] + 1), (x, 0))[0]
 
 
-def test_branches_nest_24_deep():
-    check(lambda xp, x: nested(in_branch, 24)(x), X[:2])
+DEEPEST = 24 if has("onnxruntime", "1.29") else 12
+
+
+def test_branches_nest_deeply():
+    check(lambda xp, x: nested(in_branch, DEEPEST)(x), X[:2])
 
 
 @pytest.mark.parametrize("run", [run_jit, ox.export])
 @pytest.mark.parametrize("wrap", [in_branch, in_loop_with_a_number])
-@pytest.mark.parametrize("depth", [25, 10_000])
+@pytest.mark.parametrize("depth", [DEEPEST + 1, 10_000])
 def test_deeper_nesting_is_refused(depth, wrap, run):
-    with pytest.raises(ox.TracingError, match="nested more than 24 deep"):
+    with pytest.raises(ox.TracingError, match=f"nested more than {DEEPEST} deep"):
         run(nested(wrap, depth), X[:2])
 
 

@@ -6,6 +6,7 @@ import onnxruntime as ort
 import pytest
 from onnx.reference import ReferenceEvaluator
 from support.second_device import webgpu
+from support.versions import has
 
 import onnx_array as ox
 
@@ -62,8 +63,10 @@ def test_an_optimisers_mistake(text, inputs):
     feed = {x.name: array for x, array in zip(model.graph.input, inputs)}
     if np.array_equal(ort.InferenceSession(model.SerializeToString()).run(None, feed)[0], values["y"]):
         pytest.skip("this onnxruntime gets it right")
-    assert values.first_difference("ORT_ENABLE_ALL").name == "wrong"
-    assert values.first_difference("onnxruntime", "reference").name == "wrong"
+    # Older releases fuse a layer norm without its bias too, so the mistake shows one node sooner.
+    culprits = {"wrong"} if has("onnxruntime", "1.32") else {"wrong", "k"}
+    assert values.first_difference("ORT_ENABLE_ALL").name in culprits
+    assert values.first_difference("onnxruntime", "reference").name in culprits
     assert values.first_difference(ReferenceEvaluator) is None
 
 

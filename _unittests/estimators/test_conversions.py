@@ -243,13 +243,16 @@ def test_columns_that_differ_from_those_of_the_fit_are_named():
         ox.jit(scaler.transform)(TEST[["area"]].assign(rooms="three"))
 
 
-def test_skl2onnx_converts_what_does_not_trace():
+@pytest.fixture
+def skl2onnx():
+    return pytest.importorskip("skl2onnx", exc_type=ImportError)  # 1.20 fails beside scikit-learn 1.10
+
+
+def test_skl2onnx_converts_what_does_not_trace(skl2onnx):
     check(gaussian_process.GaussianProcessRegressor().fit(X, VALUES), "predict", NEW)
 
 
-def test_a_conversion_that_does_not_match_is_refused(monkeypatch):
-    import skl2onnx
-
+def test_a_conversion_that_does_not_match_is_refused(monkeypatch, skl2onnx):
     fitted, other = (
         gaussian_process.GaussianProcessRegressor().fit(X, y) for y in (VALUES, VALUES * (1 + 1e-7))
     )

@@ -20,6 +20,7 @@ from sklearn import (
     svm,
 )
 from support.paths import assert_same, run_model
+from support.versions import has
 
 import onnx_array as ox
 
@@ -32,6 +33,7 @@ CLASSES = np.digitize(NUMBERS, [-3, 2])
 WORDS = np.array(["low", "middling", "très haut"])[CLASSES]
 BATCH = ox.Spec(("n", 4), np.float64)
 CLASSIFY = "predict decision_function predict_proba predict_log_proba"
+HAS_ARRAY_API_SINCE = {"PolynomialFeatures": "1.8", "Gaussian": "1.8", "Nystroem": "1.9"}
 
 ESTIMATORS = [
     (preprocessing.StandardScaler(), None, "transform inverse_transform"),
@@ -111,6 +113,9 @@ def assert_matches(model, function):
     ("estimator", "y", "methods"), ESTIMATORS, ids=[type(e[0]).__name__ for e in ESTIMATORS]
 )
 def test_one_model_matches_at_two_batch_sizes(estimator, y, methods):
+    for name, version in HAS_ARRAY_API_SINCE.items():
+        if name in repr(estimator) and not has("sklearn", version):
+            pytest.skip(f"{name} supports the Array API from scikit-learn {version} on")
     estimator.fit(X, y)
     for method in methods.split():
         assert_matches(ox.export(getattr(estimator, method), BATCH), getattr(estimator, method))

@@ -9,6 +9,7 @@ import scipy.special
 from support.paths import PATHS, assert_same
 from support.selection import slow, slow_case, with_slow
 from support.ulps import FURTHER, SPECIAL, Reference, assert_accurate
+from support.versions import has
 
 import onnx_array as ox
 from onnx_array import special
@@ -22,6 +23,8 @@ ROWS = np.array([
     [0.5, -2, 3], [1000, 1001, 999], [-1000, -1001, -1000], [0, -40, -60], [-inf, 0, 1], [-inf, -inf, -inf],
     [inf, 0, 1], [inf, inf, -inf], [1, nan, 2],
 ])  # fmt: skip
+# SciPy 1.16 gives NaN as the sign of an infinite sum.
+SIGNED_ROWS = ROWS if has("scipy", "1.17") else ROWS[~np.isposinf(ROWS).any(1)]
 
 
 def check(call, *arrays, paths=THREE_PATHS, **tolerance):
@@ -138,14 +141,14 @@ def test_logsumexp_with_weights(path):
         return special.logsumexp(a, -1, b, return_sign=True), special.logsumexp(a, -1, b)
 
     weights = np.array([[1, 2, 0.5], [1, -9, 1], [0, 1, 1], [0, 0, 0], [1, 0, -1]])[:, None]
-    magnitude, sign = scipy.special.logsumexp(ROWS, -1, weights, return_sign=True)
+    magnitude, sign = scipy.special.logsumexp(SIGNED_ROWS, -1, weights, return_sign=True)
     # Without the sign SciPy documents NaN for a negative sum, but returns -inf if that underflows.
     expected = magnitude, sign, np.where(sign < 0, nan, magnitude)
-    assert_same(PATHS[path](with_and_without_sign, ROWS, weights), expected)
+    assert_same(PATHS[path](with_and_without_sign, SIGNED_ROWS, weights), expected)
 
 
 def test_logsumexp_sign_without_weights():
-    check(lambda module, a: module.logsumexp(a, 1, return_sign=True), ROWS)
+    check(lambda module, a: module.logsumexp(a, 1, return_sign=True), SIGNED_ROWS)
 
 
 @pytest.mark.parametrize("a", [np.array(2.0), np.zeros(0), np.arange(3), np.ones(3, "f2")], ids=repr)

@@ -38,6 +38,12 @@ EXPORTS = {
 EVERYWHERE = EXPORTS | {name: PATHS[name] for name in ("eager", "jit")}
 
 
+def long_sums(xp, x):
+    """The exact ones are expected, as the float32 sum of NumPy 2.2 is itself 170 ULP off."""
+    terms = x.astype("f8") if xp is np else x
+    return [xp.sum(terms).astype(x.dtype), xp.mean(terms).astype(x.dtype)]
+
+
 def hold(function, *args, ulps=0, paths=EVERYWHERE, **tolerance):
     with warnings.catch_warnings(action="ignore"):
         expected = function(np, *copies(args))
@@ -198,7 +204,7 @@ def softmax(xp, x):
 
 
 @cases(
-    long_sum=(lambda xp, x: [xp.sum(x), xp.mean(x)], np.full(10**7, 0.1, "f4")),
+    long_sum=(long_sums, np.full(10**7, 0.1, "f4")),
     long_range=(lambda xp, x: xp.arange(0, 1e6, 0.1, dtype=xp.float32)[-2:] + x, f32(0)),
     sine_near_zeros=(lambda xp, x: [xp.sin(x), xp.cos(x / 2)], f64(*[np.pi] * 4, *[-6.283167745357341] * 4)),
     sigmoid_32=(lambda xp, x: [scipy.special.expit(x), 1 / (1 + xp.exp(-x))], f32(-17, -20, 17)),

@@ -80,10 +80,19 @@ class TopK(OpRun):
         return np.take_along_axis(x, order, axis), order
 
 
+class GatherElements(OpRun):
+    """That of onnx 1.19 fails on an axis of more than 64 elements."""
+
+    def _run(self, x, indices, axis=0):
+        return (np.take_along_axis(x, indices, axis),)
+
+
 def test_no_nan_reaches_a_sort():
     x = with_nan((6, 21), "f4")
     with np.errstate(invalid="ignore"):
-        results = ReferenceEvaluator(export_like(orderings, x), new_ops=[TopK]).run(None, {"x": x})
+        results = ReferenceEvaluator(export_like(orderings, x), new_ops=[TopK, GatherElements]).run(
+            None, {"x": x}
+        )
         assert_same(results, orderings(x), 0)
 
 

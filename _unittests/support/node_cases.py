@@ -28,7 +28,7 @@ NO_ONE_ANSWER = re.compile(
 @functools.cache
 def cases():
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        return collect_testcases()
+        return collect_testcases(None)
 
 
 def plain(value):

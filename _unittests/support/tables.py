@@ -15,6 +15,7 @@ import pytest
 
 import onnx_array as ox
 from support.paths import PATHS, assert_same, copies, leaves, run_eager, run_model
+from support.versions import needs
 
 FIRST_SIZE, SECOND_SIZE = 7, 10
 _FUSED_SHARE = 6  # compiling loops is slow, so by default one row in so many is also run fused
@@ -53,7 +54,11 @@ def samples(n):
 
 
 def rows(table):
-    return [" ".join(line.split()) for line in table.strip().splitlines() if line.strip()]
+    """A row that older releases cannot run ends in a comment, such as `# from NumPy 2.4`."""
+    lines = (
+        " ".join(line.split()).partition(" # from NumPy ") for line in table.splitlines() if line.strip()
+    )
+    return [pytest.param(row, marks=needs("numpy", since)) if since else row for row, _, since in lines]
 
 
 def _compiled(source, library):

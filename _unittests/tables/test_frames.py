@@ -83,6 +83,22 @@ def test_changes_to_an_argument_reach_the_caller():
     assert_alike(untouched, TABLE.drop(columns="tags"))
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_column_is_a_view_of_its_frame_only_before_pandas_3():
+    def change(df):
+        price, count = df["price"], df["count"]
+        del df["rooms"]
+        price += 1
+        df.loc[df.price > 20, "count"] = 0
+        return price, count, df.price, df.price.to_numpy(copy=True).__iadd__(1)
+
+    ours, theirs = TABLE.copy(), TABLE.copy()
+    assert_alike([ox.jit(change)(ours), ours], [change(theirs), theirs])
+    if pd.__version__.startswith("2."):
+        with pytest.raises(ValueError, match="read-only"):
+            ox.jit(lambda df: df.price.values.__iadd__(1))(ours)
+
+
 def test_series_are_combined_only_if_their_indexes_are_the_same():
     add = ox.jit(lambda a, b: a + b)
     assert_alike(add(TABLE.price, TABLE["count"]), TABLE.price + TABLE["count"])
@@ -120,7 +136,7 @@ def test_each_column_that_is_read_is_an_input_with_one_named_size():
         (TABLE.drop(columns="price"), KeyError, "needs the column 'price'"),
         (TABLE.rename(columns={"town": "Town"}), KeyError, "needs the column 'town'"),
         (TABLE.astype({"count": float}), TypeError, "column 'count' has the dtype float64"),
-        (TABLE.astype({"sold": str}), TypeError, "column 'sold' has the dtype str"),
+        (TABLE.astype({"sold": str}), TypeError, "column 'sold' has the dtype (str|object)"),
         (TABLE.assign(sold=TABLE.sold.dt.tz_localize("UTC")), TypeError, "column 'sold'"),
         (TABLE.assign(count=TABLE.rooms), ValueError, "column 'count' has missing values"),
     ],

@@ -139,7 +139,11 @@ def test_pandas(name):
 
 @pytest.mark.parametrize("name", POLARS)
 def test_polars(name):
-    check(POLARS[name], pl.from_pandas)
+    def convert(table):
+        frame = pl.from_pandas(table)  # which leaves NaT under a null, where Polars 1.33 trips on it
+        return pl.DataFrame(frame.to_dict(as_series=False), frame.schema)
+
+    check(POLARS[name], convert)
 
 
 @pytest.mark.parametrize(

@@ -5,18 +5,22 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
+import re
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import quote, unquote
 
 import onnx
 
 from ..errors import located
+from ..reading.protos import copy_of, graphs_in
 from ..runtime.session import Session
 
 _KERNEL = "_kernel_time"
+_UNSAFE_IN_JSON = re.compile(r'["\\%\x00-\x1f]')
 _WITH_BODIES = frozenset(["If", "Loop", "Scan", "SequenceMap", "BeamSearch", "GreedySearch", "Sampling"])
 _USUAL_RUNS, _PATIENCE_SECONDS = 10, 1.5
 
@@ -51,7 +55,7 @@ def record(
             options.enable_profiling, options.optimized_model_filepath = True, ""
             options.profile_file_prefix = os.path.join(folder, "profile")
 
-        profiled = session.restarted(configure, model)
+        profiled = session.restarted(configure, _with_quoted_names(model or session.outline()))
         try:
             deadline = time.perf_counter() + _PATIENCE_SECONDS
             for _ in range(warmup + (repeat or _USUAL_RUNS)):
@@ -69,6 +73,14 @@ def record(
             )
         )
     return runs[warmup:] or runs[-1:]
+
+
+def _with_quoted_names(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Older onnxruntimes write a node's name into their JSON without escaping it."""
+    model = copy_of(model)
+    for node in (node for graph in graphs_in(model.graph) for node in graph.node):
+        node.name = _UNSAFE_IN_JSON.sub(lambda match: quote(match[0]), node.name)
+    return model
 
 
 def _records(path: str) -> Iterator[dict[str, Any]]:
@@ -93,6 +105,6 @@ def _runs(records: Iterator[dict[str, Any]]) -> Iterator[Run]:
             own, details = duration, record["args"]
             while details["op_name"] in _WITH_BODIES and outermost and outermost[-1].start >= start:
                 own -= outermost.pop().duration
-            node, op_type = sys.intern(name.removesuffix(_KERNEL)), sys.intern(details["op_name"])
+            node, op_type = sys.intern(unquote(name.removesuffix(_KERNEL))), sys.intern(details["op_name"])
             events.append(Event(node, op_type, sys.intern(details["provider"]), start, duration, max(own, 0)))
             outermost.append(events[-1])

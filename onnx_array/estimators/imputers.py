@@ -66,6 +66,7 @@ def _simple(calls: Calls, imputer: Any, X: Any) -> Any:
         x = data.numbers(imputer, X)
         columns = data.columns_of(x if imputer.strategy in ("most_frequent", "constant") else data.floats(x))
     masks, filled = [_is_missing(imputer, column) for column in columns], []
+    fill_dtype = getattr(imputer, "_fill_dtype", None)  # older releases round only to the column's dtype
     for column, mask, value in zip(columns, masks, imputer.statistics_):
         if value == value or imputer.keep_empty_features:
             if isinstance(column, StringTensor) != isinstance(value, str):
@@ -73,7 +74,7 @@ def _simple(calls: Calls, imputer: Any, X: Any) -> Any:
             if isinstance(column, StringTensor):
                 column, value = column.astype(object), operand_like(value, codec.STRING)
             else:
-                value = np.array(value, imputer._fill_dtype).astype(column.dtype)
+                value = np.array(value, fill_dtype).astype(column.dtype)
             filled.append(functions.where(mask, value, column))
     result = _with_indicators(imputer, filled, masks, X.shape[0])
     return TracedSparse(result, X.kind) if isinstance(X, TracedSparse) else result

@@ -51,10 +51,11 @@ def convert(calls: Context, method: Any, x: Any, refusal: Exception, has_options
 def _model(estimator: Any, dtype: np.dtype, features: int) -> Any:
     try:
         import skl2onnx
-    except ImportError:
-        raise _Mismatch(
-            "skl2onnx, which may convert it, is missing: pip install 'onnx-array[sklearn]'"
-        ) from None
+    except ImportError as error:
+        problem = "is missing: pip install 'onnx-array[sklearn]'"
+        if error.name != "skl2onnx":  # it is often behind scikit-learn
+            problem = f"does not import beside the packages that are installed: {error}"
+        raise _Mismatch(f"skl2onnx, which may convert it, {problem}") from None
     from sklearn.base import is_classifier
 
     if is_classifier(estimator):  # with numbers for its labels, which we then look up

@@ -155,7 +155,7 @@ def _isolation(calls: Calls, forest: Any, x: Tensor) -> Tensor:
     depths = [
         a + b - 1.0 for a, b in zip(forest._decision_path_lengths, forest._average_path_length_per_tree)
     ]
-    scale = len(trees) * _average_path_length([forest._max_samples]).item()
+    scale = len(trees) * _average_path_length(np.array([forest._max_samples])).item()
     total = at_leaves(trees, depths, x).cumsum(axis=0)[-1]  # in order, as a score may equal the offset
     return -(2 ** -(total / scale if scale else functions.ones_like(total)))
 

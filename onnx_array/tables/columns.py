@@ -77,6 +77,12 @@ class ColumnType:
         return self.series(values, np.array([is_missing]) if self.has_mask else None, name)
 
 
+def pandas_shares_columns() -> bool:
+    """Whether a frame's column and a Series' array are writable views, as before pandas 3."""
+    pandas = sys.modules[PANDAS]
+    return pandas.__version__.startswith("2.") and pandas.get_option("mode.copy_on_write") is not True
+
+
 def _pandas_series(type_: ColumnType, values: np.ndarray, mask: np.ndarray | None, name: Any) -> Any:
     pandas = sys.modules[PANDAS]
     if type_.categories is not None:
@@ -94,8 +100,18 @@ def _pandas_series(type_: ColumnType, values: np.ndarray, mask: np.ndarray | Non
         return (series.dt.tz_localize("UTC").dt.tz_convert(type_.zone) if type_.zone else series).astype(
             type_.native
         )
+    if type_.kind == "f" and type_.has_mask and pandas.__version__.startswith("2."):
+        return pandas.Series(_with_nan_kept(type_, values, mask), name=name)
     series = pandas.Series(values, name=name, dtype=type_.native, copy=False)
     return series if mask is None else series.mask(mask)
+
+
+def _with_nan_kept(type_: ColumnType, values: np.ndarray, mask: np.ndarray | None) -> Any:
+    """In pandas 2, a computed NaN is not a missing value, though `Series(...)` takes it for one."""
+    arrays, mask = sys.modules[PANDAS].arrays, np.zeros(len(values), bool) if mask is None else mask.copy()
+    if type(type_.native).__name__ == "ArrowDtype":
+        return arrays.ArrowExtensionArray(sys.modules["pyarrow"].array(values, mask=mask))
+    return arrays.FloatingArray(values, mask)
 
 
 def _polars_series(type_: ColumnType, values: np.ndarray, mask: np.ndarray | None, name: Any) -> Any:

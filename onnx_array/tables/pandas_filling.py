@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -11,9 +12,16 @@ import numpy as np
 from .. import functions
 from ..functions.machinery.checks import checked
 from ..tensors import Tensor
-from .columns import library_of, type_of
+from .columns import PANDAS, library_of, type_of
 from .series import Operand, TracedSeries, family_of, on_samples
 from .traced import TracedTable
+
+
+def _downcasts() -> bool:
+    """Whether `where` turns a widened result into integers if it has no fraction, as before pandas 3."""
+    series = sys.modules[PANDAS].Series
+    with on_samples():
+        return series([1, 2]).where([True, False], series([0.5, 3.0])).dtype.kind == "i"
 
 
 class Filling(TracedSeries):
@@ -77,14 +85,21 @@ class Filling(TracedSeries):
             return self._chosen(sample, keeps, other)
         is_lost = (theirs.astype(own) != theirs) & ~(functions.isnan(theirs) & (own.kind == "f"))
         if not self._type.has_mask:
-            return self._keep_or_widen(
-                ~keeps & is_lost.any(), sample.astype(np.result_type(own, theirs.dtype)), keeps, other
-            )
+            wide = sample.astype(np.result_type(own, theirs.dtype))
+            result = self._keep_or_widen(~keeps & is_lost.any(), wide, keeps, other)
+            is_widened = result._values.dtype != own and result._type.kind == "f"
+            return result._as_integers_if_whole() if is_widened and _downcasts() else result
         if own.kind != "f":
             fits = ~is_lost if other.missing is None else ~is_lost | other.missing
             message = f"a value cannot be filled into the {self.dtype} column {self._name!r}"
             keeps = checked(keeps, keeps | fits, message, TypeError)
         return self._chosen(sample, keeps, other)
+
+    def _as_integers_if_whole(self) -> Self:
+        integers = self._values.astype(np.int64)
+        is_wide, check = self._rows.guesses.widens(~(abs(self._values - integers) <= 1e-8))
+        sample = self._sample() if is_wide else self._sample().astype(np.int64)
+        return self._result(sample, check(self._values))
 
     def _keep_or_widen(self, causes: Tensor, wide: Any, keeps: Tensor, other: Operand) -> Self:
         is_wide, check = self._rows.guesses.widens(causes)

@@ -15,10 +15,10 @@ from ..functions.coded.conversion import operand_of
 from ..functions.coded.strings import StringTensor
 from ..tensors import Tensor
 from ..tensors.numbers import TracedNumber
-from .columns import PANDAS, library_of
+from .columns import PANDAS, library_of, pandas_shares_columns
 from .frames import TracedFrame
 from .pandas_column_values import ColumnValues
-from .pandas_series import PandasSeries, RowLabels
+from .pandas_series import PandasSeries, RowLabels, view_of_table
 from .series import TracedSeries, on_samples
 from .traced import Function, TracedTable, refuse
 
@@ -93,6 +93,10 @@ class PandasFrame(TracedFrame):
         else:
             refuse(f"setting pandas.DataFrame.{name}")
 
+    def _column(self, name: Any) -> Any:
+        column = super()._column(name)
+        return self._columns[name] if pandas_shares_columns() else column
+
     def __iter__(self) -> Iterator[Any]:
         return iter(list(self._columns))
 
@@ -126,7 +130,7 @@ class PandasFrame(TracedFrame):
             self[name] = part
 
     def __delitem__(self, name: Any) -> None:
-        self._become(self.drop(columns=[name]))
+        self._columns = {kept: self._columns[kept] for kept in self.drop(columns=[name])}
 
     def pop(self, item: Any) -> PandasSeries:
         series = self._column(item)
@@ -162,7 +166,7 @@ class PandasFrame(TracedFrame):
         return self._selected(self._sample().select_dtypes(include, exclude))
 
     def as_tensor(self) -> Tensor:
-        return self.to_numpy()
+        return self.to_numpy(copy=True)
 
     def to_numpy(self, dtype: Any = None, copy: bool = False, na_value: Any = ...) -> Tensor:
         if na_value is not ... and (na_value == na_value or dtype is None):
@@ -174,7 +178,9 @@ class PandasFrame(TracedFrame):
             x._type.categories is not None and x._type.has_mask for x in self._columns.values()
         ):
             refuse("an array of categorical numbers, unless a dtype is given,")
-        return self._matrix(np.dtype(self._sample().to_numpy().dtype if dtype is None else dtype))
+        matrix = self._matrix(np.dtype(self._sample().to_numpy().dtype if dtype is None else dtype))
+        is_view = not copy and all(x.dtype == matrix.dtype for x in self._columns.values())
+        return view_of_table(matrix) if is_view else matrix
 
     def _by_column(self, value: Any) -> list[Any]:
         """Return what each column meets of the other operand."""
@@ -332,7 +338,7 @@ class _Locator:
         (rows, name), frame = key, self._frame
         if name in frame:
             rows = functions.ones(frame._rows.length, bool) if _is_all(rows) else rows
-            frame[name] = frame[name]._assigned(rows, value)
+            frame._columns[name]._become(frame[name]._assigned(rows, value))
         elif _is_all(rows):
             frame[name] = value
         else:

@@ -12,13 +12,19 @@ from .. import functions
 from ..functions.machinery.checks import checked
 from ..runtime.codec import NAT
 from ..tensors import Tensor
-from .columns import PANDAS, type_of
+from .columns import PANDAS, pandas_shares_columns, type_of
 from .pandas_accessors import Categories, Times
 from .pandas_filling import Filling
 from .pandas_lookups import Lookups
 from .pandas_operators import Operators
 from .series import on_samples
 from .traced import ARITHMETIC, COMPARISONS, Function, Proxy, TracedTable
+
+
+def view_of_table(values: Tensor) -> Tensor:
+    """Before pandas 3, a write would change the table. We cannot follow that, so it fails as in pandas 3."""
+    is_writable = pandas_shares_columns() and values.dtype.kind in "biufc"
+    return functions.broadcast_to(values, values.shape) if is_writable else values
 
 
 class PandasSeries(Operators, Lookups, Filling):
@@ -49,7 +55,7 @@ class PandasSeries(Operators, Lookups, Filling):
         return Categories(self)
 
     def as_tensor(self) -> Tensor:
-        return self.to_numpy()
+        return self.to_numpy(copy=True)
 
     def to_numpy(self, dtype: Any = None, copy: bool = False, na_value: Any = ...) -> Tensor:
         if self._type.kind in "mM" and not isinstance(self.dtype, np.dtype):
@@ -60,7 +66,8 @@ class PandasSeries(Operators, Lookups, Filling):
             return functions.where(
                 self._is_missing(), na_value, self._values.astype(dtype or self._values.dtype)
             )
-        return self._without_mask(dtype)
+        values = self._without_mask(dtype)
+        return view_of_table(values) if not copy and self.dtype == values.dtype else values
 
     def copy(self, deep: bool = True) -> Self:
         return self._named(self._name)

@@ -14,14 +14,20 @@ from .. import settings
 from ..errors import TracingError, located
 from ..graph import primitives as p
 from ..graph.node import Node
+from ..runtime.release import onnxruntime_release
 
 _current: ContextVar[Scope | None] = ContextVar("onnx_array.scope", default=None)
 current_scope = _current.get
 
-MOST_NESTED = 24  # protobuf reads about 32 graphs within each other, and lowering may add a few
+_MOST_NESTED = 24  # protobuf reads about 32 graphs within each other, and lowering may add a few
+_MOST_NESTED_BEFORE_1_29 = 12  # each level doubles the time that such an onnxruntime takes to load a model
 
 MemoryLayout = Literal["C", "F"] | tuple[tuple[int, ...], tuple[int, ...]]
 """How an array lies in memory: its order if it is contiguous, and else its shape and strides."""
+
+
+def most_nested() -> int:
+    return _MOST_NESTED if onnxruntime_release() >= (1, 29) else _MOST_NESTED_BEFORE_1_29
 
 
 @dataclasses.dataclass(eq=False, slots=True)
@@ -76,9 +82,9 @@ class Scope:
 
     def __enter__(self) -> Scope:
         # A body may be traced again after an error, at every level. So a limit once passed stops them all.
-        self.root.is_too_deep |= self.depth > MOST_NESTED
+        self.root.is_too_deep |= self.depth > _MOST_NESTED_BEFORE_1_29 and self.depth > most_nested()
         if self.root.is_too_deep:
-            raise located(TraceTooLong(f"branches and loops are nested more than {MOST_NESTED} deep"))
+            raise located(TraceTooLong(f"branches and loops are nested more than {most_nested()} deep"))
         if self.depth:
             self.count_operation()
         self.is_open, self._token = True, _current.set(self)

@@ -9,6 +9,7 @@ import pytest
 from scipy.linalg import hilbert
 from scipy.optimize import linear_sum_assignment
 from support.paths import PATHS, check, run_eager, run_jit, run_model
+from support.versions import has
 
 import onnx_array as ox
 
@@ -220,7 +221,8 @@ def test_empty_rectangular_matrices(shape):
     def f(xp, a):
         la = xp.linalg
         fit = la.lstsq(a, xp.zeros(shape[0]))
-        return la.qr(a, "complete"), la.svd(a), la.pinv(a), la.matrix_rank(a), la.norm(a, 2), fit
+        measures = (la.matrix_rank(a), la.norm(a, 2)) if has("numpy", "2.4.5") else ()  # earlier ones raise
+        return la.qr(a, "complete"), la.svd(a), la.pinv(a), fit, measures
 
     check(f, np.zeros(shape), paths=("eager", "onnx"))
 

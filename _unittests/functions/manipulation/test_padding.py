@@ -7,7 +7,7 @@ test_copied_borders = moves_alike("""
     np.pad(v, 2), np.pad(k, ((1, 0), (0, 2)), constant_values=2.7), np.pad(b, (0, 1))
     np.pad(e2, 1), np.pad(s, 1)
     np.pad(m, 1, constant_values=((1, 2), (3, 4))), np.pad(v, (1, 2), constant_values=(s, nan))
-    np.pad(m, {-1: (1, 2)})
+    np.pad(m, {-1: (1, 2)})  # from NumPy 2.4
     np.pad(v, (0, 16 - v.size)), np.pad(v, (index, 0)), np.pad(m, [[1], [2]]), np.pad(v, 2, "empty")[2:-2]
     np.pad(m, (2, 3), "edge"), np.pad(e2, ((1, 1), (0, 0)), "edge")
     np.pad(m, (2, 9), "wrap"), np.pad(v, (23, 1), "wrap")

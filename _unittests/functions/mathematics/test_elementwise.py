@@ -9,6 +9,7 @@ import pytest
 from support.paths import assert_same, check, run_model
 
 import onnx_array as ox
+from onnx_array.runtime.versions import newest_opset
 
 DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 PATHS = ("eager", "jit", "onnx")
@@ -75,6 +76,8 @@ def test_signs_and_neighbours(dtype):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_a_model_reads_the_sign_of_nan_from_opset_26(dtype):
+    if newest_opset() < 26:
+        pytest.skip("onnx or onnxruntime lacks opset 26")
     x = np.array([np.nan, -np.nan, -0.0, 1], dtype)
     model = ox.export(lambda x: (np.signbit(x), np.copysign(2, x)), x, opset=26)
     assert_same(run_model(model, x), [np.signbit(x), np.copysign(2, x)])

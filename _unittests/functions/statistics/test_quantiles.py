@@ -31,7 +31,7 @@ test_errors = raises_alike("""
     np.quantile(z, 0.5)
     np.quantile(v, 0.5, weights=w)
     np.quantile(v, 0.5, method="inverted_cdf", weights=-w)
-    np.quantile(v, 0.5, method="inverted_cdf", weights=w - w)
+    np.quantile(v, 0.5, method="inverted_cdf", weights=w - w)  # from NumPy 2.4
 """)
 
 _METHODS = """

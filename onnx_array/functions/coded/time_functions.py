@@ -28,6 +28,8 @@ def apply_ufunc(function: Any, *operands: Tensor) -> Any:
         operand_like(x, dtype).codes if dtype.kind in TIME_KINDS else x.astype(dtype)
         for x, dtype in zip(operands, inputs)
     ]
+    if function.__name__ == "sign" and output.kind == "f":  # from NumPy 2.5 on
+        return where(counts[0] == NAT, np.nan, function(counts[0]))
     result = _on_counts(function, counts, tuple(dtype.kind in TIME_KINDS for dtype in inputs))
     return TimeTensor(result, output) if output.kind in TIME_KINDS else result
 

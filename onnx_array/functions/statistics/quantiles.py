@@ -11,7 +11,7 @@ from ...graph import sizes
 from ...graph.node import FLOAT64, INT64
 from ...tensors import JitTensor, Tensor
 from ...tensors.numbers import require_at_least
-from ...tensors.promotion import result_dtype, to_node
+from ...tensors.promotion import to_node
 from ..creation.arrays import full
 from ..indexing.subscripting import take_along_axis
 from ..machinery.axes import some_axes
@@ -123,21 +123,24 @@ _INTERPOLATED: dict[str, Position] = {
     "median_unbiased": _plotting_position(1 / 3, 1 / 3),
     "normal_unbiased": _plotting_position(3 / 8, 3 / 8),
 }
-_WHOLE_AT_WHOLE_Q = ("averaged_inverted_cdf", "interpolated_inverted_cdf", "weibull")
-"""At an integer `q`, NumPy interpolates these in integers."""
+_ROUNDS_Q_TO_THE_DATA = np.lib.NumpyVersion(np.__version__) < "2.4.0"
 
 
-def _unweighted(ordered: Tensor, count: Tensor, q: Tensor, method: str, is_weak: bool) -> Tensor:
-    if q.dtype.kind != "f" and method in _WHOLE_AT_WHOLE_Q and not is_weak:
-        return _unweighted(ordered, count, q, "lower", is_weak).astype(result_dtype(ordered, q, 1))
+def _numpys_dtype(name: str, a: Tensor, q: Tensor, is_weak: bool, method: str) -> np.dtype:
+    """NumPy's releases differ in it, so ask the one that is installed."""
+    sample = np.zeros((1,) * q.ndim, q.dtype)
+    return getattr(np, name)(np.zeros(2, a.dtype), sample.item() if is_weak else sample, method=method).dtype
+
+
+def _unweighted(ordered: Tensor, count: Tensor, q: Tensor, method: str, dtype: np.dtype) -> Tensor:
     if q.dtype.kind != "f":
-        method, q = "lower" if method == "linear" else method, q.astype(FLOAT64)
+        is_picked = method == "linear" or (method in _INTERPOLATED and dtype.kind != "f")
+        method, q = "lower" if is_picked else method, q.astype(FLOAT64)
     position = (_PICKED | _INTERPOLATED)[method](count.astype(q.dtype), q)
     if method in _PICKED:
-        return _at(ordered, position, count)
+        return _at(ordered, position, count).astype(dtype)
     whole = ew.floor(position)
     below, above, fraction = _at(ordered, whole, count), _at(ordered, whole + 1, count), position - whole
-    dtype = result_dtype(ordered, 1.0 if is_weak else q)
     # Starting from the nearer end keeps the result monotonic and exact at both.
     rise = above - below
     from_below, from_above = (
@@ -176,7 +179,8 @@ def _quantile_function(name: str, whole: int, skips_nan: bool, summary: str) -> 
             raise ValueError(f"{method!r} is not a valid method. Use one of: {[*_PICKED, *_INTERPOLATED]}")
         is_weak, q = not isinstance(q, Tensor), as_tensor(q)
         complaint = f"{name.removeprefix('nan').title()}s must be in the range [0, {whole}]"
-        shares = ravel(checked(q if whole == 1 else q / whole, (q >= 0) & (q <= whole), complaint))
+        shares = q.astype(a.dtype) if _ROUNDS_Q_TO_THE_DATA and is_weak and a.dtype.kind == "f" else q
+        shares = ravel(checked(shares if whole == 1 else shares / whole, (q >= 0) & (q <= whole), complaint))
         lanes = _Lanes(a, axis, keepdims)
         values = lanes.values
         if skips_nan and a.dtype.kind == "f":
@@ -185,9 +189,8 @@ def _quantile_function(name: str, whole: int, skips_nan: bool, summary: str) -> 
             require_at_least(values.shape[-1], 1, "cannot take a quantile of an empty axis", IndexError)
             count = JitTensor(to_node(values.shape[-1], INT64))
         if weights is None:
-            result = _unweighted(
-                sort(_never_empty(values) if skips_nan else values), count, shares, method, is_weak
-            )
+            ordered = sort(_never_empty(values) if skips_nan else values)
+            result = _unweighted(ordered, count, shares, method, _numpys_dtype(name, a, q, is_weak, method))
         elif method == "inverted_cdf":
             weights = checked(
                 aligned_weights(weights, a, axis), weights >= 0, "Weights must be non-negative."

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ... import primitives as p
 from ...node import Node
 from ..exponentials import LN2
@@ -54,6 +56,8 @@ def arccos(z: Pair) -> Pair:
 @in_double
 def arccosh(z: Pair) -> Pair:
     _, angle, height = _arcs(z)
+    if np.isnan(np.arccosh(complex(0, math.nan)).imag):  # as in NumPy 2.2, by an older C standard
+        angle = p.where(p.isnan(height), math.nan, angle)
     return Pair(height, p.copysign(angle, z.imag))
 
 
