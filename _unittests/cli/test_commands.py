@@ -114,7 +114,7 @@ def test_a_bad_file_gets_one_line_and_changes_nothing(command, file, run):
         ("profile m.onnx -i x=m.onnx", "not a .npy"),
         ("export code_under_test", "expected module:function"),
         ("export nowhere:f", "No module named"),
-        ("export nowhere.py:f", "No such file"),
+        ("export nowhere.py:f", r"nowhere\.py: (No such file|.*(not found|cannot find))"),
         ("export code_under_test:scal", "it defines scale, broken"),
         ("export code_under_test:scale", "missing a required argument: 'x'"),
         ("export code_under_test:scale real[2]", "not a dtype"),

@@ -11,6 +11,7 @@ import scipy.special
 from support.paths import PATHS, assert_same, copies, leaves, run_model
 
 import onnx_array as ox
+from onnx_array.loops.target import is_arm
 
 nan, inf, B = np.nan, np.inf, 2**53 + 1
 INTEGERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
@@ -22,6 +23,8 @@ def _maker(dtype):
 
 
 f16, f32, f64, i32, i64, b8 = map(_maker, ["f2", "f4", "f8", "i4", "i8", "?"])
+# On Arm, onnxruntime's Max chooses between zeros as NumPy does only in whole vectors; see _doc/platforms.rst.
+ZEROS = np.tile(f32(0, -0.0), 2 if is_arm() else 1)
 
 
 def run_exported(function, *args, named):
@@ -146,7 +149,7 @@ def test_complex_values_cross_as_pairs():
         f32(1, 1),
     ),
     sum_negative_zero=(lambda xp, x: [xp.sum(x), xp.sum(x[:1])], f32(-0.0, -0.0)),
-    maximum_of_zeros=(lambda xp, a, b: xp.maximum(a, b), f32(0, -0.0), f32(-0.0, 0)),
+    maximum_of_zeros=(lambda xp, a, b: xp.maximum(a, b), ZEROS, -ZEROS),
     sum_beyond_floats=(lambda xp, x: [xp.sum(x), xp.einsum("i->", x), xp.prod(x + xp.arange(2))], i64(B, 0)),
     sum_wraps=(lambda xp, x: [xp.sum(x, dtype=xp.int32), xp.prod(x, dtype=xp.int32)], i32(2**31 - 1, 2)),
     power_exact=(lambda xp, a, b: a**b, i64(3, 2), i64(39, 64)),
@@ -174,6 +177,7 @@ def test_complex_values_cross_as_pairs():
     nearly_one=(lambda xp, x: [-(-x * (1 + 1e-8)), -(-x / (1 + 1e-8))], f64(1)),
     nearly_zero=(lambda xp, x: [-(-x + 1e-300), -(-x - 1e-300), -(-x + 0)], f64(0)),
     integer_reciprocal=(lambda xp, a, b: (1 // a) * b, i64(2), i64(10)),
+    reciprocal_32=(lambda xp, x: [1 / x, 1 / -x * x], f32(1e-45, -1e-45, 1e-39, *range(3, 40))),
     float_reciprocal=(lambda xp, a, b: (1 / a) * b, f32(3, 41, 1e-39), f32(5, 41, 1e-39)),
     backward_range=(lambda xp, x: x[xp.arange(x.shape[0] - 1, -1, -1)], i64(10, 11, 12)),
     negative_range=(lambda xp, x: x[xp.arange(-x.shape[0], 0)], i64(10, 11, 12)),

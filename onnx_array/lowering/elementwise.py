@@ -28,6 +28,7 @@ _PLAIN = {
     p.absolute: "Abs",
 }
 _ARITHMETIC = {p.add: "Add", p.subtract: "Sub", p.multiply: "Mul", p.divide: "Div"}
+_NEVER_MUL = p.add, p.subtract, p.less, p.less_equal, p.equal, p.reduce, p.standard
 _LOGIC = {p.bitwise_and: "And", p.bitwise_or: "Or", p.bitwise_xor: "Xor", p.invert: "Not"}
 _UINT8, _INT32 = np.dtype("u1"), np.dtype("i4")
 
@@ -59,7 +60,7 @@ def _arithmetic(b: Builder, node: Node, x: str, y: str) -> str:
     if node.dtype.kind != "f":
         return b.op(_ARITHMETIC[node.op], x, y)
     if node.op is p.divide and left.scalar == 1 and right.shape == node.shape:
-        return b.op("Reciprocal", y)  # DivMulFusion would turn (1 / y) * z into z / y
+        return _reciprocal(b, node, x, y)
     if right.scalar is None:
         return b.op(_ARITHMETIC[node.op], x, y)
     # NoopElimination drops a constant that is 0 or 1 once rounded to float32, and forgets -0.0 + 0.
@@ -73,6 +74,18 @@ def _arithmetic(b: Builder, node: Node, x: str, y: str) -> str:
     if rounded == 1 and right.scalar != 1:
         return b.op("Neg", b.op(_ARITHMETIC[node.op], x, b.constant(-value, node.dtype)))
     return b.op(_ARITHMETIC[node.op], x, b.constant(value, node.dtype))
+
+
+def _reciprocal(b: Builder, node: Node, one: str, y: str) -> str:
+    """DivMulFusion would turn (1 / y) * z into z / y.
+
+    On Arm, Reciprocal only estimates a float32: it can be 1 ULP off, and has the wrong sign if it overflows.
+    """
+    if node.dtype != FLOAT32 or not b.strict:
+        return b.op("Reciprocal", y)
+    if b.context and all(x is None or x.op in _NEVER_MUL for x in b.context.readers[node]):
+        return b.op("Div", one, y)
+    return b.op("Neg", b.op("Div", b.constant(-1, FLOAT32), y))
 
 
 def _with_longer_rows(b: Builder, operand: Node, result: Node) -> str:
