@@ -83,6 +83,14 @@ def test_a_compilation_has_a_row_for_each_call_edge():
     assert len(nodes) <= len(rows(root)) <= 1 + sum(len(node.children) for node in [root, *nodes.values()])
 
 
+def test_functions_that_call_only_each_other_are_listed():
+    stats, _ = profile(top)
+    first, second = ("f.py", 1, "<lambda>"), ("f.py", 2, "helper")
+    for key, caller in (first, second), (second, first):
+        stats.stats[key] = 1, 1, 0.0, 0.0, {caller: (1, 1, 0.0, 0.0)}
+    assert {"top", "<lambda>", "helper"} <= {name for _, name, _ in rows(profile2graph(stats)[0])}
+
+
 def test_failure_stops_the_profiler():
     with pytest.raises(ZeroDivisionError):
         profile(lambda: 1 / 0)

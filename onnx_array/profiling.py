@@ -129,6 +129,12 @@ def profile2graph(
             caller._callees[nodes[key]] = _Cost(calls, own_time, total_time)
         if sum(row[0] for row in known.values()) < nodes[key].calls:
             entered.append(nodes[key])  # a recursive function has callers, and yet may be the first
+    # pstats keeps only one of two lambdas on a line, which can cut off all that they call.
+    reached = {row[1] for root in entered for row in root._walk(None, 0)}
+    for node in sorted(nodes.values(), key=lambda node: -node.total_time):
+        if node not in reached:
+            entered.append(node)
+            reached.update(row[1] for row in node._walk(None, 0))
     return (entered[0] if len(entered) == 1 else _above(entered)), nodes
 
 
