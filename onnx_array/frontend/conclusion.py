@@ -18,6 +18,7 @@ from ..graph.node import Node
 from ..runtime.devices import overlap
 from ..tensors import JitTensor
 from ..tensors.promotion import to_node
+from ..tensors.traced import OpenShape
 from .control.decisions import Choice
 from .control.lists import TracedList
 from .control.ranges import TracedRange
@@ -215,7 +216,7 @@ class Conclusion:
 
     def _log_once(self, watched: Watched) -> None:
         def present(value: Any) -> Any:
-            if type(value) in (tuple, list) or type(value).__name__ == "OpenShape":
+            if type(value) in (tuple, list, OpenShape):
                 return (list if type(value) is list else tuple)(map(present, value))
             if type(value) is dict:
                 return {key: present(item) for key, item in value.items()}

@@ -31,8 +31,6 @@ REPORTING_LIBRARIES = frozenset(
 _TOOLS = frozenset("sklearn onnx onnxruntime numba dask distributed joblib matplotlib pytest _pytest".split())
 _NATIVE = ARRAY_LIBRARIES | TABLE_LIBRARIES | REPORTING_LIBRARIES | _TOOLS | {"typing_extensions"}
 
-_IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9
-
 
 class Origin(enum.Enum):
     USER = enum.auto()
@@ -96,8 +94,3 @@ def name_of(value: Any) -> str:
     """Return the name by which a message calls a function, a class or an object's class."""
     name = getattr(value, "__qualname__", None) or getattr(value, "__name__", None)
     return name.rpartition("<locals>.")[2] if isinstance(name, str) else type(value).__name__
-
-
-def is_python_class(kind: type) -> bool:
-    """Whether a class was made by a `class` statement, or else is as open to change as one."""
-    return kind.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE

@@ -154,8 +154,6 @@ class Tracer:
             held.clear()
         self.examples = {}
 
-    undisguised = staticmethod(undisguised)
-
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return self.hooks.callee(function)(*args, **kwargs)
 

@@ -18,7 +18,7 @@ from ..semantics import attributes, containers, exposure, native, operators, tex
 from ..semantics.callbacks import Callback
 from ..state.guards import ATOMS
 from ..state.spaces import MISSING
-from ..tracer import Tracer
+from ..tracer import Tracer, undisguised
 from .registry import Function, adapts, adapts_each, named_in
 
 adapts(len)(containers.length)
@@ -240,9 +240,7 @@ def _sorted(tracer: Tracer, items: Any, /, *, key: Any = None, reverse: Any = Fa
 
 def as_it_is(tracer: Tracer, function: Function, /, *args: Any, **kwargs: Any) -> Any:
     """For what only keeps its arguments, or looks at nothing but their classes."""
-    return function(
-        *map(tracer.undisguised, args), **{name: tracer.undisguised(x) for name, x in kwargs.items()}
-    )
+    return function(*map(undisguised, args), **{name: undisguised(x) for name, x in kwargs.items()})
 
 
 adapts_each(

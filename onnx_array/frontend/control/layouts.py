@@ -10,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from ...functions.host.classes import slots_of
 from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import DTYPES
 from ...tensors import JitTensor
 from ...tensors.promotion import WEAK_TYPES
 from ...tensors.scope import Scope, current_scope
+from ...tensors.traced import OpenShape
 from ..bodies.values import Kind
 from ..state.bodies import Snapshot
 from ..state.guards import same
-from ..state.rebuilding import is_plain_class, slots_of
+from ..state.rebuilding import is_plain_class
 from ..state.spaces import CONTAINERS, MISSING
 from .decisions import Unmergeable
 from .jumps import Jump, Maybe, OrNone
@@ -79,11 +81,7 @@ def _parts(value: Any, region: Region) -> dict[Any, Any] | None:
         return dict(enumerate(value)) if kind is list else dict(value)
     if is_record(value) and region.has_made(value):
         return dict(vars(value))
-    if (
-        kind is tuple
-        or kind.__name__ == "OpenShape"
-        or (issubclass(kind, tuple) and hasattr(kind, "_fields"))
-    ):
+    if kind in (tuple, OpenShape) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
         return dict(enumerate(region.snapshot.contents(value) if region.snapshot else value))
     return None
 
@@ -185,7 +183,7 @@ class Group(Layout):
 
     @classmethod
     def of(cls, value: Any, children: dict[Any, Layout]) -> Group:
-        return cls(tuple if type(value).__name__ == "OpenShape" else type(value), children)
+        return cls(tuple if type(value) is OpenShape else type(value), children)
 
     def _widened(self, value: Any, region: Region) -> Layout:
         parts = _parts(value, region)

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import TracingError, located
+from ...functions.host.classes import is_python_class
 from ...tensors import Tensor
 from ...tensors.numbers import TracedNumber
 from .. import packages
@@ -38,11 +39,7 @@ def lookup(tracer: Tracer, kind: type, name: str, after: type | None = None) -> 
     for base in bases[bases.index(after) + 1 :] if after else bases:
         found = vars(base).get(name, MISSING)
         is_special = name.startswith("__") and type(found) is not FunctionType  # these are not added later
-        if (
-            not is_special
-            and packages.is_python_class(base)
-            and packages.origin_of(base) is not Origin.NATIVE
-        ):
+        if not is_special and is_python_class(base) and packages.origin_of(base) is not Origin.NATIVE:
             tracer.watch(base)
             found = tracer.get(base, CLASS, name)
         if found is not MISSING:
@@ -53,7 +50,7 @@ def lookup(tracer: Tracer, kind: type, name: str, after: type | None = None) -> 
 def special(tracer: Tracer, value: Any, name: str) -> Callable[..., Any] | None:
     """Return a special method of `value`, ready to call, if its code is ours to run."""
     kind = type(value)
-    if not packages.is_python_class(kind) or issubclass(kind, Tensor | TracedNumber):
+    if not is_python_class(kind) or issubclass(kind, Tensor | TracedNumber):
         return None
     method = lookup(tracer, kind, name)
     if packages.is_rewritten(method) or hasattr(method, "__traces_itself__"):
@@ -242,7 +239,7 @@ def put_plainly(tracer: Tracer, owner: Any, name: str, value: Any) -> None:
             accessor = tracer.hooks.callee(function) if packages.is_rewritten(function) else None
         accessor(owner, *extra) if accessor else _put_natively(tracer, owner, name, value)
         return None
-    elif isinstance(owner, type) and packages.is_python_class(owner):
+    elif isinstance(owner, type) and is_python_class(owner):
         tracer.watch(owner)
         place = owner, CLASS, name
     elif isinstance(owner, ModuleType):

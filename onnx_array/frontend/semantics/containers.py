@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 
 from ... import functions
-from ...errors import Failure, located
+from ...errors import located
+from ...functions.host.classes import is_python_class
 from ...functions.machinery.catalogue import counterpart
 from ...graph import sizes
-from ...tensors import JitTensor, Tensor
+from ...tensors import Tensor
 from ...tensors.coded import ArrayLike
-from ...tensors.numbers import Dim, TracedBool, to_dim
+from ...tensors.numbers import TracedBool, to_dim
 from ...tensors.promotion import holds_tensor
-from .. import packages
+from ...tensors.traced import OpenShape
 from ..bodies.loops import steps_in
-from ..control import lists
 from ..control.decisions import Grown
-from ..control.layouts import is_data, kind_of, shape_of
+from ..control.layouts import is_data
 from ..control.list_items import as_item
 from ..control.lists import TracedList
 from ..control.ranges import TracedRange
@@ -29,7 +29,7 @@ from ..state import spaces
 from ..state.guards import ATOMS
 from ..state.spaces import CONTAINERS, ITEMS, MAPPING, MISSING, POSITIONS, SEQUENCES
 from ..tracer import Tracer
-from . import attributes, comparisons, exposure, native
+from . import attributes, comparisons, exposure, lookups, native
 from .callbacks import Callback
 
 _INDEX_TRICKS = {id(getattr(np, name)): name for name in ("c_", "r_", "mgrid", "ogrid")}
@@ -69,7 +69,7 @@ def get_item(tracer: Tracer, owner: Any, key: Any) -> Any:
 
 
 def _item(tracer: Tracer, owner: Any, key: Any) -> Any:
-    if type(owner) is dict and (value := _looked_up(tracer, owner, key)) is not MISSING:
+    if type(owner) is dict and (value := lookups.looked_up(tracer, owner, key)) is not MISSING:
         return value
     if isinstance(owner, dict):
         key = exposure.key(tracer, key)
@@ -85,7 +85,7 @@ def _item(tracer: Tracer, owner: Any, key: Any) -> Any:
         raise KeyError(key)
     base, key = spaces.base_of(owner), tracer.taints.observed(key)
     key = +key if type(key) is TracedBool else key
-    if _is_open_position(tracer, key) and (table := _as_a_table(tracer, owner)) is not None:
+    if lookups.is_open_position(tracer, key) and (table := lookups.as_a_table(tracer, owner)) is not None:
         return table[key]
     if tracer.outside.watched(owner) is None or not (type(key) is slice or hasattr(type(key), "__index__")):
         return tracer.adopted(base.__getitem__(owner, key))
@@ -94,40 +94,6 @@ def _item(tracer: Tracer, owner: Any, key: Any) -> Any:
         return base(tracer.get(owner, POSITIONS, index) for index in positions)
     value = tracer.get(owner, POSITIONS, operator.index(key))
     return base.__getitem__(owner, key) if value is MISSING else value
-
-
-def _looked_up(tracer: Tracer, owner: dict[Any, Any], key: Any, default: Any = MISSING) -> Any:
-    """Read a dict from ints to like values by a key that only a run can tell. For any other, give MISSING."""
-    key = +key if type(key) is TracedBool else key
-    if not (_is_open_position(tracer, key) and comparisons.is_open(tracer, key)):
-        return MISSING
-    items = dict(tracer.outside.contents(owner))
-    values = [*items.values(), *([] if default is MISSING else [default])]
-    if (
-        not all(type(x) in (bool, int) and is_data(x) for x in items)
-        or (table := _as_a_table(tracer, values)) is None
-    ):
-        return MISSING
-    hits = functions.append(functions.asarray(list(items), np.int64) == key, True)
-    position = hits.argmax()
-    if default is MISSING:
-        tracer.decisions.require((position < len(items)).node, Failure(KeyError, "the dict has no such key"))
-    return table[functions.minimum(position, len(values) - 1)]
-
-
-def _is_open_position(tracer: Tracer, key: Any) -> bool:
-    """Whether `key` is an integer that only a run can tell."""
-    if type(key) is JitTensor:
-        return key.dtype.kind in "iu" and not key.ndim and not tracer.is_constant(key)
-    return type(key) is Dim and key.evaluate() is None
-
-
-def _as_a_table(tracer: Tracer, sequence: Any) -> TracedList | None:
-    """Return a sequence of like numbers or arrays in a form that a run can index."""
-    items = tracer.outside.contents(sequence)
-    if not all(map(is_data, items)) or len({(kind_of(x), shape_of(x)) for x in items}) != 1:
-        return None
-    return lists.table_of(items)
 
 
 def put_item(tracer: Tracer, owner: Any, key: Any, value: Any) -> None:
@@ -170,7 +136,7 @@ def _put(tracer: Tracer, owner: Any, key: Any, value: Any) -> None:
         tracer.outside.take_over(owner)
         spaces.base_of(owner).__setitem__(owner, key, items)
     elif (
-        _is_open_position(tracer, key)
+        lookups.is_open_position(tracer, key)
         and tracer.decisions.speculation
         and type(owner) is list
         and not tracer.outside.watched(owner)
@@ -228,7 +194,7 @@ def _contains(tracer: Tracer, owner: Any, item: Any) -> Any:
         return tracer.outside.get(owner, ITEMS, exposure.key(tracer, item)) is not MISSING
     if isinstance(owner, set | frozenset):
         return tracer.outside.contains(owner, exposure.key(tracer, item))
-    if item is None and type(owner).__name__ == "OpenShape":
+    if item is None and type(owner) is OpenShape:
         return False  # only Array API code, which runs as it is, takes an unknown size for None
     return comparisons.is_among(tracer, item, tracer.outside.contents(owner))
 
@@ -256,12 +222,8 @@ def call_method(tracer: Tracer, owner: Any, name: str, /, *args: Any, **kwargs: 
     elif tracer.outside.watched(owner):
         owner = exposure.with_contents(owner, tracer.outside.contents(owner))
     if name in ("index", "count", "remove", "__eq__", "__ne__", "__repr__"):
-        exposure.freeze(
-            tracer, owner if not packages.is_python_class(type(owner)) else spaces.contents(owner)
-        )
-    method = next(
-        vars(x)[name] for x in type(owner).__mro__ if name in vars(x) and not packages.is_python_class(x)
-    )
+        exposure.freeze(tracer, owner if not is_python_class(type(owner)) else spaces.contents(owner))
+    method = next(vars(x)[name] for x in type(owner).__mro__ if name in vars(x) and not is_python_class(x))
     return tracer.adopted(method(owner, *args, **kwargs))
 
 
@@ -295,7 +257,7 @@ class _Compared:
 
 
 def _get(tracer: Tracer, owner: Any, key: Any, default: Any = None) -> Any:
-    if is_data(default) and (value := _looked_up(tracer, owner, key, default)) is not MISSING:
+    if is_data(default) and (value := lookups.looked_up(tracer, owner, key, default)) is not MISSING:
         return value
     value = tracer.get(owner, ITEMS, exposure.key(tracer, key))
     return default if value is MISSING else value

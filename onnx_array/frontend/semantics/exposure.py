@@ -16,6 +16,7 @@ import numpy as np
 
 from ... import functions
 from ...errors import TracingError, located
+from ...functions.host.classes import is_python_class, slots_of
 from ...tensors import JitTensor, Tensor
 from ...tensors.numbers import TracedNumber, plain
 from .. import packages
@@ -23,7 +24,7 @@ from ..control.lists import TracedList
 from ..state import spaces
 from ..state.guards import ATOMS
 from ..state.outside import Watched
-from ..state.rebuilding import slots_of, traced_within
+from ..state.rebuilding import traced_within
 from ..state.spaces import CONTAINERS, SLOTS
 from ..tracer import Tracer
 from . import attributes, types
@@ -43,7 +44,7 @@ def is_table(value: Any) -> bool:
 
 def is_native_object(value: Any) -> bool:
     kind = type(value)
-    return packages.origin_of(kind) is packages.Origin.NATIVE or not packages.is_python_class(kind)
+    return packages.origin_of(kind) is packages.Origin.NATIVE or not is_python_class(kind)
 
 
 def read_again(tracer: Tracer, function: Any, args: Iterable[Any], label: str, **kwargs: Any) -> Any:

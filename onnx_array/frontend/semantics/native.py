@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ...functions.host.classes import is_python_class
 from ...functions.machinery.eager import map_tensors
 from ...tensors.coded import ArrayLike
 from ...tensors.numbers import plain
@@ -41,7 +42,7 @@ def package_of_callable(function: Any) -> str:
         return packages.package_of(receiver if isinstance(receiver, type) else type(receiver))
     if isinstance(function, np.ufunc):
         return "numpy"
-    if packages.is_python_class(type(function)) and not isinstance(function, type):
+    if is_python_class(type(function)) and not isinstance(function, type):
         return packages.package_of(type(function))  # and not of the function that it may wrap
     named = getattr(function, "__objclass__", function)
     if not packages.package_of(named) and type(function).__name__ in _EXTENSION_FUNCTIONS:

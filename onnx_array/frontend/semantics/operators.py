@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import Failure
+from ...functions.host.classes import is_python_class
 from ...graph import primitives as p
 from ...graph.node import BOOL
 from ...tensors import JitTensor, Tensor
@@ -87,7 +88,7 @@ def _note_division(tracer: Tracer, name: str, a: Any, b: Any) -> None:
 def _has_own_operators(value: Any) -> bool:
     kind = type(value)
     return (
-        packages.is_python_class(kind)
+        is_python_class(kind)
         and packages.origin_of(kind) is not packages.Origin.NATIVE
         and not isinstance(value, np.ndarray)
     )

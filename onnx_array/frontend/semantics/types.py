@@ -13,6 +13,7 @@ from ...errors import TracingError, located
 from ...tensors import EagerTensor, Tensor
 from ...tensors.numbers import Dim, TracedFloat, TracedNumber, plain
 from ...tensors.promotion import WEAK_TYPES
+from ...tensors.traced import OpenShape
 from .. import packages
 from ..control.lists import TracedList
 from ..state.guards import Source
@@ -56,7 +57,7 @@ def type_of(tracer: Tracer, value: Any) -> type:
         return _asked(tracer, value, type)
     if packages.package_of(kind := type(value)) == "onnx_array":
         return value.__class__  # such as a traced table
-    return PLAIN_TYPES.get(kind, tuple if kind.__name__ == "OpenShape" else kind)
+    return PLAIN_TYPES.get(kind, tuple if kind is OpenShape else kind)
 
 
 def _classes(kinds: Any) -> list[Any]:

@@ -9,6 +9,7 @@ from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from ...errors import TracingError, located
+from ...functions.host.classes import slots_of
 from ...graph.node import Node
 from ...graph.sizes import Expr
 from ...tensors import Tensor
@@ -16,7 +17,6 @@ from ...tensors.numbers import TracedNumber
 from . import spaces
 from .guards import all_same, is_atom, same
 from .outside import Outside
-from .rebuilding import slots_of
 from .spaces import CELL, CONTAINERS, ITEMS, MISSING, POSITIONS, SLOTS, Space
 
 _HOLD_NOTHING = (Tensor, TracedNumber, Node, Expr, type, ModuleType)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import Location, TracingError, located
+from ...functions.host.classes import slots_of
 from ...graph.graph import Graph
 from ...graph.node import FLOAT64, INT64, Node, constant, parameter
 from ...graph.sizes import Expr, Symbol
@@ -18,7 +19,7 @@ from . import spaces
 from .effects import changed_keys, has_other_contents
 from .guards import same
 from .outside import Outside
-from .rebuilding import slots_of, traced_within
+from .rebuilding import traced_within
 from .spaces import SLOTS
 
 

@@ -9,12 +9,13 @@ import enum
 import gc
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from ...errors import Location, TracingError, located
+from ...functions.host.classes import is_python_class, slots_of
 from ...graph.node import Node
 from ...runtime.devices import on_host
 from ...tensors import JitTensor
@@ -65,17 +66,12 @@ def traced_within(root: Any, outside: Outside) -> Iterator[Any]:
             pending += gc.get_referents(value)
 
 
-def slots_of(kind: type) -> list[Any]:
-    own = (base for base in kind.__mro__ if "__slots__" in vars(base))
-    return [x for base in own for x in vars(base).values() if type(x) is MemberDescriptorType]
-
-
 def is_plain_class(kind: type) -> bool:
     """Whether an instance is no more than its items and attributes."""
     own = [base for base in kind.__mro__ if base not in _BUILTIN_BASES]
     if own and packages.origin_of(kind) is packages.Origin.NATIVE:
         return kind is argparse.Namespace
-    return kind is not object and all(packages.is_python_class(base) for base in own)
+    return kind is not object and all(is_python_class(base) for base in own)
 
 
 class Rebuilder:

@@ -8,8 +8,9 @@ with a `yield`, stays as it is.
 from __future__ import annotations
 
 import ast
+import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import jumps
@@ -118,20 +119,18 @@ class Rewriter(StatementRewriter):
             if not self._may_jump_sometimes(node):
                 result += self._plain_statement(node)
             elif needs_its_frame(rest, is_block=True):
-                result += self._with(keeps_jumps=True)(lambda node=node: self._plain_statement(node))  # type: ignore[misc]
+                with self._with(keeps_jumps=True):
+                    result += self._plain_statement(node)
             else:
                 return result + self._jumping_statement(node, rest)
         return result
 
-    def _with(self, **changes: Any) -> Callable[[Callable[[], Any]], Any]:
-        def run(rewrite: Callable[[], Any]) -> Any:
-            outer = self._function
-            self._function = outer and dataclasses.replace(outer, **changes)
-            result = rewrite()
-            self._function = outer
-            return result
-
-        return run
+    @contextlib.contextmanager
+    def _with(self, **changes: Any) -> Iterator[None]:
+        outer = self._function
+        self._function = outer and dataclasses.replace(outer, **changes)
+        yield
+        self._function = outer
 
     def _plain_statement(self, node: ast.stmt) -> list[ast.stmt]:
         if isinstance(node, Control) and self._is_movable(node):
@@ -140,10 +139,12 @@ class Rewriter(StatementRewriter):
         changes: dict[str, bool] = {}
         if any(jumps.blocks_of(node)) and jumps_out_of([x for block in jumps.blocks_of(node) for x in block]):
             changes["keeps_jumps"] = True
-        return self._with(**changes)(lambda: self.each([node]))
+        with self._with(**changes):
+            return self.each([node])
 
     def loop_body(self, nodes: list[ast.stmt]) -> list[ast.stmt]:
-        return self._with(in_block_loop=False)(lambda: self.block(nodes))
+        with self._with(in_block_loop=False):
+            return self.block(nodes)
 
     def _jumping_statement(self, node: ast.stmt, rest: list[ast.stmt]) -> list[ast.stmt]:
         site = self._site(rest) if rest else None
@@ -188,7 +189,8 @@ class Rewriter(StatementRewriter):
     ) -> ast.FunctionDef:
         function = self._function
         assert function is not None
-        body = self._with(in_block=True, **changes)(rewrite)
+        with self._with(in_block=True, **changes):
+            body = rewrite()
         assigned = {name for name in bound_names(body) if not name.startswith(BLOCK)}
         shared, own_globals = (
             sorted(assigned - set(function.globals)),

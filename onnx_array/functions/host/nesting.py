@@ -7,13 +7,12 @@ import copy
 import enum
 import functools
 from collections.abc import Callable
-from types import BuiltinFunctionType, CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ...tensors import Tensor
 from ...tensors.numbers import TracedNumber
-
-_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+from .classes import is_python_class, slots_of
 
 IsLeaf = Callable[[Any], bool]
 
@@ -27,16 +26,15 @@ class Leaf:
 def _has_only_attributes(value: Any) -> bool:
     """Whether `value` is an instance of classes that are all written in Python."""
     classes = type(value).__mro__[:-1]
-    is_python = all(kind.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE for kind in classes)
+    is_python = all(map(is_python_class, classes))
     is_opaque = issubclass(type(value), (type, ModuleType, enum.Enum, Tensor, TracedNumber, Leaf))
     has_plain_new = all(type(vars(kind).get("__new__")) is not BuiltinFunctionType for kind in classes)
     return bool(classes) and is_python and has_plain_new and not is_opaque
 
 
-def _slots_of(value: Any) -> dict[Any, Any]:
-    own = (kind for kind in type(value).__mro__ if "__slots__" in vars(kind))
+def _filled_slots(value: Any) -> dict[Any, Any]:
     found = {}
-    for member in (x for kind in own for x in vars(kind).values() if type(x) is MemberDescriptorType):
+    for member in slots_of(type(value)):
         with contextlib.suppress(AttributeError):
             found[member] = member.__get__(value)
     return found
@@ -55,7 +53,7 @@ def mapped(
     if id(value) in around or not (is_container or _has_only_attributes(value)):
         return value if id(value) in around else convert(value)
     items = dict(dict.items(value) if isinstance(value, dict) else enumerate(value) if is_container else ())
-    parts: tuple[dict[Any, Any], ...] = items, getattr(value, "__dict__", {}), _slots_of(value)
+    parts: tuple[dict[Any, Any], ...] = items, getattr(value, "__dict__", {}), _filled_slots(value)
     items, attributes, slots = new_parts = [
         {key: mapped(convert, item, is_leaf, (*around, id(value))) for key, item in part.items()}
         for part in parts
