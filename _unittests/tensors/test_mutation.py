@@ -177,6 +177,24 @@ def test_a_vector_of_unknown_layout_is_refused_only_if_the_sharing_would_show():
         ox.jit(write)(X, True)
 
 
+@pytest.mark.parametrize("is_in_a_loop", [False, True])
+def test_a_vector_of_unknown_layout_may_be_read_after_writes_to_other_elements(is_in_a_loop):
+    def write(x, first):
+        matrix = x.T + 1
+        row = matrix[0].ravel()
+        if is_in_a_loop:
+            for index in range(first, len(matrix)):
+                matrix[index] += row
+            return matrix
+        matrix[first] += row
+        return matrix + row[::-1]
+
+    tall = np.tile(X, 30)
+    assert np.array_equal(ox.jit(write)(tall, 1), write(tall, 1))
+    with pytest.raises(ox.TracingError, match="layout"):
+        ox.jit(write)(tall, 0)
+
+
 def test_another_layout_compiles_again_only_if_it_matters():
     reading, writing = ox.jit(lambda x: x.ravel() + 1), ox.jit(lambda x: x.ravel().fill(0))
     for laid_out in LAYOUTS[:2] * 2:

@@ -21,6 +21,11 @@ from ..graph.sizes import Shape, Size
 from .scope import Buffer, MemoryLayout, current_scope
 from .views import Part, Pick, Reshape, Slice, Transpose, ViewStep
 
+UNKNOWN_LAYOUT = (
+    "this write involves a reshaped array, and whether NumPy shares its memory depends on a layout "
+    "that is not known here. Call .copy() before or after reshaping, or pass C-contiguous arguments"
+)
+
 
 def layout_of(array: Any) -> MemoryLayout:
     if not isinstance(array, np.ndarray) or array.flags.c_contiguous:
@@ -164,13 +169,17 @@ def rely_on_layout(buffer: Buffer) -> None:
     scope.root.relies_on_c_order |= not has_one_axis(buffer.node.shape)
 
 
+def is_same(a: Node, b: Node) -> Node:
+    """Like `==`, but NaN is the same as NaN, and -0.0 is not the same as 0.0."""
+    if a.dtype.kind == "c":
+        return is_same(p.real(a), p.real(b)) & is_same(p.imag(a), p.imag(b))
+    if a.dtype.kind != "f":
+        return p.equal(a, b)
+    return (p.equal(a, b) & p.equal(p.signbit(a), p.signbit(b))) | (p.isnan(a) & p.isnan(b))
+
+
 def refuse() -> NoReturn:
-    raise located(
-        TracingError(
-            "this write involves a reshaped array, and whether NumPy shares its memory depends on a layout "
-            "that is not known here. Call .copy() before or after reshaping, or pass C-contiguous arguments"
-        )
-    )
+    raise located(TracingError(UNKNOWN_LAYOUT))
 
 
 def _inherited_from(buffer: Buffer) -> list[Buffer] | None:

@@ -51,10 +51,7 @@ def contiguous(x: Tensor, order: str = "C") -> Tensor:
         return contiguous(x.T).T
     buffer, is_vector = x._buffer, aliasing.has_one_axis(x._node.shape)
     if is_vector and not aliasing.is_layout_known(buffer):
-        # A vector is often taken from a temporary, so a write is refused only if the other is then read.
-        result = JitTensor(x.node, c_order=True)
-        result._buffer.twins[buffer] = buffer.twins[result._buffer] = aliasing.refuse
-        return result
+        return x._view_or_copy()
     if not aliasing.is_likely_contiguous(buffer, x._steps):
         result = JitTensor(x.node, c_order=True)
     elif (is_vector or not x._steps) and aliasing.is_argument(buffer):

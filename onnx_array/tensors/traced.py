@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import TracingError, located
+from ..graph import primitives as p
 from ..graph import shape_env, sizes
 from ..graph.node import Node, evaluate_constant, walk
 from . import aliasing
@@ -50,6 +51,25 @@ class _LayoutAssumption:
             aliasing.refuse()
         aliasing.rely_on_layout(self.buffer)
         aliasing.guard_merging_axes(self.buffer, self.steps, self.shape)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _MaybeShared:
+    """A tensor was copied from `source`, which then held `copied`, where NumPy may have made a view."""
+
+    source: JitTensor
+    version: int
+    copied: Node
+
+    def checked(self, node: Node) -> Node:
+        """Return `node`, failing the run if a write has since changed the part that was copied."""
+        buffer = self.source._buffer
+        if (scope := _scope_using(buffer)) is not None:
+            scope.pin(buffer)
+        if scope is None or buffer.version == self.version:
+            return node
+        is_unchanged = aliasing.is_same(self.source._refresh(), self.copied)
+        return p.require(node, p.reduce_all(is_unchanged, p.minimum), TracingError, aliasing.UNKNOWN_LAYOUT)
 
 
 def _scope_using(buffer: Buffer) -> Scope | None:
@@ -98,7 +118,7 @@ class OpenShape(tuple[Any, ...]):
 class JitTensor(Tensor):
     """A tensor without data, which records the operations on it while a function is traced."""
 
-    __slots__ = ("_assumptions", "_buffer", "_node", "_read_from", "_steps")
+    __slots__ = ("_assumptions", "_buffer", "_maybe_shared", "_node", "_read_from", "_steps")
 
     def __init__(self, node: Node, is_scalar: bool = False, c_order: bool = False) -> None:
         if len(node.shape) > MAX_NDIM:
@@ -106,6 +126,7 @@ class JitTensor(Tensor):
         self._buffer = Buffer(node, current_scope(), None if c_order else node)
         self._steps: tuple[ViewStep, ...] = ()
         self._assumptions: tuple[_LayoutAssumption, ...] = ()
+        self._maybe_shared: _MaybeShared | None = None
         self._node = self._read_from = node
         self._is_scalar = is_scalar
 
@@ -134,7 +155,7 @@ class JitTensor(Tensor):
     @property
     def node(self) -> Node:
         self._require_live()
-        return self._refresh()
+        return self._refresh() if self._maybe_shared is None else self._maybe_shared.checked(self._refresh())
 
     def _refresh(self) -> Node:
         for assumption in self._assumptions:
@@ -197,7 +218,7 @@ class JitTensor(Tensor):
         view = JitTensor(step.on_node(self.node), c_order=True)
         if self._is_scalar:
             return view
-        view._assumptions, is_view = self._assumptions, True
+        view._assumptions, view._maybe_shared, is_view = self._assumptions, self._maybe_shared, True
         if isinstance(step, Reshape) and not aliasing.only_splits(self._node.shape, step.shape):
             is_view, is_sure = aliasing.reshape_is_view(
                 self._buffer, self._steps, self._node.shape, step.shape
@@ -206,6 +227,13 @@ class JitTensor(Tensor):
         if is_view:
             view._buffer, view._read_from, view._steps = self._buffer, self._read_from, (*self._steps, step)
         return view
+
+    def _view_or_copy(self) -> JitTensor:
+        """Return what is right whichever of the two NumPy makes. It fails where they would differ."""
+        copy = JitTensor(self.node, c_order=True)
+        copy._maybe_shared = _MaybeShared(self, self._buffer.version, copy._node)
+        copy._buffer.twins[self._buffer] = aliasing.refuse
+        return copy
 
     def _assume_layout(self, source: JitTensor, is_sure: bool) -> None:
         buffer = source._buffer

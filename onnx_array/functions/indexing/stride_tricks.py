@@ -13,6 +13,7 @@ from ...graph import sizes
 from ...graph.node import INT64, Node
 from ...graph.sizes import Shape, Size, to_shape, to_size
 from ...tensors import JitTensor, Tensor, layout
+from ...tensors.aliasing import is_same
 from ...tensors.numbers import require_at_least, require_equal, to_dim
 from ...tensors.views import ViewStep
 from ..machinery.axes import as_int, as_sequence, as_shape, one_axis
@@ -28,22 +29,13 @@ def windows_of(x: Node, axis: int, width: Size) -> Node:
     return p.move_axis(p.take(x, p.along(starts, 0, 2) + p.iota(width), axis), axis + 1, -1)
 
 
-def _is_same(a: Node, b: Node) -> Node:
-    """Like `==`, but NaN is the same as NaN, and -0.0 is not the same as 0.0."""
-    if a.dtype.kind == "c":
-        return _is_same(p.real(a), p.real(b)) & _is_same(p.imag(a), p.imag(b))
-    if a.dtype.kind != "f":
-        return p.equal(a, b)
-    return (p.equal(a, b) & p.equal(p.signbit(a), p.signbit(b))) | (p.isnan(a) & p.isnan(b))
-
-
 class _Overlapping(ViewStep):
     """A view that may show an element more than once."""
 
     def back(self, x: Node, view: Node) -> Node:
         # The places that were not written must not undo those that were.
         old, positions = self.on_node(x), self.on_node(p.reshape(p.iota(x.size), x.shape))
-        targets = p.reshape(p.where(_is_same(view, old), -1, positions), (view.size,))
+        targets = p.reshape(p.where(is_same(view, old), -1, positions), (view.size,))
         padded = p.concat(p.reshape(x, (x.size,)), p.full((1,), 0, x.dtype), axis=0)
         written = p.scatter(padded, targets, p.reshape(view, (view.size,)), 0)
         return p.reshape(p.slice_axis(written, 0, 0, x.size), x.shape)
