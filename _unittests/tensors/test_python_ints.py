@@ -40,6 +40,15 @@ def test_an_int_that_does_not_fit_raises_as_in_numpy():
         run_model(model, LARGE)
 
 
-def test_a_size_without_a_value_is_no_key():
+def test_a_size_without_a_value_is_looked_up_when_the_model_runs():
+    def function(x):
+        return x * (len(x) in {2, 3})
+
+    model = ox.export(function, ox.Spec(("n",), "f8"))
+    for x in map(np.ones, range(1, 5)):
+        assert_same([*run_model(model, x)], [function(x)])
+
+
+def test_a_size_without_a_value_has_no_hash():
     with pytest.raises(ox.TracingError, match=r"test_python_ints\.py:\d+"):
-        ox.export(lambda x: x * (len(x) in {2, 3}), ox.Spec(("n",), "f8"))
+        ox.export(lambda x: x * hash(len(x)), ox.Spec(("n",), "f8"))
