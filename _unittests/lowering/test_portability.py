@@ -7,6 +7,7 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from support.exports import export_like, hold_export
 from support.paths import assert_same
+from support.versions import GatherElements
 
 RANDOM = np.random.default_rng(0)
 INTEGERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
@@ -78,13 +79,6 @@ class TopK(OpRun):
         assert not np.isnan(x).any()
         order = np.argsort(-x if largest else x, axis, stable=True).take(range(k[0]), axis)
         return np.take_along_axis(x, order, axis), order
-
-
-class GatherElements(OpRun):
-    """That of onnx 1.19 fails on an axis of more than 64 elements."""
-
-    def _run(self, x, indices, axis=0):
-        return (np.take_along_axis(x, indices, axis),)
 
 
 def test_no_nan_reaches_a_sort():

@@ -11,6 +11,7 @@ import pygraphviz
 import pytest
 from support.graphs import disguised, svg_of, texts_in
 from support.minilm import minilm_path
+from support.versions import has
 
 import onnx_array as ox
 from onnx_array.reading.protos import graphs_in
@@ -83,6 +84,8 @@ def test_backend_models_give_valid_dot_with_every_node(backend_models):
 
 def test_backend_models_are_listed_with_the_types_that_they_declare(backend_models):
     for name, model in backend_models.items():
+        if "group_normalization" in name and not has("onnx", "1.24"):
+            continue  # onnx 1.19 infers no type for it
         bare = copy.deepcopy(model)
         for output in bare.graph.output:
             output.ClearField("type")

@@ -18,6 +18,7 @@ import onnx_array as ox
 from onnx_array.graph.node import DTYPES
 from onnx_array.reading.value_types import dtype_in
 from onnx_array.runtime.narrow import is_narrow
+from onnx_array.runtime.versions import newest_opset
 from support.small_models import assert_same, open_specs, run
 
 NO_ONE_ANSWER = re.compile(
@@ -88,7 +89,7 @@ def check(case):
     exported = ox.export(with_shapes, *open_specs(inputs))
     onnx.checker.check_model(exported, full_check=True)
     assert_same(run(exported, *inputs), expected)
-    for opset in (17, 24):
+    for opset in (17, min(24, newest_opset())):
         try:
             exported = ox.export(with_shapes, *inputs, opset=opset, verify=False)
         except ValueError as error:

@@ -8,6 +8,7 @@ import pytest
 
 import onnx_array as ox
 from support.cuda import any_cuda
+from support.versions import has
 
 
 @functools.cache
@@ -16,6 +17,8 @@ def _obstacle():
         import onnxruntime_ep_webgpu as plugin
     except ImportError:
         return "onnxruntime-ep-webgpu is not installed"
+    if not has("onnxruntime", "1.24.4"):
+        return "onnxruntime-ep-webgpu needs onnxruntime 1.24.4"
     ort.register_execution_provider_library("webgpu", plugin.get_library_path())
     if plugin.get_ep_name() not in {device.ep_name for device in ort.get_ep_devices()}:
         return "onnxruntime finds no WebGPU adapter; .ci/run sets one up"

@@ -11,7 +11,7 @@ def parsed(text, opset=21, **domains):
     imports = {"": opset} | {name.replace("_", "."): version for name, version in domains.items()}
     listed = ", ".join(f'"{name}": {version}' for name, version in imports.items())
     return onnx.parser.parse_model(
-        f"<ir_version: {max(10, 12 * (opset > 22))}, opset_import: [{listed}]>\n{text}"
+        f"<ir_version: {max(10, 11 * (opset > 22), 12 * (opset > 23))}, opset_import: [{listed}]>\n{text}"
     )
 
 

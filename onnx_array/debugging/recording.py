@@ -194,5 +194,5 @@ def _names_in(frame: FrameType) -> dict[int, list[str]]:
     names: dict[int, list[str]] = {}
     for name, value in frame.f_locals.items():
         if type(value) is JitTensor:
-            names.setdefault(id(value), []).append(name)
+            names.setdefault(id(value), []).append(name.partition("'")[0])
     return names

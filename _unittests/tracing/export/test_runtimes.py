@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
 from support.paths import leaves
+from support.versions import GatherElements, has
 
 import onnx_array as ox
 
@@ -36,7 +37,8 @@ CASES |= {"control_flow": (_control_flow, _rows), "sizes_from_values": (_sizes_f
 
 def on_the_reference(model, arrays):
     with np.errstate(all="ignore"):
-        return ReferenceEvaluator(model).run(None, {i.name: a for i, a in zip(model.graph.input, arrays)})
+        evaluator = ReferenceEvaluator(model, new_ops=[] if has("onnx", "1.24") else [GatherElements])
+        return evaluator.run(None, {i.name: a for i, a in zip(model.graph.input, arrays)})
 
 
 def on_openvino(model, arrays):

@@ -110,7 +110,9 @@ def test_the_rule_gets_plain_values_while_tracing_and_from_onnx():
 
 def test_sizes_in_onnx_shape_inference():
     assert inferred("g (float[5, n] x) => (float[] y) { y = test.own.Stack<times = 3>(x) }") == [[15, "n"]]
-    assert inferred('g (float["n + 1"] x) => (float[] y) { y = test.own.Stack(x) }') == [["2*(n + 1)"]]
+    model = parsed("g (float[n] x) => (float[] y) { y = test.own.Stack(x) }", test_own=1)
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "n + 1"
+    assert shapes(onnx.shape_inference.infer_shapes(model).graph.output) == [["2*(n + 1)"]]
     assert inferred("g (float[?, 3] x) => (float[] y) { y = test.own.Stack(x) }")[0][0].startswith("unk")
 
 

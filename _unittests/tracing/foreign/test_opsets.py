@@ -4,8 +4,10 @@ import numpy as np
 import onnx
 import pytest
 from support.small_models import assert_same, floats, loaded, operators, parsed, run
+from support.versions import has
 
 import onnx_array as ox
+from onnx_array.runtime.versions import newest_opset
 
 X = floats(2, 4, 5, 6)
 CONSTANTS = """<
@@ -70,9 +72,11 @@ def model_with(opset, nodes):
 
 @pytest.mark.parametrize(("opset", "nodes"), CASES)
 def test_conversion(opset, nodes):
+    if "count_include_pad" in nodes and not has("onnxruntime", "1.32"):
+        pytest.skip("this onnxruntime's old AveragePool, which is the reference, counts beyond the padding")
     original = model_with(opset, nodes)
     expected, model = run(original, X), ox.load_model(original)
-    for target in (17, 21, 26):
+    for target in (17, 21, min(26, newest_opset())):
         if (opset, target) == (18, 17) and "GroupNorm" in nodes:
             continue  # it came with opset 18
         if target > 21 and "RoiAlign" in nodes:

@@ -98,10 +98,12 @@ def _vars(tracer: Tracer, *owner: Any) -> Any:
 
 @adapts(locals)
 def _locals(tracer: Tracer) -> Any:
+    """The variables of a comprehension, which have primes in their names, hide their namesakes."""
     frame = tracer.hooks.callers_frame()
     if not frame.f_code.co_flags & inspect.CO_OPTIMIZED:  # a class body
         return frame.f_locals
-    return {name: value for name, value in frame.f_locals.items() if not name.startswith(".")}
+    variables = sorted(frame.f_locals.items(), key=lambda item: "'" in item[0])
+    return {name.partition("'")[0]: value for name, value in variables if not name.startswith(".")}
 
 
 @adapts(globals)
@@ -118,7 +120,9 @@ def _evaluate(
     space, local = globals, locals
     if space is None and local is None:
         # From Python 3.13 on, a write to `f_locals` would assign the variable, which `exec` never does.
-        local = _locals(tracer) if sys.version_info >= (3, 13) else tracer.hooks.callers_frame().f_locals
+        local = tracer.hooks.callers_frame().f_locals
+        if sys.version_info >= (3, 13) or any("'" in name for name in local):
+            local = _locals(tracer)
     space = _globals(tracer) if space is None else space
     if tracer.outside.watched(space):
         code = compile(code.strip(), "<string>", function.__name__) if isinstance(code, str) else code

@@ -259,8 +259,7 @@ class ExpressionRewriter(ast.NodeTransformer):
 
     def _comprehension(self, node: Comprehension) -> ast.expr:
         first = node.generators[0]
-        reads_frame = any(getattr(x, "id", "") in _NEED_THE_FRAME - {"super"} for x in ast.walk(node))
-        outer, inner = self.scope, self.scope.with_targets(node, may_rename=not reads_frame)
+        outer, inner = self.scope, self.scope.with_targets(node, f"'{next(self._numbers)}")
         for generator in node.generators:
             with self.entering(outer if generator is first else inner):
                 is_plain = not generator.is_async

@@ -98,14 +98,14 @@ class NameScope:
         names = map(self.mangled, _type_parameters(definition))
         return dataclasses.replace(self, local=self.local.union(names))
 
-    def with_targets(self, comprehension: Comprehension, may_rename: bool = False) -> NameScope:
-        """From Python 3.12 on, a comprehension runs in the frame around it. If a closure captures its `x`,
-        as ours do, that frame's writes to a nonlocal `x` are lost. So its variable becomes `x'`.
+    def with_targets(self, comprehension: Comprehension, suffix: str = "") -> NameScope:
+        """From Python 3.12 on, a comprehension's variable shares its slot with its namesakes in the frame.
+        If rewriting makes a cell of only some of them, writes are lost and `f_locals` may crash. So such a
+        variable gets a `suffix`, which starts with a prime.
         """
         targets = bound_names(generator.target for generator in comprehension.generators)
         seen = frozenset() if self.is_class_body else self.local
-        clashing = sorted(name for name in targets if may_rename and self.kind_of(name) != "global")
-        primed = tuple((name, self.spelling(name) + "'") for name in clashing)
+        primed = tuple((name, name + suffix) for name in sorted(targets) if suffix)
         return dataclasses.replace(
             self,
             local=seen.union(map(self.mangled, [*targets, *dict(primed).values()])),
