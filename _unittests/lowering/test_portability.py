@@ -1,16 +1,27 @@
 """What older releases of onnxruntime get wrong or lack. `.ci/replay.py` runs these models on them."""
 
+import warnings
+
 import numpy as np
 import pytest
 import scipy.special
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from support.exports import export_like, hold_export
-from support.paths import assert_same
+from support.paths import assert_same, copies, run_jit
 from support.versions import GatherElements
+
+import onnx_array as ox
 
 RANDOM = np.random.default_rng(0)
 INTEGERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
+
+
+def hold(function, *args, ulps=0, scaled=False, **options):
+    """Hold the exported model against NumPy, and a session of ours that has only onnxruntime's kernels."""
+    with ox.config(fusion=False), warnings.catch_warnings(action="ignore"):
+        assert_same(run_jit(function, *args), function(*copies(args)), ulps, scaled, label="session")
+    return hold_export(function, *args, ulps=ulps, scaled=scaled, **options)
 
 
 def awkward_integers(dtype):
@@ -47,14 +58,12 @@ def test_integers(dtype):
             x.sum(1, x.dtype),
         ]
 
-    hold_export(everything, *awkward_integers(dtype), named=[0])
+    hold(everything, *awkward_integers(dtype), named=[0])
 
 
 def test_booleans():
     x, y = RANDOM.random((2, 9, 9)) < 0.5
-    hold_export(
-        lambda x, y: [x < y, x <= y, np.maximum(x, y), np.minimum(x, y), np.sort(x), x.argmax(0)], x, y
-    )
+    hold(lambda x, y: [x < y, x <= y, np.maximum(x, y), np.minimum(x, y), np.sort(x), x.argmax(0)], x, y)
 
 
 def with_nan(shape, dtype):
@@ -68,8 +77,8 @@ def orderings(x):
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 def test_nan_sorts_last(dtype):
-    hold_export(orderings, with_nan((6, 21), dtype), named=[0])
-    hold_export(np.median, np.array([3, np.nan, 1, 2, 5], dtype))
+    hold(orderings, with_nan((6, 21), dtype), named=[0])
+    hold(np.median, np.array([3, np.nan, 1, 2, 5], dtype))
 
 
 class TopK(OpRun):
@@ -115,7 +124,7 @@ def test_the_last_write_stays_in_any_order(opset):
         assign(x, i, v),
         0,
     )
-    hold_export(assign, x, i, v, named=[0], opset=opset)
+    hold(assign, x, i, v, named=[0], opset=opset)
 
 
 def test_writes_that_cannot_collide_are_one_node():
@@ -126,7 +135,7 @@ def test_writes_that_cannot_collide_are_one_node():
         x[np.argsort(i)] = x[:3] + 1
         return x
 
-    operators = hold_export(assign, np.arange(8.0), np.array([1, 1, 3]))
+    operators = hold(assign, np.arange(8.0), np.array([1, 1, 3]))
     assert operators.count("ScatterElements") == 3 and "GatherElements" not in operators
 
 
@@ -141,9 +150,7 @@ def test_float64_without_kernels(strict):
             np.linalg.eigvalsh(x @ x.T),
         )
 
-    assert "Cos" not in hold_export(
-        functions, RANDOM.normal(size=(3, 4)), ulps=64, scaled=True, strict=strict
-    )
+    assert "Cos" not in hold(functions, RANDOM.normal(size=(3, 4)), ulps=64, scaled=True, strict=strict)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -152,7 +159,7 @@ def test_empty_operands(dtype):
         weights = np.exp(x - x.max(1, keepdims=True))
         return x.sum(0), x.sum(1), x.T @ x, x.argmax(1), np.sort(x), weights / weights.sum(1, keepdims=True)
 
-    hold_export(reductions, np.zeros((0, 200), dtype), named=[0])
+    hold(reductions, np.zeros((0, 200), dtype), named=[0])
 
 
 @pytest.mark.parametrize("dtype", ["?", "u1", "i4", "i8", "f4"])
@@ -160,7 +167,7 @@ def test_extremes_of_nothing(dtype):
     def extremes(x):
         return x.any(0), x.all(0), x.all(), x.max(0, initial=1), x.min(initial=1), x.astype("f8").max(1)
 
-    hold_export(extremes, np.zeros((0, 3), dtype), named=[0])
+    hold(extremes, np.zeros((0, 3), dtype), named=[0])
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -176,11 +183,11 @@ def test_functions_at_infinity_and_nan(dtype):
             np.cosh(x),
         )
 
-    hold_export(functions, np.array([np.nan, np.inf, -np.inf, -1000, 0, 1], dtype).repeat(16), ulps=4)
+    hold(functions, np.array([np.nan, np.inf, -np.inf, -1000, 0, 1], dtype).repeat(16), ulps=4)
 
 
 def test_a_stack_of_transposed_float64_matrices():
-    hold_export(
+    hold(
         lambda x: (x.mT @ x, x @ x.mT, (x @ -x.mT).mT, x[0] @ -x[1].T),
         np.arange(24.0).reshape(2, 3, 4),
         named=[0],
