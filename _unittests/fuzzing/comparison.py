@@ -8,6 +8,7 @@ import numpy as np
 from support.paths import assert_same, model_runner
 
 import onnx_array as ox
+from onnx_array.runtime.versions import newest_opset
 
 from . import transformations
 from .reference import REJECTIONS
@@ -77,7 +78,9 @@ class _Comparison:
             shape = tuple(("abc" if self.setting.dynamic else sizes[0])[axis] for axis in given.axes)
             bounds = {name: (least[name], None) for name in shape if name in least}
             specs.append(ox.Spec(shape, given.dtype, bounds=bounds))
-        return ox.export(function, *specs, opset=self.setting.opset)
+        return ox.export(
+            function, *specs, opset=self.setting.opset and min(self.setting.opset, newest_opset())
+        )
 
     def call(self, path, function, convert=lambda argument: argument):
         self.path, arguments = path, list(map(convert, self.program.arguments(self.lengths)))
