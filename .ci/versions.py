@@ -28,6 +28,7 @@ LATER_RUNTIMES = [f"1.{minor}.*" for minor in range(24, 32)]
 ON_KERNELS = [
     "_unittests/cases",
     "_unittests/lowering",
+    "_unittests/functions/coded",
     "_unittests/functions/mathematics/test_elementwise.py",
     "_unittests/functions/test_sorting.py",
 ]

@@ -22,6 +22,7 @@ UNSAFE_PASSES = (
 """Each of these changes some model's answers by more than rounding."""
 
 _CANNOT_LOAD = Failure(ValueError, "onnxruntime cannot load the model", None)
+_CANNOT_FOLD_STRINGS = "External data type cannot be UNDEFINED or STRING"  # in onnxruntime 1.24 and 1.25
 _NO_CUDA = re.compile(r"CUDA failure (34|35|100)\b|Failed to load (shared )?library")  # no driver, or no GPU
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|Failed to allocate|bad allocation|size overflow|Integer overflow")
 
@@ -67,6 +68,15 @@ def start_session(
             enable_fallback=0,
         )
     except Exception as error:  # onnxruntime's exceptions share no other base
+        if _CANNOT_FOLD_STRINGS in str(error) and "ConstantFolding" not in disabled_passes:
+            return start_session(
+                source,
+                options,
+                [*disabled_passes, "ConstantFolding"],
+                providers=providers,
+                provider_options=provider_options,
+                failure=failure,
+            )
         kind = MemoryError if is_out_of_memory(error) else failure.kind
         raise located(
             kind(f"{failure.message}: {error}{advice if _NO_CUDA.search(str(error)) else ''}")

@@ -5,6 +5,7 @@ These take and give tensors of dtype object, which never reach users, and which 
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,9 @@ from ...tensors.scope import current_scope
 from ..machinery.definition import Array, array_function
 from ..machinery.onnx_nodes import ML_DOMAIN, onnx_node
 
+_constants: weakref.WeakKeyDictionary[Node, np.ndarray] = weakref.WeakKeyDictionary()
+"""We fold what moves these, as onnxruntime 1.24 and 1.25 fail when they try."""
+
 
 def tensor_of_strings(strings: np.ndarray | Tensor) -> Tensor:
     if isinstance(strings, Tensor):
@@ -30,17 +34,23 @@ def tensor_of_strings(strings: np.ndarray | Tensor) -> Tensor:
 def _constant(strings: np.ndarray) -> Node:
     from onnx import numpy_helper  # it takes long to import
 
-    return onnx_node("Constant", [], ArrayType(STRING, strings.shape), value=numpy_helper.from_array(strings))
+    node = onnx_node("Constant", [], ArrayType(STRING, strings.shape), value=numpy_helper.from_array(strings))
+    _constants[node] = strings.copy()
+    return node
 
 
 def _flat(strings: Node) -> Node:
     if strings.ndim == 1:
         return strings
+    if strings in _constants:
+        return _constant(_constants[strings].reshape(-1))
     return onnx_node("Reshape", [strings, p.constant([-1], INT64)], ArrayType(STRING, (strings.size,)))
 
 
 def _joined(parts: Sequence[Node]) -> Node:
     flat = list(map(_flat, parts))
+    if all(part in _constants for part in flat):
+        return _constant(np.concatenate([_constants[part] for part in flat]))
     length = sizes.to_size(sum(part.size for part in flat))
     return flat[0] if len(flat) == 1 else onnx_node("Concat", flat, ArrayType(STRING, (length,)), axis=0)
 
@@ -49,6 +59,8 @@ def _joined(parts: Sequence[Node]) -> Node:
 def gather(parts: Sequence[Array], positions: Array) -> Node:
     """The strings at these positions, counted through all the parts."""
     table = _joined([part.node for part in parts])
+    if table in _constants and (known := positions.node.value) is not None:
+        return _constant(_constants[table][known.reshape(-1)].reshape(known.shape))
     return onnx_node("Gather", [table, positions.node], ArrayType(STRING, positions.node.shape))
 
 
