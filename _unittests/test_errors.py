@@ -20,8 +20,8 @@ def test_directly():
 
 
 def test_through_scipy():
-    text, line = message(lambda x: scipy.signal.savgol_filter(x, 5, 2))
-    assert text.startswith("scipy.signal.savgol_filter would run") and text.endswith(f"(at {line})")
+    text, line = message(lambda x: scipy.signal.find_peaks(x))
+    assert text.startswith("scipy.signal.find_peaks would run") and text.endswith(f"(at {line})")
 
 
 def test_through_another_package():

@@ -5,6 +5,8 @@ import pytest
 from numpy.polynomial import Chebyshev, Polynomial, chebyshev, hermite_e, legendre, polynomial
 from support.paths import PATHS, assert_same
 
+import onnx_array as ox
+
 X = np.linspace(-1, 2, 6).reshape(2, 3)
 
 
@@ -37,3 +39,13 @@ X = np.linspace(-1, 2, 6).reshape(2, 3)
 def test_as_numpy(function):
     for path in "jit", "onnx":
         assert_same(PATHS[path](function, X), function(X), ulps=64, scaled=True)
+
+
+def test_a_count_has_the_type_that_the_installed_numpy_gives_it():
+    def scaled(x):
+        count = np.count_nonzero(x > 0)
+        return x * count, x / np.count_nonzero(x, axis=-1), isinstance(count, int)
+
+    x = np.array([[1, -2, 3], [4, 0, -1]], np.float32)
+    assert_same(ox.jit(scaled)(x[0]), scaled(x[0]))
+    assert_same(ox.vmap(lambda row: scaled(row)[0])(x), np.stack([scaled(row)[0] for row in x]))

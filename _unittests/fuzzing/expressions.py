@@ -1,5 +1,7 @@
 """The kinds of statement. In a template, `{a}` is the main operand and any other field is drawn afresh."""
 
+from support.versions import has
+
 ARITHMETIC = [
     *["{a} {binary} {operand}", "{operand} {binary} {a}"] * 3,
     *["({a} - {operand}) * {operand}", "np.{unary}({a})", "np.{ufunc}({a}, {operand})"] * 2,
@@ -83,7 +85,7 @@ WORDS = {
     "ufunc": "maximum minimum maximum minimum fmax fmod logical_and logical_xor".split(),
     "rounded": "exp log sin tanh arctan log1p".split(),
     "extreme": ["max", "min"],
-    "summary": "any all mean count_nonzero nansum".split(),
+    "summary": f"any all mean {'count_nonzero' * has('numpy', '2.3')} nansum".split(),  # an int in 2.2
     "number": "2 3 (-1) 0 1 0.5 1.5 True".split(),
     "shift": ["1", "-2", "5"],
     "padding": ["'constant'", "'constant'", "'edge'"],

@@ -103,6 +103,14 @@ def _sum(tracer: Tracer, items: Any, /, start: Any = 0) -> Any:
     return functools.reduce(add, items, Sum(start)).result()
 
 
+@adapts(np.count_nonzero)
+def _count_nonzero(tracer: Tracer, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    """In NumPy 2.2, the count of a whole array is a Python int, which takes the dtype of what it meets."""
+    count = numpy.call(tracer, np.count_nonzero, a, axis, keepdims=keepdims)
+    is_int = axis is None and not keepdims and type(np.count_nonzero(0)) is int
+    return as_number(tracer, count) if is_int else count
+
+
 @adapts_each(any, all)
 def _any_or_all(tracer: Tracer, function: Function, items: Any) -> Any:
     site, decisive = Site(), function is any
