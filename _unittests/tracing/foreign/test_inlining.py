@@ -36,7 +36,7 @@ def test_the_steps_become_one_graph():
         return GLOBAL(x - 1).clip(0, None)
 
     model = assert_on_every_path(steps, X, expected=(2 * (X - 1)).clip(0), specs=[ROWS])
-    assert operators(model) == ["Sub", "Mul", "Relu"] and shapes(model.graph.output) == [["rows", 3]]
+    assert operators(model) == ["Sub", "Mul", "Relu", "Abs"] and shapes(model.graph.output) == [["rows", 3]]
     assert {node.doc_string.partition(":")[0] for node in model.graph.node} == {"test_inlining.py"}
     jitted = ox.jit(steps)
     jitted(X)
