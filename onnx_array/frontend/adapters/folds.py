@@ -107,7 +107,7 @@ def _sum(tracer: Tracer, items: Any, /, start: Any = 0) -> Any:
 def _count_nonzero(tracer: Tracer, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     """In NumPy 2.2, the count of a whole array is a Python int, which takes the dtype of what it meets."""
     count = numpy.call(tracer, np.count_nonzero, a, axis, keepdims=keepdims)
-    is_int = axis is None and not keepdims and type(np.count_nonzero(0)) is int
+    is_int = axis is None and not keepdims and not isinstance(np.count_nonzero(0), np.integer)
     return as_number(tracer, count) if is_int else count
 
 
