@@ -245,7 +245,7 @@ def tentatively(is_kept: bool = False) -> Iterator[None]:
         for key in keys:
             if (node := _interned.get(key)) is None:
                 continue
-            sources = [*node.symbols, *(x for x in node.inputs if x.op is parameter)]
+            sources: list[Any] = [*node.symbols, *(x for x in node.inputs if x.op is parameter)]
             if not private.isdisjoint(node.inputs) or any(x.serial > start for x in sources):
                 private.add(node)  # no other code has its operands
             elif node.inputs and not isinstance(node.inputs[0], TupleNode):  # a result stays with its tuple
