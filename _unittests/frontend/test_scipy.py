@@ -231,3 +231,16 @@ def test_sample_moments(nan_policy):
         )
 
     check(function, np.where(IMAGE > 2, np.nan, IMAGE))
+
+
+def test_scipys_own_size_of_an_array_is_a_number_when_values_decide_it():
+    from scipy._lib._array_api import xp_size
+
+    def halvings(x):
+        count = 0
+        while xp_size(x):
+            x, count = x[x > 1] / 2, count + 1
+        return count
+
+    x = np.array([1.0, 40.0, 3.0])
+    assert ox.jit(halvings)(x) == ox.load_model(ox.export(halvings, x))(x) == halvings(x) == 7

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
+from types import FunctionType
 from typing import Any
 
 from ...functions.machinery.catalogue import counterpart
@@ -14,15 +15,12 @@ from ..semantics import native
 from ..tracer import Tracer
 from .registry import Function, finder
 
-_MODULES = ("array_api_compat", "einops.array_api")
-
 
 @finder
 def _library_function(tracer: Tracer, theirs: Any) -> Function | None:
-    package = packages.package_of(theirs)
-    if package == "einops":
+    if packages.package_of(theirs) == "einops":
         _einops_backend()
-    if package not in ("einops", "array_api_compat") or (ours := _counterpart(theirs)) is None:
+    if (ours := _counterpart(theirs)) is None:
         return None
     return functools.partial(_either, tracer, ours, theirs)
 
@@ -44,11 +42,13 @@ def _either(tracer: Tracer, ours: Function, theirs: Function, /, *args: Any, **k
 
 
 def _counterpart(theirs: Function) -> Function | None:
-    name = getattr(theirs, "__name__", "")
-    home = next((m for m in _MODULES if getattr(sys.modules.get(m), "__dict__", {}).get(name) is theirs), "")
-    if home == "einops.array_api" and name in ("rearrange", "reduce", "repeat"):
+    if type(theirs) is not FunctionType:
+        return None
+    module, name = packages.module_name(theirs), theirs.__name__
+    if module == "einops.array_api" and name in ("rearrange", "reduce", "repeat"):
         return getattr(sys.modules["einops"], name)  # the same, but by way of our back end
-    return (lambda x: x.size) if (home, name) == ("array_api_compat", "size") else None
+    # Its own gives None for a size that only a run can tell. SciPy and scikit-learn have copies of it.
+    return (lambda x: x.size) if "array_api_compat" in module and name == "size" else None
 
 
 @functools.cache
