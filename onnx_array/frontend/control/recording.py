@@ -58,7 +58,7 @@ def attempt(tracer: Tracer, site: Site, record: Callable[[], Result]) -> Result 
                     stand_ins[id(real)] = lists.promoted(real, examples, objection, start)
             result = record()
             if site in tracer.decisions.policy.with_plain_lists and tracer.decisions.can_specialise:
-                for key in stand_ins.keys() - older:
+                for key in [key for key in stand_ins if key not in older]:  # in one order in every trace
                     _make_plain(tracer, key)
             return result
         except (Retrace, TraceTooLong):
