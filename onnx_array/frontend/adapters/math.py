@@ -17,12 +17,19 @@ from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import FLOAT64, INT64, PRIMITIVES, Node
 from ...tensors import JitTensor
-from ...tensors.numbers import FLOAT_OPERATIONS, TracedNumber, apply_float, number_from, python_arithmetic
+from ...tensors.numbers import (
+    FLOAT_OPERATIONS,
+    TracedNumber,
+    apply_float,
+    is_unknown,
+    number_from,
+    python_arithmetic,
+)
 from ...tensors.numbers.python_arithmetic import TOO_LARGE
 from ...tensors.promotion import WEAK_TYPES, to_node
 from ..semantics import native, operators
 from ..tracer import Tracer
-from .numbers import ROUNDINGS, as_number, is_open, whole
+from .numbers import ROUNDINGS, as_number, whole
 from .registry import Function, adapts, adapts_each
 
 _COMPLEX128 = np.dtype(complex)
@@ -50,7 +57,7 @@ def _math(tracer: Tracer, function: Function, /, *args: Any) -> Any:
             apply_float(name, x) if issubclass(type(x), TracedNumber) else function(x) for x in numbers
         )
         return operators.binary(tracer, "truediv", first, *base) if base else first
-    if not any(map(is_open, numbers)):
+    if not any(map(is_unknown, numbers)):
         return numbers[0] != numbers[0] if name == "isnan" else function(*numbers)
     return number_from(_checked(name, [to_node(x, FLOAT64) for x in numbers]))
 
@@ -91,7 +98,7 @@ def _form_of(function: Function, *dtypes: np.dtype) -> Callable[[Function], Func
         @adapts(function)
         def call(tracer: Tracer, /, *args: Any, **kwargs: Any) -> Any:
             numbers = [as_number(tracer, arg) for arg in (*args, *kwargs.values())]
-            if not any(map(is_open, numbers)) or not all(type(x) in WEAK_TYPES for x in numbers):
+            if not any(map(is_unknown, numbers)) or not all(type(x) in WEAK_TYPES for x in numbers):
                 return native.call(tracer, function, False, *args, **kwargs)
             ones = [WEAK_TYPES[type(x)](1) for x in numbers]
             function(*ones[: len(args)], **dict(zip(kwargs, ones[len(args) :])))  # for its TypeError

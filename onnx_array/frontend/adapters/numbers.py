@@ -18,6 +18,7 @@ from ...tensors.numbers import (
     TracedFloat,
     TracedNumber,
     apply_float,
+    is_unknown,
     number_from,
 )
 from ...tensors.numbers.python_arithmetic import TOO_LARGE
@@ -44,15 +45,10 @@ def as_number(tracer: Tracer, value: Any) -> Any:
     return number_from(node)
 
 
-def is_open(value: Any) -> bool:
-    """Whether `value` is a number that the call being traced does not tell."""
-    return issubclass(type(value), TracedNumber) and value.evaluate() is None
-
-
 def whole(function: Function, value: Any) -> Any:
     if type(value) is not TracedFloat:
         return +value
-    if not is_open(value):
+    if not is_unknown(value):
         return function(value.specialise())
     x = to_node(value)
     x = p.require(x, ~p.isnan(x), ValueError, "cannot convert float NaN to integer")
@@ -71,14 +67,19 @@ def _convert(tracer: Tracer, function: Function, /, *args: Any, **kwargs: Any) -
     is_traced = any(issubclass(type(x), TracedNumber) for x in numbers) and all(
         type(x) in WEAK_TYPES for x in numbers
     )
-    if is_traced and function is complex and not kwargs and any(map(is_open, numbers)):
+    if is_traced and function is complex and not kwargs and any(map(is_unknown, numbers)):
         return _complex(*numbers)
     if is_traced and len(args) == 1 and not kwargs and type(numbers[0]) is not TracedComplex:
         if function is float:
             return _as_float(numbers[0])
         if function in ROUNDINGS or (function is operator.index and type(numbers[0]) is not TracedFloat):
             return whole(function, numbers[0])
-    if function is round and type(value) is TracedFloat and is_open(value) and _has_digits(numbers, kwargs):
+    if (
+        function is round
+        and type(value) is TracedFloat
+        and is_unknown(value)
+        and _has_digits(numbers, kwargs)
+    ):
         return number_from(_rounded(to_node(value), *numbers[1:], **kwargs))
     if (method := attributes.special(tracer, value, f"__{_METHODS[function]}__")) is not None:
         return method(*args[1:], **kwargs)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...tensors import JitTensor
-from ...tensors.numbers import TracedNumber, number_from
+from ...tensors.numbers import is_unknown, number_from
 from ...tensors.promotion import WEAK_TYPES, to_node
 from ..control.layouts import is_data
 from ..control.lists import TracedList
@@ -28,7 +28,7 @@ def is_open(tracer: Tracer, value: Any) -> bool:
         return any(is_open(tracer, item) for item in value)
     if type(value) is JitTensor:
         return not value.ndim and not tracer.outside.inputs.is_decided(value.node)
-    return issubclass(type(value), TracedNumber) and value.evaluate() is None
+    return is_unknown(value)
 
 
 def _answer(tracer: Tracer, name: str, a: Any, b: Any) -> Any:

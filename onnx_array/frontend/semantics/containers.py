@@ -168,8 +168,8 @@ def contains(tracer: Tracer, owner: Any, item: Any) -> Any:
     owner = tracer.adopted(owner)
     if type(owner) is TracedList:
         return comparisons.is_in_a_traced_list(tracer, item, owner)
-    is_open = type(owner) is TracedRange or comparisons.is_open(tracer, item)
-    if type(owner) in (range, TracedRange) and is_open and is_data(item) and not np.ndim(item):
+    is_open = type(owner) is TracedRange or (type(owner) is range and comparisons.is_open(tracer, item))
+    if is_open and is_data(item) and not np.ndim(item):
         return comparisons.is_in_a_range(tracer, item, owner)
     if (method := attributes.special(tracer, owner, "__contains__")) is not None:
         return tracer.hooks.condition(method(item))

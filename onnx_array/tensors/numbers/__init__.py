@@ -5,7 +5,7 @@ A number that the arguments do not determine, such as a loop's counter, is compu
 that may also be a `TracedBool` or a `TracedComplex`.
 """
 
-from .base import TracedNumber, plain
+from .base import TracedNumber, is_unknown, plain
 from .computed import TracedBool, TracedComplex, number_from
 from .dims import Dim, dim_from, larger, require_at_least, require_equal, smaller, to_dim
 from .floats import FLOAT_OPERATIONS, TracedFloat
@@ -22,6 +22,7 @@ __all__ = [
     "TracedNumber",
     "apply_float",
     "dim_from",
+    "is_unknown",
     "larger",
     "number_from",
     "plain",

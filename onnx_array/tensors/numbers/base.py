@@ -88,6 +88,11 @@ def plain(value: Any) -> Any:
     return value.specialise() if isinstance(value, TracedNumber) else value
 
 
+def is_unknown(value: Any) -> bool:
+    """Whether `value` is a number that the call being traced does not tell."""
+    return issubclass(type(value), TracedNumber) and value.evaluate() is None
+
+
 def evaluate(value: Any, values: Mapping[Any, Any] | None) -> Any:
     return value.evaluate(values) if isinstance(value, TracedNumber) else value
 
