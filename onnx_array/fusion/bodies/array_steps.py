@@ -27,10 +27,16 @@ def add_stage(arrays: Arrays, stage: Stage) -> None:
     arrays.buffers |= targets
     if (block := unrolled(stage, sources, targets)) is not None:
         arrays.block.add(*block.statements)
-    elif stage.overwritten is not None and Accesses(stage, sources, targets).reads_what_it_overwrites():
+    elif _needs_temporary(stage, sources, targets):
         _write_via_temporary(arrays, stage, targets)
     else:
         _nest(arrays, stage, targets)
+
+
+def _needs_temporary(stage: Stage, sources: dict[Node, Buffer], targets: dict[Node, Buffer]) -> bool:
+    """A single element needs none, as a nest reads and writes copies of it."""
+    is_a_write = stage.overwritten is not None and stage.outputs[0].size != 1
+    return is_a_write and Accesses(stage, sources, targets).reads_what_it_overwrites()
 
 
 def _reusable_input(arrays: Arrays, stage: Stage, node: Node) -> Buffer | None:
@@ -64,6 +70,8 @@ def _copy_into(arrays: Arrays, update: Node, target: Buffer, source: Buffer) -> 
 def _nest(arrays: Arrays, stage: Stage, targets: dict[Node, Buffer]) -> None:
     sources = {node: arrays.addressable(node) for node in stage.inputs}
     scalars = {node: arrays.memory.allocate(node.type) for node in targets if node.size == 1}
+    for node, buffer in scalars.items() if stage.overwritten is not None else ():
+        arrays.memory.copy(buffer, targets[node], 1)  # the part that is written may be empty
     arrays.block.add(Accesses(stage, sources, targets | scalars).nest())
     for node, buffer in scalars.items():
         arrays.memory.copy(targets[node], buffer, 1)

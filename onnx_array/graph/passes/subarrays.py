@@ -17,7 +17,12 @@ def is_subarray(node: Node) -> bool:
     if node.op is p.reshape:
         old, new = node.inputs[0].shape, node.shape
         return [old[axis] for axis in _long(old)] == [new[axis] for axis in _long(new)]
-    return node.op in (p.slice_, p.transpose)
+    return node.op is p.transpose or (node.op is p.slice_ and keeps_unit_axes(node.inputs[0], node))
+
+
+def keeps_unit_axes(x: Node, part: Node) -> bool:
+    """An axis of size 1 may be none of the base's, and a subarray cannot say that a slice has emptied it."""
+    return all(old != 1 or new == 1 for old, new in zip(x.shape, part.shape))
 
 
 @dataclasses.dataclass(frozen=True)

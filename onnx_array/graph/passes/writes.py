@@ -7,9 +7,14 @@ from .. import sizes
 from ..graph import Graph
 from ..node import Node
 from .positions import from_the_front
-from .subarrays import Subarray, is_subarray
+from .subarrays import Subarray, is_subarray, keeps_unit_axes
 
 _WRITES = (p.update, p.scatter)
+
+
+def _can_go_through(node: Node) -> bool:
+    """Whether it is a write that can be made in the array behind a view."""
+    return node.op is p.scatter or (node.op is p.update and keeps_unit_axes(*node.inputs))
 
 
 def through_views(graph: Graph) -> Graph:
@@ -88,10 +93,10 @@ def _writes_into_views(graph: Graph) -> tuple[set[Node], set[Node]]:
     """Return the writes into views, and the updates that only put such views back."""
     inner: set[Node] = set()
     for node in graph.nodes:
-        if node.op in _WRITES and _is_transposed(node.inputs[0], inner):
+        if _can_go_through(node) and _is_transposed(node.inputs[0], inner):
             inner.add(node)
     putting_back: set[Node] = set()
-    for node in (node for node in reversed(graph.nodes) if node.op is p.update):
+    for node in (node for node in reversed(graph.nodes) if node.op is p.update and _can_go_through(node)):
         (x, part), starts, steps = node.inputs, node.params["starts"], node.params["steps"]
         while p.is_update_of(x, starts, steps, part.shape):  # reading that slice again gives the earlier part
             x = x.inputs[0]
@@ -114,7 +119,7 @@ def _writes_into(target: Subarray, part: Node) -> list[Node]:
     writes: list[Node] = []
     views: list[Node] = []
     node = part
-    while node is not target.base and (node.op in _WRITES or is_subarray(node)):
+    while node is not target.base and (_can_go_through(node) or is_subarray(node)):
         if node.op in _WRITES and any(view.op is p.slice_ for view in views):
             return []  # the slice drops some of what was written
         (writes if node.op in _WRITES else views).append(node)
