@@ -278,6 +278,15 @@ def make_tuple(op: Primitive, inputs: tuple[Node, ...], types: Iterable[ArrayTyp
     return node
 
 
+def verbatim(node: Node, inputs: Iterable[Node]) -> Node:
+    """Return `node` on other inputs of the same types. Unlike `rebuild`, it merges with none of them."""
+    if (inputs := tuple(inputs)) == node.inputs:
+        return node
+    if isinstance(node, TupleNode):
+        return make_tuple(node.op, inputs, node.types, **node.params)
+    return make(node.op, inputs, node.dtype, node.shape, **node.params)
+
+
 def _is_worth_folding(node: Node) -> bool:
     if node.symbols or any(operand.op is not constant for operand in node.inputs):
         return False

@@ -9,7 +9,7 @@ from typing import Any
 from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.graph import Graph
-from ..graph.node import BOOL, INT64, ArrayType, Node, parameter
+from ..graph.node import BOOL, INT64, ArrayType, Node, parameter, verbatim
 from .builder import Builder
 from .emit import emit, emits
 
@@ -107,7 +107,8 @@ def _rows_scanned(node: Node) -> list[Node]:
 def _scan_rows(b: Builder, node: Node, operands: Sequence[str], rows: Sequence[Node]) -> Sequence[str]:
     body, carried = node.params["body"], node.params["carried"]
     given = {row: parameter(*row.type) for row in rows}
-    rewritten = body.substituted(given)
+    # The body is legalised by now, and a builder could merge its nodes into one that is not.
+    rewritten = body.rewritten(lambda x, inputs: given[x] if x in given else verbatim(x, inputs))
     rewritten = dataclasses.replace(rewritten, parameters=(*body.parameters[1:], *given.values()))
     state = _fresh_inputs(b, "state", node.types[:carried])
     items = _fresh_inputs(b, "row", [row.type for row in rows])

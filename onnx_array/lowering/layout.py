@@ -111,7 +111,8 @@ def _unclamped(size: Size) -> Size:
 def _slice_bounds(start: Size, step: int, count: Size, length: Size) -> tuple[Size, Size]:
     """Return Slice's start and end, as constants where Slice's own clamping allows."""
     if step < 0:
-        return -1, _BEFORE_AXIS  # only whole axes are reversed
+        assert (step, count) == (-1, length), "legalising leaves only whole axes to reverse"
+        return -1, _BEFORE_AXIS
     margins = (whole - start - _unclamped(count) for whole in (length, _unclamped(length)))
     margin = next((margin for margin in margins if isinstance(margin, int)), None)
     if step == 1 and isinstance(start, int) and margin is not None and min(start, margin) >= 0:
