@@ -272,6 +272,29 @@ def test_random_nests():
     assert "passed" in [random_gradients.check(seed) for seed in range(1, 5)]
 
 
+def reads_a_table(x):
+    product = x[0]
+    for i in range(40):
+        if np.tanh(x[i % 4]) / 4 + i < 2.5:
+            product = product * np.sin(x[1] * np.array([1.0, 2, 3])[i])
+    return product
+
+
+def writes_backwards(x):
+    y = x.copy()
+    for i in range(40):
+        for j in range(int(2.5 - np.tanh(x[0]) / 4 - i)):
+            y[2 - i] *= x[0] + j
+        if np.tanh(x[i % 4]) / 4 + i < 2.5:
+            y[1 - i] *= x[1]
+    return y
+
+
+@pytest.mark.parametrize("function", [reads_a_table, writes_backwards])
+def test_an_index_from_a_counter_is_used_only_in_the_steps_that_reach_it(function):
+    check_derivatives(function, np.array([0.1, 0.35, 0.6, 0.85]), paths=["jit", "exported"], order=2)
+
+
 def test_a_body_that_is_never_entered_cannot_fail():
     def function(x, places):
         def step(i, y):

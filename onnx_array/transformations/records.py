@@ -21,7 +21,7 @@ from ..graph.sizes import Symbol
 from ..tensors.scope import Scope
 from .arrays import or_zeros
 from .reverse import Sweep
-from .rewriting import Item, Rewriter, needs
+from .rewriting import BodyCopier, Item, needs
 from .versions import REARRANGEMENTS, versions
 
 _FEW_ELEMENTS = 16
@@ -188,7 +188,7 @@ class Reversal:
 
     def forward(self, arguments: Sequence[Node]) -> tuple[list[Node], list[Node]]:
         """Record the forward pass, and return its outputs and its records."""
-        copy = Rewriter(dict(zip(self.parameters, arguments, strict=True)), self._redirected)
+        copy = BodyCopier(dict(zip(self.parameters, arguments, strict=True)), self._redirected)
         copy.assume(self._assumptions)
         return copy.all(self.outputs), copy.all(self.records)
 
@@ -213,7 +213,7 @@ class Reversal:
         return _Supplied(known, self._stand_ins, suppliers, self._draft.start).all(self._results)
 
 
-class _Supplied(Rewriter):
+class _Supplied(BodyCopier):
     """Some nodes come from a supplier, which is told the shape that they have in the copy."""
 
     def __init__(

@@ -10,6 +10,7 @@ from ..graph import shape_env, sizes
 from ..graph.graph import Graph
 from ..graph.node import Node, standing_for, walk
 from ..graph.passes.sizes import substituted
+from ..graph.primitives.derivatives import variable
 from ..graph.shape_env import Assumption
 from ..graph.sizes import Size, Symbol
 
@@ -78,7 +79,27 @@ class Rewriter:
         values = self._values_of(item.symbols)
         with standing_for(item), shape_env.recording(None):  # its preconditions have been stated
             changed = {name: substituted(value, values) for name, value in item.params.items() if values}
-            return item.rebuild([self._new[operand] for operand in item.inputs], **changed)
+            inputs = [self._new[operand] for operand in item.inputs]
+            return self._rebuild(item, inputs, changed)
+
+    def _rebuild(self, node: Node, inputs: list[Node], changed: dict[str, Any]) -> Node:
+        return node.rebuild(inputs, **changed)
+
+
+class BodyCopier(Rewriter):
+    """Copies the nodes of a body that has ended into the one that is being recorded."""
+
+    def __init__(self, given: Mapping[Any, Any], redirected: Mapping[Any, Node] | None = None) -> None:
+        super().__init__(given, redirected)
+        self._start = sizes.next_serial()
+
+    def _rebuild(self, node: Node, inputs: list[Node], changed: dict[str, Any]) -> Node:
+        """An older node would run in front of the new body, where its index may be out of bounds."""
+        copy = super()._rebuild(node, inputs, changed)
+        may_fail = copy.op.can_fail or (copy.op in (p.slice_, p.update) and copy.symbols)
+        if may_fail and copy.serial < self._start and copy.inputs and copy not in inputs:
+            return copy.rebuild([variable(copy.inputs[0]), *copy.inputs[1:]])
+        return copy
 
 
 def redirecting(redirected: Mapping[Node, Node]) -> Rewriter:
@@ -92,7 +113,7 @@ def redirecting(redirected: Mapping[Node, Node]) -> Rewriter:
     return copy
 
 
-class _Inliner(Rewriter):
+class _Inliner(BodyCopier):
     def __init__(self, body: Graph, arguments: Sequence[Node]) -> None:
         super().__init__(dict(zip(body.parameters, arguments, strict=True)))
         self._oldest, self._definitions = 0, body.definitions
