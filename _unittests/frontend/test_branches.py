@@ -174,6 +174,18 @@ def test_raise_and_assert_are_checks(x, i, kind, message):
         run_model(model, x, np.array(i))
 
 
+def test_an_index_that_is_out_of_bounds_raises_only_on_its_path():
+    def function(x):
+        return x[5] if x[0] > 2 else x[1]
+
+    jitted, model = ox.jit(function), ox.export(function, SPEC)
+    assert_same([jitted(X), *run_model(model, X)], [X[1]] * 2)
+    with pytest.raises(IndexError, match=r"^index 5 [^(]* size 2 \(at [^(]*test_branches.py:\d+\)$"):
+        jitted(X * 4)
+    with pytest.raises(Exception, match="IndexError: index 5"):
+        run_model(model, X * 4)
+
+
 def test_a_handler_takes_what_a_branch_raises():
     def function(x):
         try:

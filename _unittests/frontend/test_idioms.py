@@ -250,6 +250,55 @@ def test_the_type_of_a_merged_number_is_pythons(function):
         assert jitted(x) == function(x)
 
 
+def scalar_until_a_step(x):
+    level = x.sum()
+    while level < 100:
+        before = level
+        level += 1
+        level = np.where(level > 0, level + before, level)
+    before = level
+    level *= 2
+    return before + 0
+
+
+def array_until_a_branch(x):
+    level = np.array(x.sum())
+    if level < 100:
+        level = level * 2
+    before = level
+    level += 1
+    return before + 0
+
+
+def clipped_in_each_step(x):
+    level = 0.0
+    for i in range(40):
+        if x[i % 3] > 0:
+            level += x[i % 3]
+        for value in np.tile(x, 9):
+            level -= value / 64
+        level = np.where(level > 9, 0.5, level)
+    return level + 0
+
+
+@pytest.mark.parametrize("function", [scalar_until_a_step, array_until_a_branch, clipped_in_each_step])
+def test_an_operator_works_in_place_only_on_the_paths_that_have_an_array(function):
+    jitted, model = ox.jit(function), ox.export(function, ox.Spec((3,), "f8"))
+    for x in (np.arange(3.0), np.arange(3.0) * 90):
+        assert_same([jitted(x), *run_model(model, x)], [function(x)] * 2)
+    assert jitted.cache_info().misses == 1 and "second name" not in jitted.explain()
+
+
+def test_an_operator_that_gives_a_scalar_another_dtype_than_an_array_specialises():
+    def function(x):
+        level = np.where(x[1] > 0, x[0], 1) if x[0] > 0 else x[1]
+        level += np.float64(0.1)
+        return level
+
+    jitted, x = ox.jit(function), np.ones(2, "f4")
+    assert_same([jitted(x), jitted(-x)], [function(x), function(-x)])
+
+
 @pytest.mark.parametrize("length", [1, 50], ids=["branch", "loop"])
 def test_a_path_stores_the_very_array_that_python_does(length):
     first, spare = np.zeros(2), np.ones(2)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from support.paths import check
 
+import onnx_array as ox
+
 
 def test_a_loop_whose_first_operand_is_float16_is_not_widened_by_onnxruntime():
     def program(xp, x):
@@ -32,3 +34,32 @@ def test_zero_over_zero_in_a_lane_past_the_end_stays_out_of_a_sum(function, dtyp
 
 def test_a_complex_scalar_with_a_nan_is_ordered_as_in_an_array():
     check(lambda xp, z: (z > 0)[0] if xp is np else z[0] > 0, np.array([complex(1, np.nan)]))
+
+
+def test_a_scan_over_rows_keeps_the_end_of_a_backward_slice():
+    def program(xp, x):
+        return ox.scan(lambda s, row: (s * row[0] % 5, row[:2:-2] + s), x[0, 0], x)[1]
+
+    check(program, np.arange(1.0, 31).reshape(5, 6), ulps=0)
+
+
+def test_a_slice_in_a_loop_may_empty_an_axis_of_size_one():
+    def program(xp, x, k):
+        x = x.copy()
+
+        def step(i, _):
+            x[:, -i][i : i + 2] = x[:, -i][i : i + 2] * 2 + x[0, 1]
+
+        ox.fori_loop(0, k, step, None)
+        return x
+
+    check(program, np.arange(1.0, 5)[None], np.int64(3), ulps=0)
+
+
+def test_a_scalar_that_a_step_makes_an_array_can_be_written():
+    def program(xp, x):
+        total = ox.while_loop(lambda s: s < 100, lambda s: xp.where(s > 0, s * 2, s), x.sum())
+        total[...] += 1
+        return total
+
+    check(program, np.arange(3.0), ulps=0)

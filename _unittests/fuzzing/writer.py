@@ -18,7 +18,8 @@ BATCH = 10
 USUAL_LENGTHS = (3, 3, 4, 5)
 
 _LAYOUTS = [(0, 1), (0, 1, 2), (1, 2), (1,), (0,), (2,), (1, 0), ()]
-_UNRELATED_LENGTHS = (5, 7, 11)  # a statement that also runs on these does not broadcast by chance
+_UNRELATED_LENGTHS = (11, 7, 5), (5, 7, 11)
+"""A statement that also runs on these does not broadcast by chance."""
 _MOST_ELEMENTS = 700_000
 _MULTIPLIES_SIZES = ("None] +", "matmul", "'i4') - 1")
 _ATTEMPTS = 8
@@ -34,7 +35,7 @@ class Writer:
         self._replay()
 
     def _replay(self):
-        sizes = self.setting.sizes + ((_UNRELATED_LENGTHS,) if self.setting.dynamic is not False else ())
+        sizes = self.setting.sizes + (_UNRELATED_LENGTHS if self.setting.dynamic is not False else ())
         self.namespaces = [
             {name: given.value(lengths) for name, given in self.inputs.items()} for lengths in sizes
         ]

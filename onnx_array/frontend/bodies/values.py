@@ -36,9 +36,12 @@ class Kind:
         return cls(to_node(leaf).dtype, False, is_array)
 
     def joined(self, other: Kind) -> Kind:
-        """A Python number takes the dtype of what it meets. Other dtypes stay, and so may not match."""
+        """A Python number takes the dtype of what it meets. Other dtypes stay, and so may not match.
+
+        A scalar that meets an array without axes becomes one, so that it can be written.
+        """
         if not self.is_weak:
-            return self
+            return Kind(self.dtype, False, self.is_array or other.is_array)
         theirs = other.dtype.type().item() if other.is_weak else other.dtype
         return Kind(np.result_type(self.dtype.type().item(), theirs), other.is_weak, other.is_array)
 

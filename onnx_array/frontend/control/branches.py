@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any
 
 from ...errors import Failure, Location, located
+from ...graph import shape_env
 from ...graph.node import Node
 from ...tensors import JitTensor
 from ...tensors.body_scope import BodyScope
@@ -97,16 +98,18 @@ def unless_left(tracer: Tracer, site: Site, jump: Jump | None, rest: Arm, roots:
 
 
 class _Raises(Exception):
-    """An arm ends in the user's `raise`."""
+    """An arm ends in an error that the plain function raises too."""
 
     def __init__(self, arm: bool, error: Exception, location: Location) -> None:
         self.arm, self.error, self.location = arm, error, location
 
 
 def raised_at(error: BaseException) -> Location | None:
-    """Return the line of the `raise` statement, if the user's code has raised `error` with one."""
+    """Return the user's line, if `error` comes from their `raise` or from an index that is out of bounds."""
     *_, last = _entries(error)
     frame = last.tb_frame
+    if type(error) is IndexError and frame.f_code is shape_env.assume.__code__:
+        return getattr(error, "location", None)
     is_raise = dis.opname[frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
     is_ours = frame.f_globals.get("__name__", "").partition(".")[0] in ("onnx_array", "numpy")
     return (
@@ -126,6 +129,8 @@ def _entries(error: BaseException) -> Iterable[Any]:
 def _as_a_check(tracer: Tracer, predicate: Node, raises: _Raises) -> str | None:
     """Have the run raise in place of an arm. Return why not, if only Python can raise that error."""
     error, kind = raises.error, type(raises.error)
+    if vars(error).get("location") == raises.location:  # the check will name the line again
+        error = kind(str(error).rpartition(" (at ")[0])
     if tracer.handlers.reacts_to(kind):
         return f"one raises {kind.__name__}, which a handler takes"
     is_plain = all(type(arg) is str for arg in error.args) and len(error.args) < 2 and not vars(error)

@@ -1,8 +1,8 @@
 """What a value loses when the paths of a branch or a loop meet, and what is done where that would show.
 
-A Python number takes the type of the NumPy scalar that it meets, and an array is passed on as a copy. So each
-value can have a tag that goes the same way, and says what it really is. Tags cost state, and a trace has them
-only once an earlier one has needed one.
+A Python number takes the type of the NumPy scalar that it meets, either becomes an array if it meets one, and
+an array is passed on as a copy. So each value can have a tag that goes the same way, and says what it really
+is. Tags cost state, and a trace has them only once an earlier one has needed one.
 """
 
 from __future__ import annotations
@@ -20,10 +20,11 @@ from ...tensors.numbers import number_from
 from ...tensors.promotion import WEAK_TYPES, to_node
 from ...tensors.scope import Buffer
 from ..state.inputs import Retrace
+from .aliases import entangle
 from .decisions import Decisions
 
-OF_TWO_TYPES = "it gives a Python number or a NumPy scalar, and later code asks which"
-_ITSELF, _NUMBER = 0, -1
+OF_TWO_TYPES = "it gives values of different Python types, and later code depends on which"
+_ARRAY, _NUMBER, _SCALAR = 0, -1, -2
 """Any other tag counts among the arrays from outside."""
 _MAY_WRAP = frozenset("add sub mul pow lshift iadd isub imul ipow ilshift neg invert abs".split())
 
@@ -42,17 +43,19 @@ class Merges:
         self._tags: dict[Buffer | Node, Any] = {}
         self._numbers: dict[Node, _Number] = {}
         """The scalars that are Python numbers on some paths."""
+        self._without_axes: dict[Buffer, Callable[[], NoReturn]] = {}
+        """The arrays that may be scalars or numbers on some paths, each with the objection to its site."""
 
     def tag_of(self, value: Any) -> Any:
         if not self.has_tags:
             self._decisions.policy.needs_tags = True
             raise Retrace("a merged value needs its tag")
         if type(value) is not JitTensor:
-            return _NUMBER if type(value) in WEAK_TYPES else _ITSELF
+            return _NUMBER if type(value) in WEAK_TYPES else _SCALAR
         if value._is_scalar:
-            return self._tags.get(value._node, _ITSELF)
+            return self._tags.get(value._node, _SCALAR)
         if not self._is_from_outside(value):
-            return _ITSELF if value._steps else self._tags.get(value._buffer, _ITSELF)
+            return _ARRAY if value._steps else self._tags.get(value._buffer, _ARRAY)
         if not any(value is x for x in self.arrays):
             self.arrays.append(value)
         return next(tag for tag, x in enumerate(self.arrays, 1) if x is value)
@@ -68,6 +71,8 @@ class Merges:
             if type(value) is JitTensor:
                 self._tags[value._node if value._is_scalar else value._buffer] = tag
         for value, options in zip(merged, sources):
+            if type(value) is JitTensor and not (value._is_scalar or value.ndim):
+                self._without_axes[value._buffer] = objection
             for source in options if _is_scalar(value) and value._node.value is None else ():
                 if type(source) in WEAK_TYPES:
                     self._numbers[value._node] = _Number(WEAK_TYPES[type(source)], objection)
@@ -108,7 +113,7 @@ class Merges:
         may_wrap = name in _MAY_WRAP and result.dtype.kind in "biu" and result.itemsize < 8
         if may_wrap or self.has_tags:
             is_number = self.is_number(operands[0]) & self.is_number(operands[-1])
-            self._tags[result._node] = number_from(p.where(is_number, p.constant(_NUMBER), _ITSELF))
+            self._tags[result._node] = number_from(p.where(is_number, p.constant(_NUMBER), _SCALAR))
         if may_wrap:
             exact = function(*(JitTensor(p.cast(to_node(x), INT64), True) for x in operands))
             message = (
@@ -116,6 +121,20 @@ class Merges:
                 "differs between the two. Give it one type, as with int()"
             )
             self._decisions.require(~is_number | (exact == result).node, Failure(TracingError, message))
+        return result
+
+    def may_be_a_scalar(self, value: Any) -> bool:
+        return type(value) is JitTensor and not value._steps and value._buffer in self._without_axes
+
+    def augmented(self, target: JitTensor, value: Any) -> JitTensor:
+        """`target += x` changes an array for all its names, and not a scalar. `value` is `target + x`."""
+        objection = self._without_axes[target._buffer]
+        if type(value) is not JitTensor or value.node.type != target.node.type:
+            objection()  # an array would keep its type
+        tag, result = self.tag_of(target), JitTensor(value.node)
+        target._write(JitTensor(p.where(to_node(tag, INT64) >= _ARRAY, result.node, target.node)))
+        self._without_axes[result._buffer], self._tags[result._buffer] = objection, tag
+        entangle(result._buffer, [target._buffer], objection)
         return result
 
 

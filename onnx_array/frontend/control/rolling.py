@@ -96,7 +96,9 @@ class Roll:
             if (buffer := aliases.buffer_of(initial[at])) is not None:
                 for spoiled in (buffer, *buffer.twins):
                     spoiled.spoiled = self._objection
-        if not self._is_entered:
+        if self._is_entered:
+            final = list(map(_as_a_step_left_it, final, self._following))
+        else:
             self._sources = [[*sources, first] for sources, first in zip(self._sources, initial)]
         aliases.entangle_results(final, self._sources, self._objection)
         self._note_merged(final, self._following, *([] if self._is_entered else [initial]))
@@ -221,7 +223,7 @@ class Roll:
             is_shared = any(
                 x.scope is None or (x.scope is not scope and aliases.is_open(x)) for x in memory
             ) or any(memory & other for index, other in enumerate(memories) if index not in (at, *returned))
-            has_other_name = first in scope.loans or firsts.count(first) > 1
+            has_other_name = first is not None and (first in scope.loans or firsts.count(first) > 1)
             is_written = at not in returned and (memory | {first}) & written
             if is_written or (at in self._overwritten and (is_shared or has_other_name)):
                 raise CannotRecord(aliases.SHARED)
@@ -243,6 +245,12 @@ class Roll:
     def _ancestors(found: set[int], given: dict[Buffer, int], memories: list[set[Buffer]]) -> set[int]:
         """Return the parts of the state from which these may have had their arrays, some steps before."""
         return set(walk(found, lambda at: (given[buffer] for buffer in memories[at] if buffer in given)))
+
+
+def _as_a_step_left_it(result: Any, following: Any) -> Any:
+    """State that began as an array without axes ends as a scalar, if that is what every step gives."""
+    is_scalar = type(following) is JitTensor and following._is_scalar
+    return result[()] if is_scalar and not result._is_scalar else result
 
 
 def _cycles(state: list[Any], following: list[Any]) -> list[list[int]]:

@@ -34,11 +34,12 @@ from ..tracer import Tracer
 from . import attributes, comparisons, containers, exposure, native, text, types
 
 ARITHMETIC = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor".split()
+_IN_PLACE = frozenset(f"i{name}" for name in ARITHMETIC)
 MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 PLAIN: dict[str, Callable[..., Any]] = {
     name: getattr(operator, f"__{name}__")
-    for name in (*ARITHMETIC, *(f"i{name}" for name in ARITHMETIC), *MIRRORED, "neg", "pos", "invert", "abs")
+    for name in (*ARITHMETIC, *_IN_PLACE, *MIRRORED, "neg", "pos", "invert", "abs")
 } | {
     "divmod": divmod,
     "not": operator.not_,
@@ -62,6 +63,8 @@ def binary(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
         return unary(tracer, "not", answer) if "not" in name else answer
     if name in ("mod", "imod") and isinstance(a, str | bytes):
         return text.call(tracer, operator.mod, a, b)
+    if name in _IN_PLACE and tracer.merges.may_be_a_scalar(a):
+        return tracer.merges.augmented(a, binary(tracer, name[1:], a, b))
     if type(a) in _NUMERIC and type(b) in _NUMERIC and tracer.lent is None:
         _note_division(tracer, name, a, b)
         return tracer.merges.computed(name, PLAIN[name], a, b)
@@ -117,7 +120,7 @@ def _natively(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
         return a
     arrays = (Tensor, np.ndarray, np.generic)
     if (isinstance(a, arrays) or isinstance(b, arrays)) and not any(map(exposure.is_table, (a, b))):
-        if type(a) is np.ndarray and isinstance(b, Tensor) and name[1:] in ARITHMETIC:
+        if type(a) is np.ndarray and isinstance(b, Tensor) and name in _IN_PLACE:
             b = b.numpy()
         return native.array_call(tracer, function, a, b)
     if isinstance(a, CONTAINERS) or isinstance(b, CONTAINERS):
@@ -125,7 +128,7 @@ def _natively(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
             return comparisons.compare(tracer, name, *map(tracer.outside.contents, (a, b)))
         if name in MIRRORED:
             return function(*(exposure.values(tracer, x, freezes=True) for x in (a, b)))
-        if name[1:] in ARITHMETIC and not isinstance(a, tuple | frozenset):
+        if name in _IN_PLACE and not isinstance(a, tuple | frozenset):
             tracer.outside.take_over(a)
             return function(a, _as_seen(tracer, b))
         return function(_as_seen(tracer, a), _as_seen(tracer, b))
@@ -133,7 +136,7 @@ def _natively(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
         inspect.getattr_static(type(x), "__eq__") is object.__eq__ for x in (a, b)
     ):
         return types.is_same_object(tracer, a, b) == (name == "eq")
-    if name[1:] in ARITHMETIC and tracer.outside.watched(a) and hasattr(a, f"__{name}__"):
+    if name in _IN_PLACE and tracer.outside.watched(a) and hasattr(a, f"__{name}__"):
         raise attributes.unfollowed_write(a)
     return native.call(tracer, function, False, a, b)
 
@@ -145,7 +148,7 @@ def _as_seen(tracer: Tracer, value: Any) -> Any:
 
 def _by_methods(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
     """Python's protocol for binary operators."""
-    plain = name[1:] if name[1:] in ARITHMETIC else name
+    plain = name[1:] if name in _IN_PLACE else name
     attempts = [(a, plain, b), (b, MIRRORED.get(plain, f"r{plain}"), a)]
     if type(a) is type(b) and plain not in MIRRORED:
         del attempts[1]
