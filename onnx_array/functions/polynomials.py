@@ -9,8 +9,9 @@ import numpy as np
 from ..graph import primitives as p
 from ..graph.node import BOOL, FLOAT16, FLOAT64, INT64, Node
 from ..tensors import JitTensor, Tensor
+from ..tensors.broadcasting import aligned
 from ..tensors.numbers import dim_from, larger, require_at_least, require_equal, to_dim
-from ..tensors.promotion import aligned, result_dtype, to_node
+from ..tensors.promotion import result_dtype, to_node
 from .creation.arrays import zeros, zeros_like
 from .creation.ranges import arange
 from .linalg.factorisations import eigvals

@@ -10,8 +10,9 @@ from ..graph import primitives as p
 from ..graph import sizes
 from ..graph.node import BOOL, FLOAT32, FLOAT64, INT64, ArrayType, Node, Primitive
 from ..tensors import Tensor
+from ..tensors.broadcasting import aligned
 from ..tensors.numbers import require_at_least
-from ..tensors.promotion import aligned, result_dtype, to_node
+from ..tensors.promotion import result_dtype, to_node
 from .indexing.subscripting import take
 from .machinery import kernels
 from .machinery.axes import one_axis

@@ -136,7 +136,26 @@ def span(entry: slice, length: Size) -> tuple[Size, int, Size]:
         start = _bound(entry.start, length, length - 1, high=length - 1)
         stop = _bound(entry.stop, length, -1, low=-1)
     count = (sizes.ramp(stop - start if step > 0 else start - stop) + abs(step) - 1) // abs(step)
+    is_open = step > 0 and sizes.is_computed(count) and sizes.bounds(count)[1] > 1
+    if is_open and _are_neighbours(entry.start, entry.stop):  # broadcasting needs the bound that clamping hid
+        count = p.size_from(p.minimum(p.size(count), 1), high=1)
     return (0, 1, 0) if count == 0 else (start, step, count)
+
+
+def _are_neighbours(start: Any, stop: Any) -> bool:
+    """Whether the bounds are those of `k : k + 1` or `k - 1 : k`."""
+    if not all(type(x) is Dim or (type(x) is JitTensor and x.dtype == INT64) for x in (start, stop)):
+        return False
+    if type(start) is type(stop) is Dim and stop.expr - start.expr == 1:
+        return True
+    first, last = map(_calculation_of, (start, stop))
+    return last is first + 1 or first in (last - 1, last + -1)
+
+
+def _calculation_of(bound: Dim | JitTensor) -> Node:
+    symbol = sizes.as_symbol(bound.expr) if type(bound) is Dim else None
+    node = to_node(bound) if symbol is None or symbol.origin is None else symbol.origin
+    return node.inputs[0] if node.op is p.check else node
 
 
 def _bound(value: Any, length: Size, default: Size, low: int | None = None, high: Size | None = None) -> Size:

@@ -1,18 +1,14 @@
-"""From what users pass to nodes, by NumPy's rules for promotion and broadcasting."""
+"""From what users pass to nodes, by NumPy's rules for promotion."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..errors import UnsupportedTypeError, located
 from ..graph import primitives as p
-from ..graph import shape_env, sizes
 from ..graph.node import Node
-from ..graph.shape_env import Condition
-from ..graph.sizes import Shape, Size
 from .host_arrays import native_array, supported
 from .numbers import Dim, TracedBool, TracedComplex, TracedFloat, TracedNumber
 from .numbers.python_ints import int_node
@@ -82,47 +78,3 @@ def to_node(value: Any, dtype: np.dtype | None = None) -> Node:
     else:
         node = p.constant(native_array(value))
     return node if dtype is None else p.cast(node, dtype)
-
-
-def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
-    """Return the shape that `shapes` broadcast to, asking about symbolic sizes where that is needed."""
-    return p.common_shape(with_known_ones(shapes))
-
-
-def aligned(*nodes: Node) -> list[Node]:
-    """Prepare nodes for a primitive, which broadcasts only along axes that are statically 1."""
-    return [p.reshape(x, shape) for x, shape in zip(nodes, with_known_ones([x.shape for x in nodes]))]
-
-
-def with_known_ones(shapes: Sequence[Shape]) -> Sequence[Shape]:
-    if all(map(sizes.is_static, shapes)):
-        return shapes
-    result = [list(shape) for shape in shapes]
-    for axis in range(-max(map(len, shapes)), 0):
-        column = [shape for shape in result if len(shape) >= -axis]
-        if len({sizes.hint(shape[axis]) for shape in column if shape[axis] != 1} - {None}) > 1:
-            for shape in column:
-                if _is_one(shape[axis]):
-                    shape[axis] = 1
-    return [tuple(shape) for shape in result]
-
-
-def _is_one(size: Size) -> bool:
-    return sizes.hint(size) == 1 and shape_env.decide(Condition(size - 1, "=="))
-
-
-def broadcast_node(x: Node, shape: Shape) -> Node:
-    """Broadcast `x` to `shape`, as `numpy.broadcast_to` does."""
-    wanted = (None,) * max(x.ndim - len(shape), 0) + shape[max(len(shape) - x.ndim, 0) :]
-    own = [
-        1 if want is not None and have != want and sizes.hint(want) != 1 and _is_one(have) else have
-        for have, want in zip(x.shape, wanted)
-    ]
-    return p.broadcast(p.reshape(x, own), shape)
-
-
-def fitted(x: Node, shape: Shape) -> Node:
-    """Broadcast `x` for assignment to an array of `shape`, which also lets leading axes of size 1 go."""
-    while x.ndim > len(shape) and (sizes.hint(x.shape[0]) is None or _is_one(x.shape[0])):
-        x = p.reshape(x, x.shape[1:])
-    return broadcast_node(x, shape)

@@ -13,7 +13,8 @@ from ..graph.shape_env import Condition, shown
 from ..graph.sizes import Shape, Size
 from ..locks import cached_property
 from . import keys
-from .promotion import aligned, fitted, to_node
+from .broadcasting import aligned, fitted
+from .promotion import to_node
 
 
 class Selection:

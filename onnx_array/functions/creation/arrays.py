@@ -12,9 +12,10 @@ from ...graph.node import FLOAT64, Node
 from ...graph.sizes import to_shape
 from ...runtime.devices import duplicate
 from ...tensors import EagerTensor, JitTensor, Tensor, layout
+from ...tensors.broadcasting import fitted
 from ...tensors.eager import DeviceTensor, data_of, tensor_of, wrap
 from ...tensors.host_arrays import native_array, supported
-from ...tensors.promotion import dtype_of, fitted, holds_tensor, to_node
+from ...tensors.promotion import dtype_of, holds_tensor, to_node
 from ...tensors.scope import current_scope
 from ..data_types.dtypes import astype
 from ..machinery.axes import as_shape, read_copy, read_order

@@ -10,9 +10,10 @@ import numpy as np
 from ...graph import primitives as p
 from ...graph.node import FLOAT16, FLOAT32, FLOAT64, INT64, Node
 from ...tensors import JitTensor, Tensor
+from ...tensors.broadcasting import aligned
 from ...tensors.host_arrays import supported
 from ...tensors.numbers import Dim, dim_from, larger, require_at_least
-from ...tensors.promotion import aligned, dtype_of, result_dtype, to_node
+from ...tensors.promotion import dtype_of, result_dtype, to_node
 from ..machinery.axes import as_int
 from ..machinery.checks import checked
 from ..machinery.definition import Array, Operand, array_function, takes_device, view_function

@@ -9,8 +9,9 @@ import numpy as np
 from ...graph import primitives as p
 from ...graph.node import BOOL
 from ...tensors import JitTensor, Tensor
+from ...tensors.broadcasting import fitted
 from ...tensors.numbers import larger, require_equal, smaller
-from ...tensors.promotion import WEAK_TYPES, fitted, result_dtype
+from ...tensors.promotion import WEAK_TYPES, result_dtype
 from ..creation.arrays import asarray, full
 from ..creation.ranges import arange
 from ..machinery.axes import one_axis

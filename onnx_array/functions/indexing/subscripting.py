@@ -8,10 +8,11 @@ from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.node import INT64, Node, Primitive
 from ...tensors import EagerTensor, JitTensor, Tensor, keys
+from ...tensors.broadcasting import broadcast_node, broadcast_shape, fitted
 from ...tensors.device import read_only
 from ...tensors.eager import DeviceTensor, wrap
 from ...tensors.numbers import Dim
-from ...tensors.promotion import WEAK_TYPES, broadcast_node, broadcast_shape, fitted, to_node
+from ...tensors.promotion import WEAK_TYPES, to_node
 from ...tensors.scope import current_scope
 from ...tensors.selection import Selection
 from ..creation.arrays import asarray

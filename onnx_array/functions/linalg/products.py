@@ -14,8 +14,9 @@ from ...graph import shape_env, sizes
 from ...graph.node import Node
 from ...graph.sizes import to_size
 from ...tensors import Tensor
+from ...tensors.broadcasting import with_known_ones, with_unit_axes
 from ...tensors.numbers import require_equal
-from ...tensors.promotion import result_dtype, to_node, with_known_ones
+from ...tensors.promotion import result_dtype, to_node
 from ..machinery.axes import one_axis, some_axes
 from ..machinery.definition import Array, Out, array_function
 from ..machinery.ufunc_keywords import generalised
@@ -51,7 +52,7 @@ def matmul(x1: Array, x2: Array, /) -> Node:
         to_node(x2[:, None] if x2.ndim == 1 else x2, dtype),
     )
     stacks = with_known_ones([a.shape[:-2], b.shape[:-2]])
-    product = p.matmul(*(p.reshape(x, (*batch, *x.shape[-2:])) for x, batch in zip((a, b), stacks)))
+    product = p.matmul(*(with_unit_axes(x, (*batch, *x.shape[-2:])) for x, batch in zip((a, b), stacks)))
     *batch, rows, columns = product.shape
     return p.reshape(product, (*batch, *[rows] * (x1.ndim > 1), *[columns] * (x2.ndim > 1)))
 

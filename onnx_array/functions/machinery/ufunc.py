@@ -17,10 +17,11 @@ from ...graph.graph import Graph
 from ...graph.node import BOOL, INT64, Node, parameter
 from ...graph.sizes import Symbol
 from ...tensors import EagerTensor
+from ...tensors.broadcasting import aligned, broadcast_node
 from ...tensors.eager import wrap
 from ...tensors.host_arrays import supported
 from ...tensors.numbers import Dim
-from ...tensors.promotion import WEAK_TYPES, aligned, broadcast_node, to_node
+from ...tensors.promotion import WEAK_TYPES, to_node
 from ...tensors.scope import current_scope
 from . import eager
 from .definition import USER_ERRORS, Operand, array_function, destination

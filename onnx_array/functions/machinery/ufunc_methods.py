@@ -10,9 +10,10 @@ import numpy as np
 from ...graph import primitives as p
 from ...graph.node import Node
 from ...tensors import JitTensor, Tensor
+from ...tensors.broadcasting import broadcast_node
 from ...tensors.host_arrays import supported
 from ...tensors.numbers import require_at_least
-from ...tensors.promotion import WEAK_TYPES, broadcast_node, result_dtype, to_node
+from ...tensors.promotion import WEAK_TYPES, result_dtype, to_node
 from ..creation.arrays import asarray
 from ..creation.ranges import arange
 from ..indexing.subscripting import entries_of, scattered

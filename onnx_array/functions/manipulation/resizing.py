@@ -11,8 +11,8 @@ from ...graph import primitives as p
 from ...graph.node import BOOL, INT64
 from ...graph.sizes import to_size
 from ...tensors import JitTensor, Tensor
+from ...tensors.broadcasting import fitted
 from ...tensors.numbers import require_at_least, require_equal
-from ...tensors.promotion import fitted
 from ..creation.arrays import asarray, full
 from ..creation.ranges import arange
 from ..indexing.inserting import cycled

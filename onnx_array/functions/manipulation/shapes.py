@@ -14,9 +14,10 @@ from ...graph import shape_env, sizes
 from ...graph.node import INT64, Node
 from ...graph.sizes import to_shape
 from ...tensors import EagerTensor, JitTensor, Tensor, layout
+from ...tensors.broadcasting import broadcast_node, broadcast_shape
 from ...tensors.host_arrays import supported
 from ...tensors.numbers import dim_from, larger, require_at_least, require_equal, to_dim
-from ...tensors.promotion import broadcast_node, broadcast_shape, result_dtype, to_node
+from ...tensors.promotion import result_dtype, to_node
 from ...tensors.views import ReadOnly, Reshape, Transpose
 from ..machinery.axes import as_int, as_sequence, as_shape, one_axis, read_copy, read_order, some_axes
 from ..machinery.definition import Array, Axes, Nested, Operand, Out, array_function, view_function

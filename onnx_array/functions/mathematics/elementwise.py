@@ -13,7 +13,8 @@ from ...graph import primitives as p
 from ...graph.decompositions import complex as pairs
 from ...graph.node import BOOL, FLOAT16, FLOAT32, Node, Primitive
 from ...tensors import Tensor
-from ...tensors.promotion import aligned, result_dtype, to_node
+from ...tensors.broadcasting import aligned
+from ...tensors.promotion import result_dtype, to_node
 from ...tensors.views import Part, ReadOnly
 from ..machinery.definition import Array, Operand, Out, array_function, view_function
 from ..machinery.ufunc import Comparison, Ufunc

@@ -18,9 +18,10 @@ from ...graph import primitives as p
 from ...graph.node import FLOAT64, INT64, ArrayType, Node
 from ...graph.sizes import to_shape
 from ...tensors import JitTensor, Tensor
+from ...tensors.broadcasting import aligned, broadcast_node, broadcast_shape
 from ...tensors.host_arrays import supported
 from ...tensors.numbers import number_from
-from ...tensors.promotion import aligned, broadcast_node, broadcast_shape, to_node
+from ...tensors.promotion import to_node
 from ..indexing.subscripting import take
 from ..machinery.axes import as_int, as_shape, one_axis
 from ..machinery.definition import as_tensor, destination, store

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...graph import primitives as p
 from ...graph.node import FLOAT64, Node
-from ...tensors.promotion import aligned, to_node
+from ...tensors.broadcasting import aligned
+from ...tensors.promotion import to_node
 from ..machinery.definition import Array, Operand, array_function
 from .rare import where_needed
 

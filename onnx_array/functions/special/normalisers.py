@@ -12,7 +12,8 @@ from ...graph import primitives as p
 from ...graph.node import Node
 from ...graph.primitives.derivatives import differentiated_as
 from ...tensors import JitTensor, Tensor
-from ...tensors.promotion import aligned, result_dtype, to_node
+from ...tensors.broadcasting import aligned
+from ...tensors.promotion import result_dtype, to_node
 from ..machinery.axes import some_axes
 from ..machinery.definition import Array, Axes, Operand, array_function
 from ..mathematics import elementwise as ew

@@ -10,9 +10,10 @@ import numpy as np
 from ...graph import primitives as p
 from ...graph.node import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, Node, Primitive
 from ...tensors import JitTensor, Tensor
+from ...tensors.broadcasting import broadcast_node
 from ...tensors.host_arrays import supported
 from ...tensors.numbers import require_at_least
-from ...tensors.promotion import broadcast_node, to_node
+from ...tensors.promotion import to_node
 from ...tensors.selection import without_mask
 from ..machinery.axes import one_axis, some_axes
 from ..machinery.definition import Array, Axes, Operand, Out, array_function

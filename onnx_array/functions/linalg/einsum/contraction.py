@@ -13,9 +13,10 @@ from ....graph import sizes
 from ....graph.node import FLOAT16, FLOAT32, Node
 from ....graph.sizes import Shape, Size, to_shape
 from ....tensors import Tensor
+from ....tensors.broadcasting import broadcast_shape, is_stretched, with_unit_axes
 from ....tensors.host_arrays import supported
 from ....tensors.numbers import require_equal
-from ....tensors.promotion import broadcast_shape, result_dtype
+from ....tensors.promotion import result_dtype
 from ....tensors.views import ViewStep
 from ...creation.diagonals import diagonal_node
 from ...machinery.axes import read_order
@@ -106,12 +107,10 @@ def _label_lengths(operands: Iterable[tuple[Tensor, Labels]]) -> dict[str, Size]
 
 def _term(x: Tensor, labels: Labels, lengths: dict[str, Size]) -> _Term:
     """Drop the axes along which `x` is broadcast, as it does not vary with their labels."""
-    kept = [
-        label
-        for label, size in zip(labels, x.node.shape)
-        if size == lengths[label] or sizes.hint(size) != 1 or sizes.hint(lengths[label]) == 1
-    ]
-    return _Term(p.reshape(x.node, [lengths[label] for label in kept]), tuple(kept))
+    pairs = [(size, lengths[label]) for label, size in zip(labels, x.node.shape)]
+    shape = [1 if have == 1 or is_stretched(have, want) else have for have, want in pairs]
+    kept = [label for label, size in zip(labels, shape) if size != 1 or sizes.hint(lengths[label]) == 1]
+    return _Term(p.reshape(with_unit_axes(x.node, shape), [lengths[label] for label in kept]), tuple(kept))
 
 
 def _planner(equation: Equation, lengths: dict[str, Size]) -> Planner:
