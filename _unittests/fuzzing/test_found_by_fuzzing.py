@@ -63,3 +63,7 @@ def test_a_scalar_that_a_step_makes_an_array_can_be_written():
         return total
 
     check(program, np.arange(3.0), ulps=0)
+
+
+def test_a_loop_without_steps_may_have_an_index_that_is_out_of_bounds():
+    check(lambda xp, x: ox.fori_loop(1, len(x), lambda i, y: y + x[(i + 1) // 2], x), np.ones(1))

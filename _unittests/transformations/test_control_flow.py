@@ -180,7 +180,7 @@ def recurrent(weights, xs):
 
 def never_runs(x):
     return ox.while_loop(
-        lambda y: y.sum() > 99, lambda y: np.sqrt(y - 99), ox.fori_loop(0, 0, lambda i, y: y * y, x)
+        lambda y: y.sum() > 99, lambda y: np.sqrt(y - 99), ox.fori_loop(0, np.int64(0), lambda i, y: y * y, x)
     )
 
 

@@ -80,7 +80,8 @@ def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_
     The bounds may be traced. `i` acts as a Python int. Python's `for` compiles too; this function differs in
     that it is never unrolled.
     """
-    if current_scope() is not None:
+    has_no_step = type(lower) is type(upper) is int and upper <= lower  # a trace of one might raise
+    if current_scope() is not None and not has_no_step:
         body_fun = traced_body(body_fun)
         return record_range((lower, upper, 1), lambda i, value: (body_fun(i, value), None), init_val)[0]
     value = _own_copy(init_val)
