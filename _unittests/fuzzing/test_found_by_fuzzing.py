@@ -67,3 +67,13 @@ def test_a_scalar_that_a_step_makes_an_array_can_be_written():
 
 def test_a_loop_without_steps_may_have_an_index_that_is_out_of_bounds():
     check(lambda xp, x: ox.fori_loop(1, len(x), lambda i, y: y + x[(i + 1) // 2], x), np.ones(1))
+
+
+@pytest.mark.parametrize("dtype", ["u4", "i2", "f2", "f4"])
+@pytest.mark.parametrize("change", ["1 * x", "x.astype('f8').astype(x.dtype)"])
+def test_a_body_can_read_the_result_of_casts_that_undo_each_other(change, dtype):
+    def program(xp, x):
+        same = eval(change, {"x": x})
+        return ox.fori_loop(0, (x > 0).sum(), lambda i, y: xp.where(y > 0, y.T, same.T), x)
+
+    check(program, np.arange(4, dtype=dtype).reshape(2, 2))

@@ -26,6 +26,7 @@ from .emit import emit
 from .legalise import legalise
 from .operations import keep_only, needed_names
 from .outlining import outline
+from .round_trips import shield_casts
 from .tuning import tuned
 from .writer import Writer
 
@@ -132,6 +133,7 @@ def graph_proto(
         [(label, node.type) for label, node in zip(input_names, graph.parameters)],
         [(label, node.type) for label, node in zip(emitted, graph.outputs)],
     )
+    shield_casts(scope, set(parts.initializers.values()), builder.fresh)
     results = [result for result, _ in scope.outputs]
     needed = needed_names(scope.operations, results)
     keep_only(needed, scope)
