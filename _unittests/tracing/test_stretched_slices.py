@@ -30,6 +30,7 @@ def filled(x):
         lambda x: x[:, None] @ x[:1, :, None],
         lambda x: x - x[(k := (x[:, 0] > 3).sum()) : k + 1],
         lambda x: x - x[(k := int((x[:, 0] < 3).sum())) - 1 : k],
+        lambda x: np.kron(x[:1], x),
         filled,
     ],
 )

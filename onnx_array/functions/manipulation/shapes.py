@@ -16,7 +16,7 @@ from ...graph.sizes import to_shape
 from ...tensors import EagerTensor, JitTensor, Tensor, layout
 from ...tensors.broadcasting import broadcast_node, broadcast_shape
 from ...tensors.host_arrays import supported
-from ...tensors.numbers import dim_from, larger, require_at_least, require_equal, to_dim
+from ...tensors.numbers import dim_from, is_unknown, larger, require_at_least, require_equal, to_dim
 from ...tensors.promotion import result_dtype, to_node
 from ...tensors.views import ReadOnly, Reshape, Transpose
 from ..machinery.axes import as_int, as_sequence, as_shape, one_axis, read_copy, read_order, some_axes
@@ -47,10 +47,17 @@ def size(x: Array, /, axis: Axes = None) -> Any:
     return math.prod(x.shape[index] for index in some_axes(axis, x.ndim))
 
 
+def _stands_for_the_rest(size: Any) -> bool:
+    """A formula in named sizes is taken for a length, even if its bounds do not show that."""
+    if is_unknown(size) and not size.is_computed():
+        require_at_least(size, 0, "a size that depends on named sizes cannot be negative")
+    return bool(size < 0)
+
+
 def _resolved(shape: Any, total: Any) -> tuple[Any, ...]:
     """Return `shape` with a size in place of its -1."""
     wanted = [as_int(size) for size in as_sequence(shape)]
-    unknown = [axis for axis, size in enumerate(wanted) if size < 0]
+    unknown = [axis for axis, size in enumerate(wanted) if _stands_for_the_rest(size)]
     if len(unknown) > 1:
         raise ValueError("can only specify one unknown dimension")
     elements, target = shape_env.shown(to_shape([total])[0]), shape_env.describe(to_shape(wanted))
