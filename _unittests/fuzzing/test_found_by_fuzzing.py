@@ -77,3 +77,12 @@ def test_a_body_can_read_the_result_of_casts_that_undo_each_other(change, dtype)
         return ox.fori_loop(0, (x > 0).sum(), lambda i, y: xp.where(y > 0, y.T, same.T), x)
 
     check(program, np.arange(4, dtype=dtype).reshape(2, 2))
+
+
+def test_an_empty_value_for_an_index_array_may_have_more_axes():
+    def program(xp, x, k):
+        row = x[0].copy()
+        row[k] = x[k]
+        return row
+
+    check(program, np.ones((2, 0)), np.zeros(0, int))

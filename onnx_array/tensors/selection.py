@@ -101,7 +101,11 @@ class Selection:
         if rows is None:
             index = self._flat_index
             shape = (*self._before, index.size, *self._after)
-            updates = p.reshape(fitted(value, (*self._before, *index.shape, *self._after)), shape)
+            selected = (*self._before, *index.shape, *self._after)
+            own = value.shape[max(value.ndim - len(selected), 0) :]
+            if 0 in map(sizes.hint, own):  # NumPy drops leading axes by a reshape, so any may go
+                value = p.reshape(value, own)
+            updates = p.reshape(fitted(value, selected), shape)
             everywhere = p.broadcast(p.along(p.reshape(index, (index.size,)), self._axis, len(shape)), shape)
             rows = p.scatter(self._rows, everywhere, updates, self._axis, combine)
         new = p.transpose(p.reshape(rows, self._arranged.shape), p.inverse_permutation(self._order))
