@@ -88,6 +88,11 @@ def test_float16_steps_to_every_neighbour():
     check(lambda xp, x: (xp.nextafter(x, np.inf), xp.nextafter(x, -np.inf)), every, paths=PATHS, ulps=0)
 
 
+@pytest.mark.parametrize("decimals", [400, -400])
+def test_round_to_more_decimals_than_a_float_has(decimals):
+    check(lambda xp, x: xp.round(x, decimals), np.arange(3.0))
+
+
 def test_float64_rounds_to_float16_once():
     halves = np.arange(0x7C00, dtype="u2").view("f2").astype("f8")
     ties = (halves[1:] + halves[:-1]) / 2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -185,7 +186,7 @@ def round(x: Array, /, decimals: int = 0, out: Out = None) -> Node:
         return p.complex_(round(real(x), decimals).node, round(imag(x), decimals).node)
     if x.dtype.kind in "iu" and decimals >= 0:
         return x.node
-    scale = 10.0 ** math.fabs(decimals)
+    scale = 10.0 ** math.fabs(decimals) if math.fabs(decimals) <= sys.float_info.max_10_exp else math.inf
     rounded = (
         rint(x) if decimals == 0 else rint(x * scale) / scale if decimals > 0 else rint(x / scale) * scale
     )
