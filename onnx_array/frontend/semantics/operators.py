@@ -97,8 +97,8 @@ def _has_own_operators(value: Any) -> bool:
     )
 
 
-def _natively(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
-    function = PLAIN[name]
+def _on_traced_lists(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
+    """Apply an operator that takes or makes a list whose length only a run can tell, if this is one."""
     if type(a) is TracedList and name == "iadd":
         containers.call_method(tracer, a, "extend", b)
         return a.real
@@ -112,6 +112,13 @@ def _natively(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
             if name not in ("eq", "ne") or type(other) is not items.kind or containers.length(tracer, other):
                 items.refuse()
             return PLAIN[name](items.length, 0)
+    return NotImplemented
+
+
+def _natively(tracer: Tracer, name: str, a: Any, b: Any) -> Any:
+    function = PLAIN[name]
+    if (result := _on_traced_lists(tracer, name, a, b)) is not NotImplemented:
+        return result
     if isinstance(a, list) and name == "iadd":
         containers.call_method(tracer, a, "extend", b)
         return a
