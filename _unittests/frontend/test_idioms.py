@@ -162,6 +162,11 @@ def test_a_variable_that_may_be_none_is_returned_as_python_has_it():
     assert [last_above(x, np.float64(limit)) for limit in (3, 99, 3)] == [49, None, 49]
 
 
+def test_nditer_is_refused_with_a_way_out():
+    with pytest.raises(ox.TracingError, match=r"loop over x.flat.*test_idioms.py"):
+        ox.jit(lambda x: sum(np.nditer(x)))(np.ones(3))
+
+
 def test_a_missing_key_raises():
     with pytest.raises(KeyError):
         ox.jit(looked_up)(np.ones(50), np.full(50, 20))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ... import functions
-from ...errors import user_location
+from ...errors import TracingError, located, user_location
 from ...graph import primitives as p
 from ...graph import sizes
 from ...graph.sizes import to_shape
@@ -23,7 +23,7 @@ from ..control.layouts import is_data
 from ..control.lists import TracedList
 from ..control.merges import OF_TWO_TYPES
 from ..control.ranges import TracedRange
-from ..semantics import exposure, operators
+from ..semantics import exposure, native, operators
 from ..state.guards import ATOMS
 from ..state.spaces import MISSING
 from ..syntax.sites import Site
@@ -76,6 +76,14 @@ def _ndindex(tracer: Tracer, /, *args: Any) -> Any:
 def _ndenumerate(tracer: Tracer, arr: Any) -> Any:
     array = tracer.adopted(tracer.call(np.asarray, arr))
     return rows.elements(array) if type(array) is JitTensor else np.ndenumerate(array)
+
+
+@adapts(np.nditer)
+def _nditer(tracer: Tracer, op: Any, *args: Any, **kwargs: Any) -> Any:
+    operands = map(tracer.adopted, tracer.outside.contents(op) if type(op) in (list, tuple) else [op])
+    if any(type(x) is JitTensor and not tracer.is_constant(x) for x in operands):
+        raise located(TracingError("np.nditer cannot be traced; loop over x.flat or np.ndindex(x.shape)"))
+    return native.call(tracer, np.nditer, False, op, *args, **kwargs)
 
 
 @adapts(list)
