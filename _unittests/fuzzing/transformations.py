@@ -72,11 +72,13 @@ def check_slopes(program, lengths):
         return np.array([_measure(y) if is_inexact(y) else 0 for y in function(*copies(nudged))])
 
     try:
-        behind, here, ahead = map(measures, (-STEP, 0, STEP))
+        behind, here, near, ahead = map(measures, (-STEP, 0, STEP / 8, STEP))
     except (*REJECTIONS, ArithmeticError):
         return
     slopes = (ahead - behind) / (2 * STEP)
-    smooth = np.flatnonzero(abs(ahead - 2 * here + behind) < 1e-10 * (1 + abs(slopes)))
+    # Jumps on both sides may cancel in the second difference, and then still miss the point between.
+    bends = np.maximum(abs(ahead - 2 * here + behind), abs(near - here - slopes * STEP / 8))
+    smooth = np.flatnonzero(bends < 1e-10 * (1 + abs(slopes)))
     smooth = [at for at in smooth if 1e-6 < abs(slopes[at]) < 1e3]
     if not smooth:
         return
