@@ -46,9 +46,12 @@ class Condition:
         return abs(sizes.terms_of(self.size).get((), 0)) >= 2**62
 
     def sides(self) -> tuple[Size, Size]:
-        """Return two sizes without negative terms, between which the relation holds."""
-        terms = sizes.terms_of(self.size).items()
-        left = sum(factor * sizes.product(a.expr for a in m) for m, factor in terms if factor > 0)
+        """Return two sizes between which the relation holds, as a rule without negative terms."""
+        terms = sizes.terms_of(self.size)
+        if self.is_about_overflow:  # the constant stands alone, as a sum with it might not fit
+            left = terms[()] if 0 < terms[()] < 2**63 else self.size - terms[()]
+        else:
+            left = sum(k * sizes.product(a.expr for a in m) for m, k in terms.items() if k > 0)
         return left, left - self.size
 
     def __str__(self) -> str:
