@@ -5,7 +5,7 @@ Those that only guard pages show are in `fusion/odd_sizes.py`.
 
 import numpy as np
 import pytest
-from support.paths import check
+from support.paths import check, run_model
 
 import onnx_array as ox
 
@@ -86,3 +86,23 @@ def test_an_empty_value_for_an_index_array_may_have_more_axes():
         return row
 
     check(program, np.ones((2, 0)), np.zeros(0, int))
+
+
+@pytest.mark.parametrize("shape", [(3, 2), (2, 3)])
+def test_a_model_checks_that_a_length_fits_uint64_without_overflowing(shape):
+    def program(x):
+        diagonal = np.diagonal(x)
+        return diagonal * len(diagonal)
+
+    x, model = np.ones(shape, "u8"), ox.export(program, ox.Spec(("rows", "columns"), "u8"))
+    np.testing.assert_array_equal(run_model(model, x)[0], program(x), strict=True)
+
+
+def test_a_loop_over_examples_computes_the_results_that_they_share():
+    def program(x):
+        total, steps = ox.scan(lambda total, row: (total + row, np.ones(2)), np.zeros(2), x)
+        return total + np.sort(x[x > 2])[0], steps
+
+    xs = np.arange(12.0).reshape(2, 3, 2)
+    for got, expected in zip(ox.jit(ox.vmap(program))(xs), zip(*map(program, xs)), strict=True):
+        np.testing.assert_array_equal(got, np.stack(expected), strict=True)

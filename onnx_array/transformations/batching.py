@@ -38,10 +38,12 @@ def batched(function: Function, count: Size, operands: Sequence[Value]) -> list[
     assumed = sizes.symbols_of(condition.size for condition, _ in draft.assumptions)
     items: list[Item] = walk([*outputs, *sizes.in_order(assumed)], own_needs)
     varying = dependents(items, given, own_needs)
+    if needs_loop := any(isinstance(item, Symbol) for item in varying):
+        varying = dependents(items, given, own_needs, with_shared=True)  # only the loop computes those too
     if any(not varying.isdisjoint(sizes.symbols_of(y.shape)) for y in outputs):
         message = "vmap cannot stack results whose size depends on the values of each example; pad them"
         raise located(TracingError(message))
-    if not any(isinstance(item, Symbol) for item in varying):
+    if not needs_loop:
         shape_env.active().data_sizes.update(data_sizes)
         shape_env.active().assumptions.update(draft.assumptions)
         return _vectorised([x for x in items if isinstance(x, Node) and x in varying], given, count, outputs)
@@ -56,9 +58,15 @@ def batched(function: Function, count: Size, operands: Sequence[Value]) -> list[
 
 
 def dependents(
-    items: Iterable[Any], roots: Iterable[Node], needs: Callable[[Any], Iterable[Any]]
+    items: Iterable[Any],
+    roots: Iterable[Node],
+    needs: Callable[[Any], Iterable[Any]],
+    with_shared: bool = False,
 ) -> set[Any]:
-    """Return the roots, and those of `items` that differ between examples because the roots do."""
+    """Return the roots, and those of `items` that differ between examples because the roots do.
+
+    `with_shared` adds the other results of the same loops and branches, and what follows from those.
+    """
     found: set[Any] = set(roots)
     shared: dict[Node, Collection[int]] = {}
     for item in items:
@@ -66,6 +74,7 @@ def dependents(
             continue
         if (
             isinstance(item, TupleNode)
+            and not with_shared
             and found.isdisjoint(item.symbols)
             and (rule := SHARED_RESULTS.find(item.op))
         ):
