@@ -1,6 +1,7 @@
 import cProfile
 import pstats
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -81,6 +82,27 @@ def test_a_compilation_has_a_row_for_each_call_edge():
     stats, _ = profile(ox.jit(lambda x: np.exp(x).sum()), np.ones(3))
     root, nodes = profile2graph(stats)
     assert len(nodes) <= len(rows(root)) <= 1 + sum(len(node.children) for node in [root, *nodes.values()])
+
+
+@pytest.mark.parametrize("fusion", [False, True])
+def test_neither_onnxruntime_nor_the_compiler_cuts_the_tree(fusion):
+    function = ox.jit(lambda x: np.exp(x) + 1)
+
+    def run_twice():
+        return function(np.ones(3)), function(np.ones(3))
+
+    with ox.config(fusion=fusion):
+        root, _ = profile2graph(profile(run_twice)[0])
+    assert rows(root)[0] == (0, "run_twice", 1)
+
+
+def test_other_threads_are_left_out():
+    def wait_for_a_thread():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(top).result() + leaf()
+
+    calls = {node.name: node.calls for node in profile2graph(profile(wait_for_a_thread)[0])[1].values()}
+    assert calls["leaf"] == 1 and "top" not in calls
 
 
 def test_functions_that_call_only_each_other_are_listed():

@@ -8,6 +8,7 @@ import io
 import os
 import pstats
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -31,7 +32,7 @@ def profile(
     return_results: bool = False,
     **kwargs: Any,
 ) -> tuple[Any, ...]:
-    """Call `function(*args, **kwargs)` under cProfile.
+    """Call `function(*args, **kwargs)` under cProfile, which follows only the calling thread.
 
     Return its `pstats.Stats` and their first rows as text, ordered by `sort`. With `return_results`, what
     the function returned comes third.
@@ -40,13 +41,37 @@ def profile(
         raise located(TypeError(f"profile needs a function to call, not {type(function).__name__}"))
     if sort not in pstats.Stats().get_sort_arg_defs():
         raise located(ValueError(f"cannot sort by {sort!r}; try 'cumulative', 'tottime' or 'calls'"))
-    # From Python 3.12 on, cProfile sees the return from a pybind11 method, such as onnxruntime's, but not
-    # the call, and loses its callers. Without built-ins, their time is the caller's own.
-    profiler = cProfile.Profile(builtins=sys.version_info < (3, 12))
-    result = profiler.runcall(function, *args, **kwargs)
+    profiler = _started_profiler()
+    try:
+        result = function(*args, **kwargs)
+    finally:
+        profiler.disable()
     stats, text = pstats.Stats(profiler).sort_stats(sort), io.StringIO()
     pstats.Stats(stream=text).add(stats).sort_stats(sort).print_stats(_ROWS_OF_TEXT)
     return (stats, text.getvalue(), result) if return_results else (stats, text.getvalue())
+
+
+def _started_profiler() -> cProfile.Profile:
+    """Return one that follows the calling thread alone."""
+    profiler = cProfile.Profile()
+    if sys.version_info >= (3, 12):
+        # It sees the return from a pybind11 method, such as onnxruntime's, but not the call, and loses its
+        # callers. Without built-ins, their time is the caller's own.
+        profiler.enable(builtins=False)
+        # It also puts the calls of all threads on one stack.
+        for name in "PY_START", "PY_RESUME", "PY_THROW", "PY_RETURN", "PY_YIELD", "PY_UNWIND":
+            event = sys.monitoring.PROFILER_ID, getattr(sys.monitoring.events, name)
+            if callback := sys.monitoring.register_callback(*event, None):
+                sys.monitoring.register_callback(*event, _on_this_thread(callback))
+        profiler.clear()
+    else:
+        profiler.enable()
+    return profiler
+
+
+def _on_this_thread(callback: Callable[..., Any]) -> Callable[..., Any]:
+    thread = threading.get_ident()
+    return lambda *event: callback(*event) if threading.get_ident() == thread else None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -89,7 +89,10 @@ class JitFunction(Placed):
     def _slowly(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], key: Hashable, arrays: list[np.ndarray]
     ) -> Any:
-        return journalled(lambda: along_its_path(lambda: self._call(args, dict(kwargs), key, arrays)))
+        def call() -> Any:  # cProfile cannot tell two lambdas on one line apart
+            return self._call(args, dict(kwargs), key, arrays)
+
+        return journalled(lambda: along_its_path(call))
 
     def _call(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], key: Hashable, arrays: list[np.ndarray]
