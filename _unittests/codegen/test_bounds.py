@@ -52,13 +52,15 @@ def under_valgrind(*options):
         "--leak-check=full",
         "--show-leak-kinds=definite",
         "--fair-sched=yes",
+        "--fullpath-after=",  # with debug information, a frame names its source and not its library
     )
     done = run("--dtypes", "f4", *options, under=["valgrind", *flags])
-    ours = r"0x\w+: (\?\?\?\n|.*_shim)"
+    shim = "onnx_array/runtime/"
+    ours = rf"0x\w+: (\?\?\?\n|.*{shim})"
     reports = re.split(r"==\d+== \n", done.stderr)
     leaks = [text for text in reports if re.search(rf"definitely lost.*\n.*\n.* by {ours}", text)]
     errors = [
-        text for text in reports if "definitely lost" not in text and re.search(f"_shim|at {ours}", text)
+        text for text in reports if "definitely lost" not in text and re.search(f"{shim}|at {ours}", text)
     ]
     return done, errors + leaks
 
